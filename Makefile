@@ -1,0 +1,53 @@
+VERSION ?= v0.14.7+candor.1
+
+# One set of build flags for every target, so that they share one build cache.
+export CGO_ENABLED := 0
+export GOFLAGS := $(filter-out -trimpath,$(GOFLAGS)) -trimpath
+
+VERSION_LDFLAGS := -X github.com/capo-candor/candor/internal/version.Candor=$(VERSION)
+
+# Narrow a test run with, for example: make test PACKAGES=./test/scenarios TESTFLAGS='-v -run Quota'
+PACKAGES ?= ./...
+TESTFLAGS ?=
+
+.DEFAULT_GOAL := help
+.PHONY: help build run test-bed test test-race test-cloud demo lint clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z][a-z0-9-]*:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build the manager into bin/manager
+	go build -ldflags '$(VERSION_LDFLAGS)' -o bin/manager .
+
+run: build ## Run the manager against the current kubeconfig; ARGS adds flags
+	hack/run.sh $(ARGS)
+
+test-bed: ## Fetch and build what the tests run: kube-apiserver, etcd and the managers
+	@echo 'Preparing the test bed. The first build takes several minutes.'
+	@go run ./test/bed/prepare
+
+test: test-bed ## Run the unit tests, and the scenarios against the OpenStack simulator
+	go test -timeout 25m $(TESTFLAGS) $(PACKAGES)
+
+test-race: test-bed ## The same under the race detector, the manager included; needs a C compiler
+	CGO_ENABLED=1 go test -race -timeout 60m $(TESTFLAGS) $(PACKAGES)
+
+test-cloud: ## Run the scenarios on a real cloud: OS_CLOUD=<member> OS_ADMIN_CLOUD=<admin>
+	@test -n '$(OS_CLOUD)' -a -n '$(OS_ADMIN_CLOUD)' || \
+		{ echo 'Name two clouds.yaml entries: make test-cloud OS_CLOUD=<member> OS_ADMIN_CLOUD=<admin>' >&2; exit 2; }
+	@$(MAKE) --no-print-directory test-bed
+	CANDOR_TEST_CLOUD='$(OS_CLOUD)' CANDOR_TEST_ADMIN_CLOUD='$(OS_ADMIN_CLOUD)' \
+		go test -count 1 -v -timeout 90m $(TESTFLAGS) ./test/scenarios
+
+demo: ## Watch machines fail, explain themselves and recover; KEEP=1 stays up afterwards
+	@echo 'Building the demo. The first build takes several minutes.'
+	@hack/progress.sh go build -o bin/demo ./test/demo
+	@bin/demo $(if $(filter-out 0,$(KEEP)),-keep)
+
+lint: ## Run golangci-lint, installing it under bin/ if need be
+	linter=$$(hack/golangci-lint.sh) && "$$linter" run ./...
+
+clean: ## Remove everything that was built or fetched
+	rm -rf bin out
+
+include $(wildcard hack/make/*.mk)
