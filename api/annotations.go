@@ -1,0 +1,28 @@
+package api
+
+const annotationPrefix = "capo-candor.github.io/"
+
+// AbandonAnnotation, set to "true" by an operator on an OpenStackMachine or
+// OpenStackServer, lets its deletion finish and leaves the rest in the cloud.
+const AbandonAnnotation = annotationPrefix + "abandon"
+
+// Annotations that Candor keeps on an OpenStackServer. Unlike status, they
+// survive `clusterctl move` and a restore from backup.
+const (
+	// OwnerTokenAnnotation is stamped on every server, port and volume made for the object.
+	OwnerTokenAnnotation = annotationPrefix + "owner-token"
+	// InstanceIDAnnotation is the Nova server's ID. While it is set, no server is created.
+	InstanceIDAnnotation = annotationPrefix + "instance-id"
+	// ProjectAnnotation is the ID of the project that holds the object's resources.
+	ProjectAnnotation = annotationPrefix + "project-id"
+	// RegionAnnotation is the region that holds the object's resources.
+	RegionAnnotation = annotationPrefix + "region"
+	// SweepUntilAnnotation is the time (RFC 3339) until which a create with a lost answer may still land.
+	SweepUntilAnnotation = annotationPrefix + "sweep-until"
+	// SubportsAnnotation lists, comma-separated, the sub-ports still to delete after their trunk.
+	SubportsAnnotation = annotationPrefix + "subports"
+)
+
+// OwnerStampKey holds the owner token in the metadata of servers and volumes.
+// A port has no metadata, so its description ends in " [candor-owner=<token>]".
+const OwnerStampKey = "candor-owner"

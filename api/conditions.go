@@ -1,0 +1,29 @@
+// Package api is Candor's published contract: the condition types, reasons and
+// annotations that it puts on CAPO's objects. It adds no kind and no field.
+package api
+
+import (
+	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
+)
+
+// Condition types on OpenStackMachines and OpenStackServers.
+const (
+	// ReadyCondition carries the specific cause. Cluster API mirrors it to the Machine.
+	ReadyCondition = clusterv1beta1.ReadyCondition
+	// InstanceReadyCondition carries the same message under stock CAPO's coarse reasons.
+	InstanceReadyCondition = infrav1.InstanceReadyCondition
+	// APIServerIngressReadyCondition covers a control plane's load balancer member or floating IP.
+	APIServerIngressReadyCondition = infrav1.APIServerIngressReadyCondition
+	// FloatingAddressFromPoolReadyCondition covers the address from spec.floatingIPPoolRef.
+	FloatingAddressFromPoolReadyCondition = infrav1.FloatingAddressFromPoolReadyCondition
+	// AuthenticatedCondition is False while the credentials are missing, malformed or rejected.
+	AuthenticatedCondition clusterv1beta1.ConditionType = "OpenStackAuthenticationSucceeded"
+	// CloudReachableCondition is False while the cloud cannot be asked. A running machine's Ready then keeps its value.
+	CloudReachableCondition clusterv1beta1.ConditionType = "CloudReachable"
+	// PausedCondition is True while the object or its Cluster is paused.
+	PausedCondition clusterv1beta1.ConditionType = "Paused"
+)
+
+// MaxMessageBytes is the longest message that a condition or Event carries.
+const MaxMessageBytes = 1024

@@ -1,0 +1,106 @@
+package api
+
+// Reasons of Ready for the ordinary steps of a machine's life.
+const (
+	WaitingForMachineReason               = "WaitingForMachine"
+	WaitingForClusterInfrastructureReason = "WaitingForClusterInfrastructure"
+	WaitingForBootstrapDataReason         = "WaitingForBootstrapData"
+	WaitingForImageReason                 = "WaitingForImage"
+	WaitingForIPAMProviderReason          = "WaitingForIPAMProvider"
+	WaitingForVolumeReason                = "WaitingForVolume"
+	WaitingForLoadBalancerReason          = "WaitingForLoadBalancer"
+	ProvisioningReason                    = "Provisioning"
+	InstanceBuildingReason                = "InstanceBuilding"
+	DeletingReason                        = "Deleting"
+	PausedReason                          = "Paused"
+)
+
+// Reasons for credentials that do not work.
+const (
+	CredentialsNotFoundReason  = "CredentialsNotFound"
+	CredentialsInvalidReason   = "CredentialsInvalid"
+	IdentityNotAllowedReason   = "IdentityNotAllowed"
+	AuthenticationFailedReason = "OpenStackAuthenticationFailed"
+	WrongProjectReason         = "WrongProject"
+)
+
+// Reasons for a cloud, or a Kubernetes API, that does not do as asked.
+const (
+	CloudUnreachableReason   = "CloudUnreachable"
+	CloudUnavailableReason   = "CloudUnavailable"
+	RateLimitedReason        = "RateLimited"
+	EndpointNotFoundReason   = "EndpointNotFound"
+	UnsupportedByCloudReason = "UnsupportedByCloud"
+	PolicyForbidsReason      = "PolicyForbids"
+	OpenStackErrorReason     = "OpenStackError"
+	KubernetesErrorReason    = "KubernetesError"
+)
+
+// Reasons for a spec that asks for something the cloud does not have.
+const (
+	InvalidMachineSpecReason       = "InvalidMachineSpec"
+	ImageNotFoundReason            = "ImageNotFound"
+	ImageAmbiguousReason           = "ImageAmbiguous"
+	ImageNotActiveReason           = "ImageNotActive"
+	ImageImportFailedReason        = "ImageImportFailed"
+	ImageDoesNotFitReason          = "ImageDoesNotFit"
+	ORCNotInstalledReason          = "ORCNotInstalled"
+	FlavorNotFoundReason           = "FlavorNotFound"
+	KeyPairNotFoundReason          = "KeyPairNotFound"
+	AvailabilityZoneNotFoundReason = "AvailabilityZoneNotFound"
+	ServerGroupNotFoundReason      = "ServerGroupNotFound"
+	SecurityGroupNotFoundReason    = "SecurityGroupNotFound"
+	NetworkNotFoundReason          = "NetworkNotFound"
+	SubnetNotFoundReason           = "SubnetNotFound"
+	VolumeTypeNotFoundReason       = "VolumeTypeNotFound"
+	FilterAmbiguousReason          = "FilterAmbiguous"
+	BootstrapDataNotFoundReason    = "BootstrapDataNotFound"
+	BootstrapDataTooLargeReason    = "BootstrapDataTooLarge"
+)
+
+// Reasons for a server, port or volume that cannot be made.
+const (
+	QuotaExceededReason        = "QuotaExceeded"
+	AddressesExhaustedReason   = "AddressesExhausted"
+	AddressInUseReason         = "AddressInUse"
+	NameConflictReason         = "NameConflict"
+	PortCreateFailedReason     = "PortCreateFailed"
+	VolumeCreateFailedReason   = "VolumeCreateFailed"
+	VolumeOverdueReason        = "VolumeOverdue"
+	InstanceCreateFailedReason = "InstanceCreateFailed"
+)
+
+// Reasons for a server that exists, or did, and does not serve.
+const (
+	NoValidHostReason             = "NoValidHost"
+	InstanceStateErrorReason      = "InstanceStateError"
+	BuildOverdueReason            = "BuildOverdue"
+	InstanceStoppedReason         = "InstanceStopped"
+	InstanceNotReadyReason        = "InstanceNotReady"
+	InstanceDeletedReason         = "InstanceDeleted"
+	InstanceUnconfirmedReason     = "InstanceUnconfirmed"
+	PortDeletedReason             = "PortDeleted"
+	FloatingIPErrorReason         = "FloatingIPError"
+	LoadBalancerMemberErrorReason = "LoadBalancerMemberError"
+)
+
+// Reasons for a deletion that does not finish.
+const (
+	InstanceLockedReason       = "InstanceLocked"
+	InstanceDeleteFailedReason = "InstanceDeleteFailed"
+	PortDeleteFailedReason     = "PortDeleteFailed"
+	VolumeDeleteFailedReason   = "VolumeDeleteFailed"
+)
+
+// NotPausedReason is the reason of a Paused condition that is False.
+const NotPausedReason = "NotPaused"
+
+// Reasons of Events. A Warning for a new cause bears that cause's reason.
+const (
+	// RecoveredEvent says that a cause reported earlier is gone.
+	RecoveredEvent = "Recovered"
+	// LeftBehindEvent names what a deletion leaves in the cloud.
+	LeftBehindEvent = "LeftBehind"
+	// DuplicateRemovedEvent names a resource that a create with a lost answer made twice.
+	DuplicateRemovedEvent = "DuplicateRemoved"
+)

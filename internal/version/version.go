@@ -1,0 +1,29 @@
+// Package version tells which Candor, and which CAPO beneath it, this binary is.
+package version
+
+import (
+	"fmt"
+	"runtime/debug"
+)
+
+const upstreamModule = "sigs.k8s.io/cluster-api-provider-openstack"
+
+// Candor is the release, such as v0.14.7+candor.1. The Makefile links it in.
+var Candor = "devel"
+
+// Upstream returns the version of the CAPO module that is compiled in.
+func Upstream() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, dep := range info.Deps {
+			if dep.Path == upstreamModule {
+				return dep.Version
+			}
+		}
+	}
+	return "unknown"
+}
+
+// String names both versions.
+func String() string {
+	return fmt.Sprintf("Candor %s, built on Cluster API Provider OpenStack %s", Candor, Upstream())
+}

@@ -1,0 +1,194 @@
+package cause
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/capo-candor/candor/api"
+)
+
+// Inputs names what the user asked for, as the user wrote it, for answers that
+// do not: Nova says "Invalid key_name provided" and not which name.
+type Inputs struct {
+	Image, Flavor, KeyPair, Zone, ServerGroup, VolumeType string
+	// Size is the flavor or the volume that the image has to fit.
+	Size string
+}
+
+// rule matches an answer by service, status and body together. An empty field matches anything.
+type rule struct {
+	services []Service
+	statuses []int
+	// body is matched against the key and the words.
+	body   *regexp.Regexp
+	reason string
+}
+
+func on(services ...Service) []Service     { return services }
+func status(statuses ...int) []int         { return statuses }
+func saying(pattern string) *regexp.Regexp { return regexp.MustCompile(`(?i)` + pattern) }
+
+// rules is ordered: the first match wins.
+var rules = []rule{
+	{nil, status(0), nil, api.CloudUnreachableReason},
+	{nil, status(429), nil, api.RateLimitedReason},
+	{nil, status(401), nil, api.AuthenticationFailedReason},
+	{on(Keystone), status(404), saying(`application credential|token|project|user`), api.AuthenticationFailedReason},
+	{on(Keystone), status(400, 403), saying(`^(Bad Request|Forbidden)`), api.AuthenticationFailedReason},
+
+	{nil, status(400, 403, 409, 413), saying(`OverQuota|quota (exceeded|has been met)|exceeds? .*quota|LimitExceeded|maximum number of .*exceed`), api.QuotaExceededReason},
+	{nil, status(413), saying(`rate.?limit`), api.RateLimitedReason},
+	{on(Nova), status(400), saying(`user_data.*(too long|redacted)|user data too large`), api.BootstrapDataTooLargeReason},
+	{on(Nova), status(413), nil, api.BootstrapDataTooLargeReason},
+	{on(Nova, Cinder), status(406), nil, api.UnsupportedByCloudReason},
+
+	{on(Nova, Cinder), status(400, 404), saying(`find requested image|invalid image identifier|image \S+ could not be found|invalid imageRef`), api.ImageNotFoundReason},
+	{on(Nova, Cinder), status(400), saying(`image \S+ is not active`), api.ImageNotActiveReason},
+	{on(Nova, Cinder), status(400), saying(`flavor's (disk|memory) is (smaller|too small)|smaller than the (image|minimum size)|image .*larger than (the )?volume size`), api.ImageDoesNotFitReason},
+	{on(Nova), status(400, 404), saying(`flavor \S+ could not be found|invalid flavorRef`), api.FlavorNotFoundReason},
+	{on(Nova), status(400, 404), saying(`invalid key_name|keypair .*not found`), api.KeyPairNotFoundReason},
+	{on(Nova, Cinder), status(400), saying(`availability zone .*(not available|invalid)`), api.AvailabilityZoneNotFoundReason},
+	{on(Nova), status(400, 404), saying(`(instance|server) group \S+ could not be found`), api.ServerGroupNotFoundReason},
+	{on(Nova, Neutron), status(400, 404), saying(`SecurityGroupNotFound|unable to find security_group`), api.SecurityGroupNotFoundReason},
+	{on(Cinder), status(400, 404), saying(`volume type .*could not be found`), api.VolumeTypeNotFoundReason},
+	{on(Neutron), status(404), saying(`^NetworkNotFound`), api.NetworkNotFoundReason},
+	{on(Neutron, Octavia), status(400, 404), saying(`^SubnetNotFound|subnet \S+ not found`), api.SubnetNotFoundReason},
+
+	{nil, status(400, 409, 500), saying(`IpAddressGenerationFailure|no more IP addresses`), api.AddressesExhaustedReason},
+	{on(Neutron), status(409), saying(`^(IpAddressAlreadyAllocated|IpAddressInUse|MacAddressInUse)`), api.AddressInUseReason},
+	{on(Nova), status(409), saying(`is locked`), api.InstanceLockedReason},
+	{nil, status(403), saying(`policy|not authorized`), api.PolicyForbidsReason},
+}
+
+func (r rule) matches(f *Failure) bool {
+	return (r.services == nil || slices.Contains(r.services, f.Service)) &&
+		(r.statuses == nil || slices.Contains(r.statuses, f.Status)) &&
+		(r.body == nil || r.body.MatchString(f.Key+" "+f.Words))
+}
+
+// Of returns the cause behind an error from pkg/cloud, or nil for nil.
+func Of(err error) *Cause { return Explain(err, Inputs{}) }
+
+// Explain is Of for a request that was made from the user's inputs.
+func Explain(err error, inputs Inputs) *Cause {
+	var (
+		known   *Cause
+		failure *Failure
+	)
+	switch {
+	case err == nil:
+		return nil
+	case errors.As(err, &known):
+		return known
+	case !errors.As(err, &failure):
+		return New(api.OpenStackErrorReason, "A request to OpenStack failed: %s", Clean(err.Error()))
+	}
+	reason := reasonFor(failure)
+	c := New(reason, "%s%s", inputs.lead(reason), describe(failure, reason))
+	c.After = failure.RetryAfter
+	if failure.RequestID != "" {
+		c = c.WithDetail("request ID %s", failure.RequestID)
+	}
+	return c
+}
+
+func reasonFor(f *Failure) string {
+	for _, r := range rules {
+		if !r.matches(f) {
+			continue
+		}
+		// Stock's reasons for ingress are specific already, and alerts match on them.
+		entry, _ := Describe(r.reason)
+		if isIngress(f.Otherwise) && !entry.Blind() {
+			return f.Otherwise
+		}
+		return r.reason
+	}
+	fromGateway := f.Key == "" && f.Status != http.StatusBadRequest && f.Status != http.StatusConflict
+	if f.Status >= 500 || f.Status < 400 || fromGateway {
+		return api.CloudUnavailableReason
+	}
+	return cmp.Or(f.Otherwise, api.OpenStackErrorReason)
+}
+
+func isIngress(reason string) bool {
+	return reason == api.FloatingIPErrorReason || reason == api.LoadBalancerMemberErrorReason
+}
+
+func describe(f *Failure, reason string) string {
+	words := cmp.Or(f.Words, http.StatusText(f.Status), "no explanation")
+	switch reason {
+	case api.CloudUnreachableReason:
+		return fmt.Sprintf("%s cannot be reached: %s", f.Service, words)
+	case api.CloudUnavailableReason, api.RateLimitedReason:
+		return fmt.Sprintf("%s answered with HTTP %d: %s", f.Service, f.Status, words)
+	case api.AuthenticationFailedReason:
+		return fmt.Sprintf("%s rejected the credentials: %s", f.Service, words)
+	default:
+		return fmt.Sprintf("%s refused %s: %s", f.Service, f.What, words)
+	}
+}
+
+// lead is the sentence that names the input at fault.
+func (in Inputs) lead(reason string) string {
+	name := func(format, input string) string {
+		if input == "" {
+			return ""
+		}
+		return fmt.Sprintf(format, input) + ". "
+	}
+	switch reason {
+	case api.ImageNotFoundReason:
+		return name("Image %s was not found", in.Image)
+	case api.ImageNotActiveReason:
+		return name("Image %s is not active", in.Image)
+	case api.ImageDoesNotFitReason:
+		return name("Image %s", strings.TrimPrefix(in.Image+" does not fit "+in.Size, " does not fit "))
+	case api.FlavorNotFoundReason:
+		return name("Flavor %q was not found", in.Flavor)
+	case api.KeyPairNotFoundReason:
+		return name("Keypair %q was not found", in.KeyPair)
+	case api.AvailabilityZoneNotFoundReason:
+		return name("Availability zone %q was not found", in.Zone)
+	case api.ServerGroupNotFoundReason:
+		return name("Server group %q was not found", in.ServerGroup)
+	case api.VolumeTypeNotFoundReason:
+		return name("Volume type %q was not found", in.VolumeType)
+	default:
+		return ""
+	}
+}
+
+var (
+	noHost      = saying(`no valid host`)
+	hostsFailed = saying(`exceeded maximum number of retries`)
+)
+
+// OfFault explains a server in state ERROR by Nova's fault message, which may be empty.
+func OfFault(fault string) *Cause {
+	words := Clean(fault)
+	switch {
+	case words == "":
+		return New(api.InstanceStateErrorReason, "The server is in state ERROR, and Nova gives no fault")
+	case noHost.MatchString(words):
+		return New(api.NoValidHostReason, "The server is in state ERROR: %s", words)
+	case hostsFailed.MatchString(words):
+		// Nothing that a tenant can read names a failed port binding.
+		return New(api.InstanceStateErrorReason, "The server is in state ERROR: %s A port that no host can bind (vnicType) ends this way", sentence(words))
+	default:
+		return New(api.InstanceStateErrorReason, "The server is in state ERROR: %s", words)
+	}
+}
+
+// OfKubernetes explains a failed request to the management cluster; what completes "Cannot …".
+func OfKubernetes(what string, err error) *Cause {
+	if err == nil {
+		return nil
+	}
+	return New(api.KubernetesErrorReason, "Cannot %s: %s", what, Clean(err.Error()))
+}
