@@ -1,0 +1,145 @@
+package summary
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/capo-candor/candor/pkg/diagnosis"
+)
+
+const (
+	// refreshInterval is well within the hour after which an API server drops an Event.
+	refreshInterval = 20 * time.Minute
+	// newsInterval spaces the writes that report a problem or a recovery.
+	newsInterval = 3 * time.Second
+	// progressInterval spaces the writes that only count ordinary steps.
+	progressInterval = 15 * time.Second
+)
+
+// record is what is known about one Cluster's Event. The work queue gives it to one worker at a time.
+type record struct {
+	cluster corev1.ObjectReference
+	history diagnosis.History
+	// summary is what the Event says. It has said so since first, and was last written at written, which is zero without an Event.
+	summary        diagnosis.Summary
+	first, written time.Time
+	count          int32
+}
+
+// due returns when the Event must be written so as to say summary, or zero for never.
+func (rec *record) due(summary diagnosis.Summary, now time.Time) time.Time {
+	switch {
+	// An Event that says nothing should expire, because it hides the Cluster's other Events from Magnum.
+	case summary.Reason == diagnosis.NoMachinesReason && (rec.written.IsZero() || summary == rec.summary):
+		return time.Time{}
+	case rec.written.IsZero(), rec.written.After(now):
+		return now
+	case summary == rec.summary:
+		return rec.written.Add(refreshInterval)
+	case summary.Reason == diagnosis.MachinesPendingReason && !rec.summary.Warning:
+		return rec.written.Add(progressInterval)
+	default:
+		return rec.written.Add(newsInterval)
+	}
+}
+
+// recordOf returns the Cluster's record, reading its Event the first time.
+func (r *Reconciler) recordOf(ctx context.Context, cluster *clusterv1.Cluster) (*record, error) {
+	key := client.ObjectKeyFromObject(cluster)
+	if rec := r.remembered(key); rec != nil && rec.cluster.UID == cluster.UID {
+		return rec, nil
+	}
+
+	// Magnum selects on this API version, whichever one the Cluster is stored in.
+	rec := &record{cluster: corev1.ObjectReference{
+		APIVersion: clusterv1beta1.GroupVersion.String(), Kind: clusterv1.ClusterKind, Namespace: key.Namespace, Name: key.Name, UID: cluster.UID,
+	}}
+	var event corev1.Event
+	switch err := r.events.Get(ctx, types.NamespacedName{Namespace: key.Namespace, Name: diagnosis.EventName(key.Name)}, &event); {
+	case apierrors.IsNotFound(err):
+	case err != nil:
+		return nil, fmt.Errorf("reading the summary Event: %w", err)
+	case event.InvolvedObject.UID != cluster.UID:
+		// An earlier Cluster of this name left it. It is overwritten whatever it says.
+		rec.written = event.LastTimestamp.Time
+	default:
+		rec.summary = diagnosis.Summary{Reason: event.Reason, Message: event.Message, Warning: event.Type == corev1.EventTypeWarning}
+		rec.first, rec.written, rec.count = event.FirstTimestamp.Time, event.LastTimestamp.Time, event.Count
+		rec.history.Casualties = diagnosis.CasualtiesOf(&event)
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.records == nil {
+		r.records = map[types.NamespacedName]*record{}
+	}
+	r.records[key] = rec
+	return rec, nil
+}
+
+func (r *Reconciler) remembered(key types.NamespacedName) *record {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.records[key]
+}
+
+// retire forgets a Cluster that is gone. The manager's role cannot delete Events, so a last Warning is overwritten.
+func (r *Reconciler) retire(ctx context.Context, key types.NamespacedName) error {
+	if rec := r.remembered(key); rec != nil && rec.summary.Warning {
+		rec.history.Casualties = nil
+		if err := r.write(ctx, rec, diagnosis.Summarize(nil, nil), r.clock.Now()); err != nil {
+			return err
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.records, key)
+	return nil
+}
+
+func (r *Reconciler) write(ctx context.Context, rec *record, summary diagnosis.Summary, now time.Time) error {
+	first, count := now, int32(1)
+	if summary == rec.summary {
+		first, count = rec.first, rec.count+1
+	}
+	event := &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{Namespace: rec.cluster.Namespace, Name: diagnosis.EventName(rec.cluster.Name)},
+		InvolvedObject: rec.cluster,
+		Type:           corev1.EventTypeNormal,
+		Reason:         summary.Reason,
+		Message:        summary.Message,
+		Source:         corev1.EventSource{Component: "candor-summary"},
+		FirstTimestamp: metav1.NewTime(first),
+		LastTimestamp:  metav1.NewTime(now),
+		Count:          count,
+	}
+	if summary.Warning {
+		event.Type = corev1.EventTypeWarning
+	}
+	if casualties := rec.history.Casualties; len(casualties) > 0 {
+		encoded, err := json.Marshal(casualties)
+		if err != nil {
+			return err
+		}
+		event.Annotations = map[string]string{diagnosis.CasualtiesAnnotation: string(encoded)}
+	}
+
+	// An update of an Event needs no resourceVersion, and creates one that is missing or has expired.
+	err := r.Client.Update(ctx, event)
+	namespaceGone := apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) || apierrors.IsNotFound(err)
+	if err != nil && !namespaceGone {
+		return fmt.Errorf("writing the summary Event: %w", err)
+	}
+	rec.summary, rec.first, rec.written, rec.count = summary, first, now, count
+	return nil
+}

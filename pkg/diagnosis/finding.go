@@ -1,0 +1,120 @@
+package diagnosis
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/capo-candor/candor/pkg/cause"
+)
+
+// Level orders findings, the worst first.
+type Level int
+
+// The levels.
+const (
+	// Failed means that only replacing the machine, or the cloud's operator, helps.
+	Failed Level = iota
+	// Blocked means that something in the cloud or the spec holds the machine up.
+	Blocked
+	// Unhealthy means that Cluster API, not the cloud, finds fault with the machine.
+	Unhealthy
+	// Unobserved means that the machine ran when last seen, and the cloud cannot be asked now.
+	Unobserved
+	// Pending is an ordinary step of a machine's life.
+	Pending
+)
+
+func (l Level) String() string {
+	return [...]string{"Failed", "Blocked", "Unhealthy", "Unobserved", "Pending"}[l]
+}
+
+// Finding says what holds a machine up.
+type Finding struct {
+	Level   Level
+	Reason  string
+	Message string
+	Since   time.Time
+	// Stock is set if stock CAPO reported it, so that Candor's retry rules do not apply.
+	Stock bool
+}
+
+// Reasons of findings that come from the Machine, or from silence. No condition bears them.
+const (
+	BootstrapNotReadyReason = "BootstrapNotReady"
+	NodeNotJoinedReason     = "NodeNotJoined"
+	NodeNotHealthyReason    = "NodeNotHealthy"
+	HealthCheckFailedReason = "HealthCheckFailed"
+	DeletionOverdueReason   = "DeletionOverdue"
+	NotReportedReason       = "NotReported"
+)
+
+var ownAdvice = map[string]string{
+	BootstrapNotReadyReason: "Read the conditions of the Machine's bootstrap config. Workers wait here until the control plane is initialised.",
+	NodeNotJoinedReason:     "Read `openstack console log show` for the server. Check that it reaches the API endpoint and that the cloud controller manager runs.",
+	NodeNotHealthyReason:    "Describe the Node in the workload cluster.",
+	HealthCheckFailedReason: "The Machine's owner replaces it if the MachineHealthCheck allows. If replacements fail too, read a server's console log.",
+	DeletionOverdueReason:   "Read the Machine's Deleting condition. A PodDisruptionBudget, an attached volume or a hook can hold it.",
+	NotReportedReason:       "Check that the OpenStack provider runs and watches this namespace, and read its log.",
+}
+
+// Advice tells what to do about the finding. It is empty for a reason that Candor does not know.
+func (f Finding) Advice() string {
+	entry, _ := cause.Describe(f.Reason)
+	return cmp.Or(ownAdvice[f.Reason], entry.Advice)
+}
+
+// Retry tells what makes Candor try again, if the finding is one that Candor reported.
+func (f Finding) Retry() (retry cause.Retry, applies bool) {
+	entry, known := cause.Describe(f.Reason)
+	return entry.Retry, known && !f.Stock
+}
+
+// Cause is a finding with the machines that share it. Since is the earliest of theirs.
+type Cause struct {
+	Finding
+	Machines []Machine
+}
+
+// ByCause groups the machines that have a finding: the worst level first, then
+// the control plane, then the larger group.
+func ByCause(machines []Machine) []Cause {
+	var causes []Cause
+	index := map[Finding]int{}
+	for _, m := range machines {
+		if m.Finding == nil {
+			continue
+		}
+		key := *m.Finding
+		key.Since = time.Time{}
+		i, seen := index[key]
+		if !seen {
+			i, index[key] = len(causes), len(causes)
+			causes = append(causes, Cause{Finding: *m.Finding})
+		}
+		causes[i].Machines = append(causes[i].Machines, m)
+		if m.Finding.Since.Before(causes[i].Since) {
+			causes[i].Since = m.Finding.Since
+		}
+	}
+	slices.SortStableFunc(causes, func(a, b Cause) int {
+		return cmp.Or(cmp.Compare(a.Level, b.Level), cmp.Compare(a.roleRank(), b.roleRank()), cmp.Compare(len(b.Machines), len(a.Machines)))
+	})
+	return causes
+}
+
+func (c Cause) roleRank() int {
+	if slices.ContainsFunc(c.Machines, func(m Machine) bool { return m.Group == ControlPlaneGroup }) {
+		return 0
+	}
+	return 1
+}
+
+// Names returns the names of the cause's machines.
+func (c Cause) Names() []string {
+	names := make([]string, len(c.Machines))
+	for i, m := range c.Machines {
+		names[i] = m.Name
+	}
+	return names
+}

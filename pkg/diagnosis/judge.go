@@ -1,0 +1,211 @@
+package diagnosis
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/pkg/cause"
+)
+
+// judge works out the finding of one machine.
+type judge struct {
+	parts
+	now, created, deleted time.Time
+	grace                 time.Duration
+	recheck               time.Time
+}
+
+// finding prefers the cloud's cause, because what Cluster API sees follows from it.
+func (j *judge) finding() *Finding {
+	infra, readySince := j.infrastructure()
+	switch {
+	case infra != nil && infra.Level < Pending:
+		return infra
+	case !j.deleted.IsZero():
+		return j.deletion()
+	case infra != nil:
+		return cmp.Or(j.healthCheck(), j.bootstrap(), infra)
+	default:
+		return cmp.Or(j.node(readySince), j.healthCheck(), j.unobserved())
+	}
+}
+
+// overdue reports whether the grace period since start is over, and otherwise notes when it will be.
+func (j *judge) overdue(start time.Time) bool {
+	end := start.Add(j.grace)
+	if !j.now.Before(end) {
+		return true
+	}
+	j.recheck = Earliest(j.recheck, end)
+	return false
+}
+
+// infrastructure returns what the provider reports or, if it reports the machine ready, since when.
+func (j *judge) infrastructure() (*Finding, time.Time) {
+	machine, server := j.providerConditions()
+	ready := find(machine, api.ReadyCondition)
+	// Stock CAPO sets no Paused condition, and keeps most causes on the OpenStackServer.
+	stock := find(machine, api.PausedCondition) == nil && find(server, api.PausedCondition) == nil
+	if serverReady := find(server, api.ReadyCondition); ready == nil || stock && notTrue(serverReady) {
+		ready = serverReady
+		if j.infra != nil && !notTrue(ready) {
+			ready = nil
+		}
+	}
+	if ready == nil && j.infra == nil {
+		ready = j.mirrored()
+		stock = ready != nil && ready.Message == ""
+	}
+	switch {
+	case ready == nil:
+		return j.silence(), time.Time{}
+	case ready.Status == corev1.ConditionTrue:
+		return nil, ready.LastTransitionTime.Time
+	default:
+		return reported(ready, stock), time.Time{}
+	}
+}
+
+func (j *judge) providerConditions() (machine, server clusterv1beta1.Conditions) {
+	if j.infra != nil {
+		machine = j.infra.Status.Conditions
+	}
+	if j.server != nil {
+		server = j.server.Status.Conditions
+	}
+	return machine, server
+}
+
+// mirrored is Cluster API's copy of Ready, for a reader who cannot see the OpenStackMachine.
+func (j *judge) mirrored() *clusterv1beta1.Condition {
+	mirror := j.machineCondition(clusterv1.MachineInfrastructureReadyCondition)
+	if mirror == nil || mirror.Reason == clusterv1.MachineInfrastructureNotReadyReason {
+		return nil
+	}
+	return &clusterv1beta1.Condition{
+		Status: corev1.ConditionStatus(mirror.Status), Reason: mirror.Reason, Message: mirror.Message, LastTransitionTime: mirror.LastTransitionTime,
+	}
+}
+
+func reported(condition *clusterv1beta1.Condition, stock bool) *Finding {
+	entry, _ := cause.Describe(cmp.Or(condition.Reason, NotReportedReason))
+	f := &Finding{Level: Blocked, Reason: entry.Reason, Message: condition.Message, Since: condition.LastTransitionTime.Time, Stock: stock}
+	if stock {
+		// Stock's messages hold whole HTTP answers, and one of those echoes user data.
+		f.Message = cause.Clean(f.Message)
+	}
+	f.Message = cmp.Or(f.Message, entry.Meaning, entry.Reason+".")
+	switch {
+	case entry.Kind == cause.Progress, stock && entry.Reason == api.InstanceNotReadyReason && condition.Status == corev1.ConditionUnknown:
+		f.Level = Pending
+	case entry.Retry == cause.Never:
+		f.Level = Failed
+	}
+	return f
+}
+
+func (j *judge) silence() *Finding {
+	f := &Finding{Level: Pending, Reason: NotReportedReason, Message: "The OpenStack provider has not reported on this machine.", Since: j.created}
+	if j.deleted.IsZero() && j.overdue(j.created) {
+		f.Level = Unhealthy
+	}
+	return f
+}
+
+func (j *judge) unobserved() *Finding {
+	machine, server := j.providerConditions()
+	if j.infra == nil {
+		machine = server
+	}
+	for _, conditionType := range []clusterv1beta1.ConditionType{api.AuthenticatedCondition, api.CloudReachableCondition} {
+		if condition := find(machine, conditionType); condition != nil && condition.Status == corev1.ConditionFalse {
+			f := reported(condition, false)
+			f.Level = Unobserved
+			return f
+		}
+	}
+	return nil
+}
+
+func (j *judge) deletion() *Finding {
+	if deleting := j.machineCondition(clusterv1.MachineDeletingCondition); deleting != nil && j.overdue(j.deleted) {
+		return unhealthy(DeletionOverdueReason, "The deletion is not finishing", deleting.Message, j.deleted)
+	}
+	return &Finding{Level: Pending, Reason: api.DeletingReason, Message: "Being deleted.", Since: j.deleted}
+}
+
+func (j *judge) bootstrap() *Finding {
+	condition := j.machineCondition(clusterv1.MachineBootstrapConfigReadyCondition)
+	if condition == nil || condition.Status != metav1.ConditionFalse || !j.overdue(j.created) {
+		return nil
+	}
+	return unhealthy(BootstrapNotReadyReason, "The bootstrap data is not ready", cmp.Or(condition.Message, condition.Reason), condition.LastTransitionTime.Time)
+}
+
+// node stays quiet while Cluster API cannot reach the workload cluster: that says nothing about one machine.
+func (j *judge) node(serverReady time.Time) *Finding {
+	condition := j.machineCondition(clusterv1.MachineNodeHealthyCondition)
+	if condition == nil {
+		return nil
+	}
+	sick := condition.Status == metav1.ConditionFalse || condition.Reason == clusterv1.MachineNodeHealthUnknownReason
+	absent := condition.Reason == clusterv1.MachineNodeInspectionFailedReason && !j.machine.Status.NodeRef.IsDefined()
+	switch {
+	case !sick && !absent, !j.overdue(serverReady):
+		return nil
+	case sick:
+		return unhealthy(NodeNotHealthyReason, "The Node is not healthy", cmp.Or(condition.Message, condition.Reason), condition.LastTransitionTime.Time)
+	default:
+		return unhealthy(NodeNotJoinedReason, "The server runs, but no Node has joined the cluster", "", serverReady)
+	}
+}
+
+// healthCheck has no grace period: a MachineHealthCheck fails a machine only after its own timeout.
+func (j *judge) healthCheck() *Finding {
+	condition := j.machineCondition(clusterv1.MachineHealthCheckSucceededCondition)
+	if condition == nil || condition.Status != metav1.ConditionFalse {
+		return nil
+	}
+	words := cmp.Or(strings.TrimPrefix(condition.Message, "Health check failed:"), condition.Reason)
+	return unhealthy(HealthCheckFailedReason, "The health check failed", words, condition.LastTransitionTime.Time)
+}
+
+// unhealthy quotes Cluster API, whose messages are often lists of bullets.
+func unhealthy(reason, lead, words string, since time.Time) *Finding {
+	var items []string
+	for line := range strings.Lines(words) {
+		if item := strings.Trim(line, "* \n"); item != "" {
+			items = append(items, item)
+		}
+	}
+	message := cause.New(reason, "%s: %s", lead, cause.Clean(strings.Join(items, "; "))).Message
+	return &Finding{Level: Unhealthy, Reason: reason, Message: message, Since: since}
+}
+
+func (j *judge) machineCondition(conditionType string) *metav1.Condition {
+	if j.machine == nil {
+		return nil
+	}
+	return apimeta.FindStatusCondition(j.machine.Status.Conditions, conditionType)
+}
+
+func find(conditions clusterv1beta1.Conditions, conditionType clusterv1beta1.ConditionType) *clusterv1beta1.Condition {
+	for i := range conditions {
+		if conditions[i].Type == conditionType {
+			return &conditions[i]
+		}
+	}
+	return nil
+}
+
+func notTrue(condition *clusterv1beta1.Condition) bool {
+	return condition != nil && condition.Status != corev1.ConditionTrue
+}

@@ -1,0 +1,141 @@
+package diagnosis
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/pkg/cause"
+)
+
+// Reasons of a summary without a problem. A summary with one bears the reason of its worst cause.
+const (
+	MachinesReadyReason   = "MachinesReady"
+	MachinesPendingReason = "MachinesPending"
+	NoMachinesReason      = "NoMachines"
+)
+
+// Summary sums up a cluster's machines in one line of at most api.MaxMessageBytes.
+type Summary struct {
+	Reason, Message string
+	// Warning is set if any machine has, or was replaced for, something other than an ordinary wait.
+	Warning bool
+}
+
+// String is the summary as Magnum shows it.
+func (s Summary) String() string { return s.Reason + ": " + s.Message }
+
+// clause is one cause in a summary.
+type clause struct {
+	lead    string
+	names   []string
+	reason  string
+	message string
+}
+
+// Summarize names the machines by cause, the worst first. Casualties follow the present problems.
+func Summarize(machines []Machine, casualties []Casualty) Summary {
+	if len(machines)+len(casualties) == 0 {
+		return Summary{Reason: NoMachinesReason, Message: Headline(nil)}
+	}
+	var problems, waits []clause
+	for _, c := range ByCause(machines) {
+		next := clause{names: c.Names(), reason: c.Reason, message: c.Message}
+		if c.Level == Pending {
+			waits = append(waits, next)
+		} else {
+			problems = append(problems, next)
+		}
+	}
+	problems = appendCasualties(problems, casualties)
+
+	s := Summary{Reason: MachinesReadyReason, Message: fit(Headline(machines), slices.Concat(problems, waits))}
+	switch {
+	case len(problems) > 0:
+		s.Reason, s.Warning = problems[0].reason, true
+	case len(waits) > 0:
+		s.Reason = MachinesPendingReason
+	}
+	return s
+}
+
+// appendCasualties adds a clause for each cause that no present machine has, naming its latest casualty.
+func appendCasualties(clauses []clause, casualties []Casualty) []clause {
+	for _, c := range casualties {
+		if !slices.ContainsFunc(clauses, func(told clause) bool { return told.message == c.Message }) {
+			clauses = append(clauses, clause{lead: "Before its removal, ", names: []string{c.Name}, reason: c.Reason, message: c.Message})
+		}
+	}
+	return clauses
+}
+
+// Headline counts the machines in a sentence.
+func Headline(machines []Machine) string {
+	unready, unobserved := 0, 0
+	for _, m := range machines {
+		switch {
+		case !m.Ready():
+			unready++
+		case m.Finding != nil:
+			unobserved++
+		}
+	}
+	total := len(machines)
+	switch {
+	case total == 0:
+		return "The cluster has no machines."
+	case unready > 0:
+		return fmt.Sprintf("%d of %s %s not ready.", unready, Count(total, "machine"), pick(unready, "is", "are"))
+	case unobserved > 0:
+		return fmt.Sprintf("%d of %s cannot be observed, and %s ready when last seen.", unobserved, Count(total, "machine"), pick(unobserved, "was", "were"))
+	default:
+		return pick(total, "The only machine is ready.", fmt.Sprintf("All %d machines are ready.", total))
+	}
+}
+
+// Count returns "1 noun" or "n nouns".
+func Count(n int, noun string) string { return fmt.Sprintf("%d %s", n, pick(n, noun, noun+"s")) }
+
+func pick(n int, one, many string) string {
+	if n == 1 {
+		return one
+	}
+	return many
+}
+
+// fit gives up names first, then the ends of messages, then the mildest causes.
+func fit(headline string, clauses []clause) string {
+	const mostClauses, shortestMessage, step = 8, 224, 100
+	text := headline
+	for shown := min(len(clauses), mostClauses); shown > 0; shown-- {
+		for limit := api.MaxMessageBytes; limit >= shortestMessage; limit -= step {
+			for _, names := range []int{10, 3, 1} {
+				if text = render(headline, clauses, shown, names, limit); len(text) <= api.MaxMessageBytes {
+					return text
+				}
+			}
+		}
+	}
+	return cause.Truncate(text, api.MaxMessageBytes)
+}
+
+func render(headline string, clauses []clause, shown, names, messageLimit int) string {
+	var text strings.Builder
+	text.WriteString(headline)
+	for _, c := range clauses[:shown] {
+		fmt.Fprintf(&text, " %s%s: %s", c.lead, ListNames(c.names, names), cause.Truncate(c.message, messageLimit))
+	}
+	if hidden := len(clauses) - shown; hidden > 0 {
+		fmt.Fprintf(&text, " And %s.", Count(hidden, "more cause"))
+	}
+	return text.String()
+}
+
+// ListNames joins the first few names and counts the rest.
+func ListNames(names []string, most int) string {
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+}
