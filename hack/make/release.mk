@@ -1,0 +1,39 @@
+# Without a tag, the image is tagged after VERSION. To push it, start the name with a registry's host.
+IMAGE ?= capo-candor/candor
+# For an image of both architectures: make image ARCHES='amd64 arm64'
+ARCHES ?= amd64
+OUT ?= out
+
+# Both come from the commit, so that one commit always gives one image.
+REVISION ?= $(shell git describe --always --dirty --abbrev=40 --exclude='*' 2>/dev/null)
+SOURCE_DATE_EPOCH ?= $(or $(shell git log -1 --format=%ct 2>/dev/null),0)
+
+PACKAGER := bin/release/packager
+MANAGERS := $(ARCHES:%=bin/release/manager-%)
+PACKAGER_FLAGS = -version '$(VERSION)' -image '$(IMAGE)' -out '$(OUT)' -revision '$(REVISION)' -created '$(SOURCE_DATE_EPOCH)'
+
+# The go command knows best whether a binary is up to date.
+.PHONY: image image-push release test-release test-compat $(PACKAGER) $(MANAGERS)
+
+$(PACKAGER):
+	go -C hack/release build -buildvcs=false -o ../../$@ .
+
+$(MANAGERS): bin/release/manager-%:
+	GOOS=linux GOARCH=$* go build -buildvcs=false -ldflags '-s -w $(VERSION_LDFLAGS)' -o $@ .
+
+image: $(PACKAGER) $(MANAGERS) ## Build the provider image into out/image.tar; needs no Docker
+	$(PACKAGER) $(PACKAGER_FLAGS) image $(MANAGERS)
+
+image-push: $(PACKAGER) $(MANAGERS) ## Build the image and push it: IMAGE=<host>/<name>
+	$(PACKAGER) $(PACKAGER_FLAGS) push $(MANAGERS)
+
+release: image ## Write a clusterctl repository, an SBOM, notices and checksums into out/
+	$(PACKAGER) $(PACKAGER_FLAGS) release $(MANAGERS)
+
+test-release: release test-bed ## Install, upgrade, roll back and move the release with clusterctl
+	go -C hack/release test ./...
+	CANDOR_TEST_RELEASE='$(abspath $(OUT))' CANDOR_TEST_VERSION='$(VERSION)' \
+		go test -tags release -count 1 -timeout 20m $(TESTFLAGS) ./test/release
+
+test-compat: test-bed ## Run the core scenarios against newer Cluster API releases; builds each first
+	go test -tags compat -count 1 -v -timeout 90m $(TESTFLAGS) ./hack/compat

@@ -1,0 +1,39 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+const noticesFile = "NOTICES.txt"
+
+// notices gathers the licence and notice files of everything in the image.
+func notices(p *product) []byte {
+	var text bytes.Buffer
+	fmt.Fprintf(&text, `Candor %s
+
+Candor is built on Cluster API Provider OpenStack %s, and is not an official release of it.
+The manifests and templates of this release are that project's, with printer columns added and the image changed.
+The image's CA certificates come from Mozilla's NSS root store, under the Mozilla Public License 2.0
+(https://mozilla.org/MPL/2.0/), by way of the Go module %s.
+The manager holds code of the Go modules below. Their source is published under the paths and versions given.
+`, p.version, p.upstream.Version, rootsModule)
+
+	rule := strings.Repeat("=", 100)
+	for _, m := range p.modules {
+		for _, path := range slices.Sorted(maps.Keys(m.licences)) {
+			fmt.Fprintf(&text, "\n%s\n%s %s: %s\n%s\n\n%s\n", rule, m.Path, p.versionOf(m), path, rule, bytes.TrimRight(m.licences[path], "\r\n"))
+		}
+	}
+	return text.Bytes()
+}
+
+func (p *product) versionOf(m *module) string {
+	if m.Main {
+		return p.version
+	}
+	return m.Version
+}
