@@ -1,0 +1,58 @@
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: candor
+spec:
+  groups:
+    - name: candor
+      rules:
+        - alert: CandorMachineFailed
+          # Looking back keeps the alert firing while a health check replaces one failed machine with the next.
+          expr: max by (cluster_namespace, cluster_name, reason) (max_over_time(candor_machines{state="failed"}[10m])) > 0
+          labels:
+            severity: warning
+          annotations:
+            summary: Machines of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} failed with {{ $labels.reason }}.
+            description: They must be replaced. Run kubectl candor why -n {{ $labels.cluster_namespace }} {{ $labels.cluster_name }}
+        - alert: CandorMachineBlocked
+          expr: max by (cluster_namespace, cluster_name, reason) (candor_machines{state=~"blocked|unhealthy"}) > 0
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: Machines of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} are held up by {{ $labels.reason }}.
+            description: Run kubectl candor why -n {{ $labels.cluster_namespace }} {{ $labels.cluster_name }}
+        - alert: CandorMachineWaitingTooLong
+          expr: max by (cluster_namespace, cluster_name, reason) (candor_machine_reason_age_seconds{state="pending", reason!="Paused"}) > 1800
+          labels:
+            severity: warning
+          annotations:
+            summary: Machines of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} have been at {{ $labels.reason }} for over 30 minutes.
+            description: Run kubectl candor why -n {{ $labels.cluster_namespace }} {{ $labels.cluster_name }}
+        - alert: CandorMachinesUnobserved
+          # One alert for each reason, because an outage of the cloud hits every cluster at once.
+          expr: sum by (reason) (candor_machines{state="unobserved"}) > 0
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: "{{ $value }} running machines cannot be observed: {{ $labels.reason }}."
+            description: A stopped or deleted server would go unnoticed. Run kubectl candor why -A
+        - alert: CandorWatcherStalled
+          expr: >-
+            max by (project, region) (time() - candor_watcher_last_success_timestamp_seconds) > 600
+            unless max by (project, region) (candor_watcher_failing) == 1
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: The watcher of project {{ $labels.project }} in {{ $labels.region }} reports no error, but has had no answer from Nova for over 10 minutes.
+            description: Check --cloud-poll-interval and --cloud-qps, and read the manager's log.
+        - alert: CandorAbsent
+          expr: absent(candor_machine_ready_duration_seconds_count)
+          for: 10m
+          labels:
+            severity: critical
+          annotations:
+            summary: No Candor manager is leading, or Prometheus cannot scrape it.
+            description: Check the capo-controller-manager Deployment and the candor target in Prometheus.

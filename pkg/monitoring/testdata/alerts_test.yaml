@@ -1,0 +1,102 @@
+rule_files: [rules.yaml]
+evaluation_interval: 1m
+tests:
+  - name: a failure fires at once and bridges the replacement
+    interval: 1m
+    input_series:
+      - series: candor_machines{cluster_namespace="ns", cluster_name="a", state="failed", reason="NoValidHost"}
+        values: _ _ 1 1 stale
+    alert_rule_test:
+      - {eval_time: 1m, alertname: CandorMachineFailed}
+      - eval_time: 2m
+        alertname: CandorMachineFailed
+        exp_alerts: &failed
+          - exp_labels: {severity: warning, cluster_namespace: ns, cluster_name: a, reason: NoValidHost}
+            exp_annotations:
+              summary: Machines of ns/a failed with NoValidHost.
+              description: They must be replaced. Run kubectl candor why -n ns a
+      - {eval_time: 10m, alertname: CandorMachineFailed, exp_alerts: *failed}
+      - {eval_time: 15m, alertname: CandorMachineFailed}
+
+  - name: a lasting problem fires across a change of leader, and a short one or a wait does not
+    interval: 1m
+    input_series:
+      - series: candor_machines{pod="old", cluster_namespace="ns", cluster_name="a", state="blocked", reason="QuotaExceeded"}
+        values: 2x3 stale
+      - series: candor_machines{pod="new", cluster_namespace="ns", cluster_name="a", state="blocked", reason="QuotaExceeded"}
+        values: _x4 2x10
+      - series: candor_machines{cluster_namespace="ns", cluster_name="b", state="blocked", reason="InstanceNotReady"}
+        values: _x3 1x2 stale
+      - series: candor_machines{cluster_namespace="ns", cluster_name="c", state="pending", reason="InstanceBuilding"}
+        values: 1x10
+    alert_rule_test:
+      - {eval_time: 4m, alertname: CandorMachineBlocked}
+      - eval_time: 5m
+        alertname: CandorMachineBlocked
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster_namespace: ns, cluster_name: a, reason: QuotaExceeded}
+            exp_annotations:
+              summary: Machines of ns/a are held up by QuotaExceeded.
+              description: Run kubectl candor why -n ns a
+
+  - name: a wait fires after half an hour, unless it is a pause
+    interval: 1m
+    input_series:
+      - series: candor_machine_reason_age_seconds{cluster_namespace="ns", cluster_name="a", state="pending", reason="WaitingForImage"}
+        values: 0+60x40
+      - series: candor_machine_reason_age_seconds{cluster_namespace="ns", cluster_name="b", state="pending", reason="Paused"}
+        values: 0+60x40
+    alert_rule_test:
+      - {eval_time: 30m, alertname: CandorMachineWaitingTooLong}
+      - eval_time: 31m
+        alertname: CandorMachineWaitingTooLong
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster_namespace: ns, cluster_name: a, reason: WaitingForImage}
+            exp_annotations:
+              summary: Machines of ns/a have been at WaitingForImage for over 30 minutes.
+              description: Run kubectl candor why -n ns a
+
+  - name: an outage is one alert, and a watcher is stalled only if it does not say that it fails
+    interval: 1m
+    input_series:
+      - series: candor_machines{cluster_namespace="ns", cluster_name="a", state="unobserved", reason="CloudUnreachable"}
+        values: 3x20
+      - series: candor_machines{cluster_namespace="ns", cluster_name="b", state="unobserved", reason="CloudUnreachable"}
+        values: 4x20
+      - {series: 'candor_watcher_last_success_timestamp_seconds{project="failing", region="r"}', values: 0x20}
+      - {series: 'candor_watcher_failing{project="failing", region="r"}', values: 1x20}
+      - {series: 'candor_watcher_last_success_timestamp_seconds{project="silent", region="r"}', values: 0x20}
+      - {series: 'candor_watcher_failing{project="silent", region="r"}', values: 0x20}
+      - {series: 'candor_watcher_last_success_timestamp_seconds{project="well", region="r"}', values: 0+60x20}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: CandorMachinesUnobserved}
+      - eval_time: 10m
+        alertname: CandorMachinesUnobserved
+        exp_alerts:
+          - exp_labels: {severity: warning, reason: CloudUnreachable}
+            exp_annotations:
+              summary: "7 running machines cannot be observed: CloudUnreachable."
+              description: A stopped or deleted server would go unnoticed. Run kubectl candor why -A
+      - {eval_time: 15m, alertname: CandorWatcherStalled}
+      - eval_time: 16m
+        alertname: CandorWatcherStalled
+        exp_alerts:
+          - exp_labels: {severity: warning, project: silent, region: r}
+            exp_annotations:
+              summary: The watcher of project silent in r reports no error, but has had no answer from Nova for over 10 minutes.
+              description: Check --cloud-poll-interval and --cloud-qps, and read the manager's log.
+
+  - name: a leader without machines is present, and no leader is absent
+    interval: 1m
+    input_series:
+      - series: candor_machine_ready_duration_seconds_count{role="worker"}
+        values: 0x15 stale
+    alert_rule_test:
+      - {eval_time: 25m, alertname: CandorAbsent}
+      - eval_time: 26m
+        alertname: CandorAbsent
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No Candor manager is leading, or Prometheus cannot scrape it.
+              description: Check the capo-controller-manager Deployment and the candor target in Prometheus.
