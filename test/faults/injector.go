@@ -134,7 +134,7 @@ func (in *Injector) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err := req.Context().Err(); err != nil {
 		return nil, err
 	}
-	record := describe(req)
+	record := describe(req, body)
 	action, latency := in.admit(&record, body)
 
 	forward := func(ctx context.Context) (*http.Response, error) {

@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -31,6 +32,8 @@ type Request struct {
 	// Path is relative to the service's root, such as /v2.1/servers.
 	Path  string
 	Query string
+	// Name is the name that a POST gives its new server, port or the like.
+	Name string
 	// Status is what the caller got: 0 while it waits, and if it got no answer.
 	Status int
 	// Time is when the request arrived.
@@ -102,12 +105,25 @@ func splitMount(path string) (mount, rest string) {
 	return mount, "/" + rest
 }
 
-func describe(req *http.Request) Request {
+func describe(req *http.Request, body []byte) Request {
 	mount, path := splitMount(req.URL.Path)
 	service, region, _ := strings.Cut(mount, "~")
 	region, _, _ = strings.Cut(region, "~")
 	return Request{
 		Service: Service(service), Region: region, Method: req.Method,
-		Path: path, Query: req.URL.RawQuery, Time: time.Now(),
+		Path: path, Query: req.URL.RawQuery, Name: createdName(req.Method, body), Time: time.Now(),
 	}
+}
+
+func createdName(method string, body []byte) string {
+	var members map[string]struct{ Name string }
+	if method != http.MethodPost || json.Unmarshal(body, &members) != nil {
+		return ""
+	}
+	for key, member := range members {
+		if member.Name != "" && !strings.Contains(key, "scheduler_hints") {
+			return member.Name
+		}
+	}
+	return ""
 }

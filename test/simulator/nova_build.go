@@ -1,0 +1,148 @@
+package simulator
+
+import (
+	"fmt"
+	"slices"
+)
+
+func (s *server) startBuilding(asked *serverRequest) {
+	r, settings := s.region, &s.owner.settings
+	for _, device := range asked.BlockDevices {
+		if device.Source == "volume" {
+			s.volumeIDs = append(s.volumeIDs, device.ID)
+			r.reserve(r.volumes.byID[device.ID], s.ID).deleteWithServer = device.DeleteWithServer
+		}
+	}
+	s.enter(serverState{"BUILD", "building", "scheduling", 0})
+	onHost := max(settings.BuildTime-settings.ScheduleTime, 0)
+	r.cloud.after(settings.ScheduleTime, s.stillCurrent(func() {
+		s.scheduled = true
+		if fault := s.chooseHost(asked.Zone); fault != "" {
+			s.failBuild(fault)
+			return
+		}
+		fault := s.claimPorts()
+		if fault == "" {
+			fault = s.makeVolumes(asked.BlockDevices)
+		}
+		s.enter(serverStates["BUILD"])
+		finish := s.stillCurrent(func() { s.finishBuild(fault) })
+		r.cloud.after(onHost, func() { s.owner.unless(&settings.StuckBuilds, finish) })
+	}))
+}
+
+// chooseHost returns the fault if there is none.
+func (s *server) chooseHost(zone string) (fault string) {
+	if s.flavor.ExtraSpecs[impossibleTrait] != "" {
+		return "No valid host was found. "
+	}
+	free := slices.DeleteFunc(slices.Clone(zones), func(candidate string) bool {
+		return (zone != "" && candidate != zone) || !s.groupAllows(candidate)
+	})
+	if len(free) == 0 {
+		return "No valid host was found. There are not enough hosts available."
+	}
+	s.zone = free[s.serial%len(free)]
+	return ""
+}
+
+func (s *server) groupAllows(zone string) bool {
+	if s.group == nil {
+		return true
+	}
+	return !slices.ContainsFunc(s.group.Members, func(id string) bool {
+		theirs := s.region.servers.byID[id].zone
+		return (s.group.Policy == "anti-affinity" && theirs == zone) || (s.group.Policy == "affinity" && theirs != "" && theirs != zone)
+	})
+}
+
+func (s *server) aborted(reason string) string {
+	return fmt.Sprintf("Build of instance %s aborted: %s", s.ID, reason)
+}
+
+// claimPorts binds the server's ports. Another server may have taken one since
+// the API checked it.
+func (s *server) claimPorts() (fault string) {
+	for _, n := range s.nics {
+		p := s.region.ports.byID[n.Port]
+		if network := s.region.networks.byID[n.Network]; n.Port == "" && network != nil {
+			if p = s.region.portForNova(s.owner, network); p == nil {
+				return s.aborted(fmt.Sprintf("Failed to allocate the network(s) with error No fixed IP addresses available for network: %s, not rescheduling.", network.ID))
+			}
+		}
+		if p == nil || p.DeviceID != "" {
+			return s.aborted("Failed to allocate the network(s), not rescheduling.")
+		}
+		if p.VNICType != "normal" {
+			return fmt.Sprintf("Exceeded maximum number of retries. Exhausted all hosts available for retrying build failures for instance %s.", s.ID)
+		}
+		s.bind(p)
+	}
+	return ""
+}
+
+// portForNova returns nil if the network has no free address.
+func (r *region) portForNova(owner *Project, n *network) *port {
+	p := r.newPort(owner, n)
+	p.SecurityGroups, p.madeByNova = []string{r.defaultSecurityGroup(owner).ID}, true
+	if r.addPort(p, nil) != nil {
+		return nil
+	}
+	return p
+}
+
+func (s *server) bind(p *port) {
+	p.DeviceID, p.DeviceOwner, p.Status, p.server = s.ID, "compute:"+s.zone, "ACTIVE", s
+	s.ports = append(s.ports, p)
+}
+
+func (s *server) release(p *port) {
+	p.DeviceID, p.DeviceOwner, p.Status, p.server = "", "", "DOWN", nil
+	s.ports = without(s.ports, p)
+	if p.madeByNova {
+		s.region.removePort(p)
+	}
+}
+
+func (s *server) releasePorts() {
+	for _, p := range s.ports {
+		s.release(p)
+	}
+}
+
+// makeVolumes creates the volumes that the request left to Nova.
+func (s *server) makeVolumes(devices []blockDevice) (fault string) {
+	for _, device := range devices {
+		if device.Source == "volume" || device.Destination != "volume" {
+			continue
+		}
+		if reason := s.region.whyNoRoomForVolume(s.owner, device.size()); reason != "" {
+			return s.aborted(reason)
+		}
+		v := s.region.addVolume(s.owner, volume{Size: device.size(), Zone: s.zone})
+		v.finishCreating(device.Source == "image")
+		s.region.reserve(v, s.ID).deleteWithServer = device.DeleteWithServer
+	}
+	return ""
+}
+
+func (s *server) finishBuild(fault string) {
+	if fault == "" {
+		fault = s.owner.settings.BuildFault
+	}
+	if fault != "" {
+		s.failBuild(fault)
+		return
+	}
+	for _, a := range s.attachments {
+		a.complete()
+	}
+	s.enter(serverStates["ACTIVE"])
+	s.launched = s.updated
+}
+
+func (s *server) failBuild(fault string) {
+	s.releasePorts()
+	s.fault = fault
+	s.enter(serverStates["ERROR"])
+}
