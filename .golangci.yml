@@ -2,6 +2,9 @@ version: "2"
 
 run:
   timeout: 15m
+  build-tags:
+    - compat
+    - release
 
 linters:
   default: standard

@@ -7,19 +7,21 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 )
 
 // Stock returns the manager of upstream CAPO.
 func (b *Builder) Stock(ctx context.Context) (string, error) {
-	return b.Manager(ctx, b.toolsDir(), CAPOModule, "stock")
+	return b.Manager(ctx, b.toolsDir(), CAPOModule, "", "stock")
 }
 
 // CAPI returns the core manager of Cluster API.
 func (b *Builder) CAPI(ctx context.Context) (string, error) {
-	return b.Manager(ctx, b.toolsDir(), CAPIModule, "capi")
+	return b.Manager(ctx, b.toolsDir(), CAPIModule, "", "capi")
 }
 
 // ORC returns the manager of the OpenStack Resource Controller.
@@ -40,10 +42,11 @@ func (b *Builder) Tool(ctx context.Context, dir, pkg, name string) (string, erro
 	})
 }
 
-// Manager is Tool for a controller manager whose main.go lies at the root of its module, as CAPO's and CAPI's do.
-// They serve webhooks on every interface and have no flag against it, so the build adds --webhook-host.
-func (b *Builder) Manager(ctx context.Context, dir, module, name string) (string, error) {
-	return b.buildOnce(dir, module+hostFlagSource, name, func(output string) (err error) {
+// Manager is Tool for a controller manager whose main.go lies in subdir of its module, or at its root for "".
+// CAPO's and CAPI's serve webhooks on every interface and have no flag against it, so the build adds --webhook-host.
+func (b *Builder) Manager(ctx context.Context, dir, module, subdir, name string) (string, error) {
+	pkg := path.Join(module, subdir)
+	return b.buildOnce(dir, pkg+hostFlagSource, name, func(output string) (err error) {
 		source, err := b.SourceIn(ctx, dir, module)
 		if err != nil {
 			return err
@@ -55,7 +58,7 @@ func (b *Builder) Manager(ctx context.Context, dir, module, name string) (string
 		defer func() { err = errors.Join(err, os.RemoveAll(work)) }()
 
 		patched := filepath.Join(work, "source")
-		if err := addHostFlag(source, patched); err != nil {
+		if err := addHostFlag(source, patched, subdir); err != nil {
 			return fmt.Errorf("preparing %s: %w", module, err)
 		}
 		for _, file := range []string{"go.mod", "go.sum"} {
@@ -70,7 +73,7 @@ func (b *Builder) Manager(ctx context.Context, dir, module, name string) (string
 				return err
 			}
 		}
-		_, err = run(goBuild(ctx, work, module, output))
+		_, err = run(goBuild(ctx, work, pkg, output))
 		return err
 	})
 }
@@ -83,7 +86,14 @@ var webhookHost = pflag.String("webhook-host", "", "The address that the webhook
 `
 
 // addHostFlag mirrors a module in symbolic links, but for a main.go that sets the webhook server's host.
-func addHostFlag(source, target string) error {
+func addHostFlag(source, target, subdir string) error {
+	if subdir != "" {
+		first, rest, _ := strings.Cut(subdir, "/")
+		if err := mirror(source, target, first); err != nil {
+			return err
+		}
+		return addHostFlag(filepath.Join(source, first), filepath.Join(target, first), rest)
+	}
 	const options = "webhook.Options{"
 	main, err := os.ReadFile(filepath.Join(source, "main.go"))
 	if err != nil {
@@ -92,6 +102,14 @@ func addHostFlag(source, target string) error {
 	if count := bytes.Count(main, []byte(options)); count != 1 {
 		return fmt.Errorf("main.go holds %q %d times, not once", options, count)
 	}
+	main = bytes.Replace(main, []byte(options), []byte(options+"Host: *webhookHost,"), 1)
+	return errors.Join(mirror(source, target, "main.go"),
+		os.WriteFile(filepath.Join(target, "main.go"), main, 0o600),
+		os.WriteFile(filepath.Join(target, "webhook_host.go"), []byte(hostFlagSource), 0o600))
+}
+
+// mirror makes a directory of symbolic links to the entries of source, but for one.
+func mirror(source, target, except string) error {
 	entries, err := os.ReadDir(source)
 	if err != nil {
 		return err
@@ -100,14 +118,11 @@ func addHostFlag(source, target string) error {
 		return err
 	}
 	for _, entry := range entries {
-		if entry.Name() != "main.go" {
+		if entry.Name() != except {
 			err = errors.Join(err, os.Symlink(filepath.Join(source, entry.Name()), filepath.Join(target, entry.Name())))
 		}
 	}
-	main = bytes.Replace(main, []byte(options), []byte(options+"Host: *webhookHost,"), 1)
-	return errors.Join(err,
-		os.WriteFile(filepath.Join(target, "main.go"), main, 0o600),
-		os.WriteFile(filepath.Join(target, "webhook_host.go"), []byte(hostFlagSource), 0o600))
+	return err
 }
 
 // buildOnce builds unless the recipe, the go.mod in dir and the Go version are those of the last build.
