@@ -87,7 +87,7 @@ func (s *Scenario) evidence() invariants.Evidence {
 	s.T.Helper()
 	e := invariants.Evidence{History: s.History(), Resources: s.Inventory().Leftovers()}
 	for _, request := range s.Proxy.Requests().Where(faults.Compute, http.MethodPost, "/servers$") {
-		e.Creates = append(e.Creates, invariants.Create{Name: request.Path, Sent: request.Time})
+		e.Creates = append(e.Creates, invariants.Create{Name: request.Name, Sent: request.Time})
 	}
 	// A secret may be on any line, but a panic belongs to the scenario that its line names.
 	var log strings.Builder
