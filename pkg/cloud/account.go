@@ -1,0 +1,163 @@
+package cloud
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/gophercloud/v2/openstack"
+	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
+	"golang.org/x/sync/singleflight"
+
+	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/pkg/cause"
+)
+
+// account keeps one set of credentials logged in.
+type account struct {
+	creds   *Credentials
+	options Options
+	gate    *gate
+	network http.RoundTripper
+	logins  singleflight.Group
+
+	mu          sync.Mutex
+	current     *session
+	connections map[place]*Connection
+	lastUsed    time.Time
+	// failure is the last login's. It answers in Keystone's place until retryAt.
+	failure        *cause.Cause
+	retryAt        time.Time
+	rejectionDelay time.Duration
+	// keepTokenUntil stops a service that refuses every token from causing a login per request.
+	keepTokenUntil time.Time
+}
+
+type session struct {
+	token, projectID   string
+	catalog            []tokens.CatalogEntry
+	renewAt, expiresAt time.Time
+}
+
+func (a *account) touch() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.lastUsed = time.Now()
+}
+
+func (a *account) idleFor() time.Duration {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return time.Since(a.lastUsed)
+}
+
+// session returns a token that should work. Its error is a Cause and never a
+// Failure, so that Keystone's 404 cannot pass for that of the caller's resource.
+func (a *account) session(ctx context.Context) (*session, error) {
+	if s, err := a.remembered(); s != nil || err != nil {
+		return s, err
+	}
+	return shared(ctx, &a.logins, "", func(ctx context.Context) (*session, error) {
+		if s, err := a.remembered(); s != nil || err != nil {
+			return s, err
+		}
+		a.record(a.login(ctx))
+		return a.remembered()
+	})
+}
+
+// remembered returns neither a session nor an error when it is time to log in.
+func (a *account) remembered() (*session, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	now := time.Now()
+	a.lastUsed = now
+	pausing := now.Before(a.retryAt)
+	switch {
+	case a.current != nil && (now.Before(a.current.renewAt) || pausing && now.Before(a.current.expiresAt)):
+		return a.current, nil
+	case pausing:
+		return nil, a.failure
+	default:
+		return nil, nil
+	}
+}
+
+func (a *account) record(s *session, failure *cause.Cause) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.failure = failure
+	switch {
+	case failure == nil:
+		a.current, a.retryAt, a.rejectionDelay = s, time.Time{}, 0
+	case failure.Entry().Kind == cause.Credentials:
+		a.rejectionDelay = min(max(2*a.rejectionDelay, a.options.RejectionMaxDelay/10), a.options.RejectionMaxDelay)
+		a.current, a.retryAt = nil, time.Now().Add(a.rejectionDelay)
+	default:
+		a.retryAt = time.Now().Add(max(failure.After, a.options.RejectionMaxDelay/60, 100*time.Millisecond))
+	}
+}
+
+// discard forgets a token that a service refused, and reports whether a new one is worth trying.
+func (a *account) discard(refused *session) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.current != refused {
+		return true
+	}
+	if time.Now().Before(a.keepTokenUntil) {
+		return false
+	}
+	a.current = nil
+	return true
+}
+
+func (a *account) keepToken() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.keepTokenUntil = time.Now().Add(a.options.RejectionMaxDelay / 10)
+}
+
+// issuedToken is what both creating and validating a token return.
+type issuedToken interface {
+	ExtractToken() (*tokens.Token, error)
+	ExtractProject() (*tokens.Project, error)
+	ExtractServiceCatalog() (*tokens.ServiceCatalog, error)
+}
+
+func (a *account) login(ctx context.Context) (*session, *cause.Cause) {
+	call := cause.Call{Service: cause.Keystone, What: "the login"}
+	auth := a.creds.auth
+	provider, err := openstack.NewClient(auth.IdentityEndpoint)
+	if err == nil {
+		provider.UserAgent.Prepend(userAgent)
+		provider.HTTPClient.Transport = roundTripper(func(req *http.Request) (*http.Response, error) {
+			return a.gate.send(a.network, cause.Keystone, req)
+		})
+		err = openstack.AuthenticateV3(ctx, provider, &auth, gophercloud.EndpointOpts{})
+	}
+	if err != nil {
+		return nil, cause.Of(translate(call, err, auth.Password, auth.ApplicationCredentialSecret, auth.TokenID))
+	}
+
+	issued, _ := provider.GetAuthResult().(issuedToken)
+	if issued == nil || provider.Token() == "" {
+		return nil, cause.Of(malformed(call))
+	}
+	token, tokenErr := issued.ExtractToken()
+	project, projectErr := issued.ExtractProject()
+	catalog, catalogErr := issued.ExtractServiceCatalog()
+	if tokenErr != nil || projectErr != nil || catalogErr != nil {
+		return nil, cause.Of(malformed(call))
+	}
+	if project == nil || project.ID == "" {
+		return nil, cause.New(api.CredentialsInvalidReason, "The credentials are valid but name no project: add auth.project_id to clouds.yaml")
+	}
+	life := max(token.ExpiresAt.Sub(a.gate.now(cause.Keystone)), time.Minute)
+	return &session{
+		token: provider.Token(), projectID: project.ID, catalog: catalog.Entries,
+		renewAt: time.Now().Add(life * 3 / 4), expiresAt: time.Now().Add(life),
+	}, nil
+}

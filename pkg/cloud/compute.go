@@ -1,0 +1,197 @@
+package cloud
+
+import (
+	"context"
+	"encoding/base64"
+	"maps"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/keypairs"
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/cluster-api-provider-openstack/pkg/clients"
+
+	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/pkg/cause"
+)
+
+const baseMicroversion = clients.MinimumNovaMicroversion
+
+// The states of a Nova server that Candor tells apart by name.
+const (
+	StateActive      = "ACTIVE"
+	StateBuild       = "BUILD"
+	StateError       = "ERROR"
+	StateDeleted     = "DELETED"
+	StateSoftDeleted = "SOFT_DELETED"
+)
+
+// Stamp is the part of a server's or volume's metadata that names its owner.
+type Stamp struct {
+	Owner string `json:"candor-owner"`
+}
+
+// Server is what Candor needs of a Nova server. The watcher holds one for each machine.
+type Server struct {
+	ID        string                     `json:"id"`
+	Name      string                     `json:"name"`
+	ProjectID string                     `json:"tenant_id"`
+	Status    string                     `json:"status"`
+	TaskState string                     `json:"OS-EXT-STS:task_state"`
+	Created   time.Time                  `json:"created"`
+	Updated   time.Time                  `json:"updated"`
+	Stamp     Stamp                      `json:"metadata"`
+	Networks  map[string][]ServerAddress `json:"addresses"`
+	Fault     struct {
+		Message string `json:"message"`
+	} `json:"fault"`
+}
+
+// ServerAddress is one address of a server.
+type ServerAddress struct {
+	Address string `json:"addr"`
+	Version int    `json:"version"`
+	Type    string `json:"OS-EXT-IPS:type"`
+}
+
+// Deleted reports whether Nova still shows the server but counts it as deleted.
+func (s *Server) Deleted() bool { return s.Status == StateDeleted || s.Status == StateSoftDeleted }
+
+// Addresses are in stock's order, which kubelets and certificates depend on:
+// by network name, IPv4 first, and the server's name last.
+func (s *Server) Addresses() []corev1.NodeAddress {
+	types := map[string]corev1.NodeAddressType{"fixed": corev1.NodeInternalIP, "floating": corev1.NodeExternalIP}
+	var addresses []corev1.NodeAddress
+	for _, network := range slices.Sorted(maps.Keys(s.Networks)) {
+		for _, version := range []int{4, 6} {
+			for _, address := range s.Networks[network] {
+				if addressType, known := types[address.Type]; known && address.Version == version {
+					addresses = append(addresses, corev1.NodeAddress{Type: addressType, Address: address.Address})
+				}
+			}
+		}
+	}
+	return append(addresses, corev1.NodeAddress{Type: corev1.NodeInternalDNS, Address: s.Name})
+}
+
+func nova(what, otherwise, resource, path string) request {
+	return request{Call: cause.Call{Service: cause.Nova, What: what, Otherwise: otherwise}, resource: resource, verb: "get", method: http.MethodGet, path: path}
+}
+
+// Server returns nil if Nova itself says that it has no such server.
+func (c *Connection) Server(ctx context.Context, id string) (*Server, error) {
+	return optional(one[Server](ctx, c, nova("to show the server", "", "server", pathOf("servers", id)), "server"))
+}
+
+// ServerFilter narrows a list of servers.
+type ServerFilter struct {
+	// NamePrefix is matched without regard to case.
+	NamePrefix string
+	// ChangedSince, on Nova's clock, also brings in servers deleted since then.
+	ChangedSince time.Time
+}
+
+// EachServerPage visits the project's servers, newest first, until visit returns false.
+func (c *Connection) EachServerPage(ctx context.Context, filter ServerFilter, visit func([]Server) bool) error {
+	query := url.Values{}
+	if filter.NamePrefix != "" {
+		query.Set("name", "^"+regexp.QuoteMeta(filter.NamePrefix))
+	}
+	if !filter.ChangedSince.IsZero() {
+		query.Set("changes-since", filter.ChangedSince.UTC().Format(time.RFC3339))
+	}
+	path := "servers/detail"
+	if len(query) > 0 {
+		path += "?" + query.Encode()
+	}
+	return pages(ctx, c, nova("to list servers", "", "server", path), "servers", visit)
+}
+
+// ServersNamed returns the live servers with exactly this name, oldest first.
+func (c *Connection) ServersNamed(ctx context.Context, name string) ([]Server, error) {
+	query := url.Values{"name": {"^" + regexp.QuoteMeta(name) + "$"}}
+	found, err := all[Server](ctx, c, nova("to list servers", "", "server", "servers/detail?"+query.Encode()), "servers")
+	found = slices.DeleteFunc(found, func(s Server) bool { return s.Name != name || s.Deleted() })
+	slices.Reverse(found)
+	return found, err
+}
+
+// ServerHasHistory reports whether Nova has a record, in this project, of a server that may be deleted.
+func (c *Connection) ServerHasHistory(ctx context.Context, id string) (bool, error) {
+	actions, err := all[struct{ Action string }](ctx, c,
+		nova("to show the server's history", "", "instance_action", pathOf("servers", id)+"/os-instance-actions"), "instanceActions")
+	if cause.IsNotFound(err) {
+		return false, nil
+	}
+	return len(actions) > 0, err
+}
+
+// NewServer is a request for a server.
+type NewServer struct {
+	servers.CreateOpts
+	Hints   servers.SchedulerHintOpts
+	KeyName string
+	// Multiattach is set if one of its volumes is.
+	Multiattach bool
+}
+
+// CreateServer returns the new server's ID.
+func (c *Connection) CreateServer(ctx context.Context, server NewServer) (string, error) {
+	r := nova("the server", api.InstanceCreateFailedReason, "server", "servers")
+	r.method, r.verb = http.MethodPost, "create"
+	// gophercloud would send data that looks like base64 as it is.
+	encoded := base64.StdEncoding.EncodeToString(server.UserData)
+	r.secrets = []string{encoded, string(server.UserData)}
+	if server.UserData != nil {
+		server.UserData = []byte(encoded)
+	}
+	switch {
+	case server.Multiattach:
+		r.microversion = clients.NovaMultiAttachVolume
+	case len(server.Tags) > 0 || len(server.BlockDevice) > 1:
+		r.microversion = clients.NovaTagging
+	}
+	body, err := keypairs.CreateOptsExt{CreateOptsBuilder: server.CreateOpts, KeyName: server.KeyName}.ToServerCreateMap()
+	if err != nil {
+		return "", invalid(err)
+	}
+	hints, err := server.Hints.ToSchedulerHintsMap()
+	if err != nil {
+		return "", invalid(err)
+	}
+	maps.Copy(body, hints)
+	r.body = body
+	created, err := one[struct{ ID string }](ctx, c, r, "server")
+	if err != nil {
+		return "", err
+	}
+	return created.ID, nil
+}
+
+// DeleteServer starts the deletion.
+func (c *Connection) DeleteServer(ctx context.Context, id string) error {
+	return c.remove(ctx, nova("to delete the server", api.InstanceDeleteFailedReason, "server", pathOf("servers", id)))
+}
+
+// Flavor is a Nova flavor. RAM is in MiB and Disk in GiB.
+type Flavor struct {
+	ID, Name         string
+	VCPUs, RAM, Disk int
+}
+
+// Flavors lists the flavors that the project may use.
+func (c *Connection) Flavors(ctx context.Context) ([]Flavor, error) {
+	return lookup[Flavor](ctx, c, nova("to list flavors", "", "flavor", "flavors/detail"), "flavors")
+}
+
+// Named is a resource of which only the name and ID matter.
+type Named struct{ ID, Name string }
+
+// ServerGroups lists the project's server groups.
+func (c *Connection) ServerGroups(ctx context.Context) ([]Named, error) {
+	return lookup[Named](ctx, c, nova("to list server groups", "", "server_group", "os-server-groups"), "server_groups")
+}

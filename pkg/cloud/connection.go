@@ -1,0 +1,129 @@
+package cloud
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2"
+
+	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/internal/version"
+	"github.com/capo-candor/candor/pkg/cause"
+)
+
+var userAgent = "cluster-api-provider-openstack/" + version.Upstream() + " candor/" + version.Candor
+
+// Connection reaches one project in one region. It is safe for concurrent use.
+type Connection struct {
+	ProjectID string
+	Region    string
+
+	account *account
+	place   place
+
+	lookups      memo[[]json.RawMessage]
+	images       memo[*Image]
+	novaVersions memo[[]byte]
+	extensions   sync.Map
+}
+
+func (a *account) connect(ctx context.Context, creds *Credentials) (*Connection, error) {
+	s, err := a.session(ctx)
+	if err != nil {
+		return nil, err
+	}
+	at, err := s.place(creds)
+	if err != nil {
+		a.refreshCatalog(s)
+		return nil, err
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	// A project that is deleted and made again under its name has a new ID.
+	if known := a.connections[at]; known == nil || known.ProjectID != s.projectID {
+		a.connections[at] = &Connection{ProjectID: s.projectID, Region: at.region, account: a, place: at}
+	}
+	return a.connections[at], nil
+}
+
+// refreshCatalog brings the next login forward, since only a login shows a new endpoint.
+func (a *account) refreshCatalog(s *session) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if soon := time.Now().Add(a.options.RejectionMaxDelay / 10); a.current == s && soon.Before(s.renewAt) {
+		hastened := *s
+		hastened.renewAt = soon
+		a.current = &hastened
+	}
+}
+
+// Now is the time on a service's clock.
+func (c *Connection) Now(service cause.Service) time.Time { return c.account.gate.now(service) }
+
+// Client returns a gophercloud client whose requests carry the token and obey the cloud's limits.
+func (c *Connection) Client(ctx context.Context, service cause.Service) (*gophercloud.ServiceClient, error) {
+	provider, err := c.provider(ctx, service)
+	if err != nil {
+		return nil, err
+	}
+	return services[service].client(provider, gophercloud.EndpointOpts{})
+}
+
+func (c *Connection) provider(ctx context.Context, service cause.Service) (*gophercloud.ProviderClient, error) {
+	s, err := c.account.session(ctx)
+	if err != nil {
+		return nil, err
+	}
+	endpoint, err := s.endpoint(service, c.place)
+	if err != nil {
+		c.account.refreshCatalog(s)
+		return nil, err
+	}
+	provider := &gophercloud.ProviderClient{EndpointLocator: func(gophercloud.EndpointOpts) (string, error) { return endpoint, nil }}
+	provider.UserAgent.Prepend(userAgent)
+	provider.HTTPClient.Transport = roundTripper(func(req *http.Request) (*http.Response, error) { return c.send(service, req) })
+	return provider, nil
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
+
+// send repeats a request once if its token is refused, which is safe: a 401 means that nothing was done.
+func (c *Connection) send(service cause.Service, req *http.Request) (*http.Response, error) {
+	for first := true; ; first = false {
+		s, err := c.account.session(req.Context())
+		if err != nil {
+			return nil, err
+		}
+		if s.projectID != c.ProjectID {
+			return nil, WrongPlace(s.projectID, c.Region, c.ProjectID, c.Region)
+		}
+		attempt := req.Clone(req.Context())
+		attempt.Header.Set("X-Auth-Token", s.token)
+		if !first && req.GetBody != nil {
+			if attempt.Body, err = req.GetBody(); err != nil {
+				return nil, err
+			}
+		}
+		resp, err := c.account.gate.send(c.account.network, service, attempt)
+		if err != nil || resp.StatusCode != http.StatusUnauthorized {
+			return resp, err
+		}
+		if !first {
+			c.account.keepToken()
+		}
+		if !first || !c.account.discard(s) {
+			return resp, nil
+		}
+	}
+}
+
+// WrongPlace is the cause for credentials that lead elsewhere than to a machine's home.
+func WrongPlace(project, region, homeProject, homeRegion string) *cause.Cause {
+	return cause.New(api.WrongProjectReason, "The credentials are for project %s in region %q, but the machine lives in project %s in region %q",
+		project, region, homeProject, homeRegion)
+}

@@ -1,0 +1,203 @@
+// Package cloud holds credentials, connections, and OpenStack calls of one
+// request each. Its errors are safe to log, and pkg/cause explains them.
+package cloud
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/utils/v2/openstack/clientconfig"
+	yamlv3 "go.yaml.in/yaml/v3"
+	corev1 "k8s.io/api/core/v1"
+	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+	"sigs.k8s.io/cluster-api-provider-openstack/pkg/scope"
+	"sigs.k8s.io/yaml"
+
+	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/pkg/cause"
+)
+
+// Credentials are one entry of a clouds.yaml, ready for use.
+type Credentials struct {
+	auth     gophercloud.AuthOptions
+	caCert   []byte
+	insecure bool
+	// fingerprint covers the fields above: equal credentials share one token.
+	fingerprint [sha256.Size]byte
+
+	region string
+	// regions narrows the choice from the catalog when no region is named.
+	regions      []string
+	availability gophercloud.Availability
+}
+
+// ParseCredentials reads the entry that ref names from a Secret. defaultCA applies if the Secret has no CA.
+func ParseCredentials(secret *corev1.Secret, ref infrav1.OpenStackIdentityReference, defaultCA []byte) (*Credentials, *cause.Cause) {
+	invalid := func(format string, args ...any) *cause.Cause {
+		return cause.New(api.CredentialsInvalidReason, "Secret %q %s", secret.Name, fmt.Sprintf(format, args...))
+	}
+	content, found := secret.Data[scope.CloudsSecretKey]
+	if !found {
+		return nil, invalid("has no key %q; its keys are %s", scope.CloudsSecretKey, quoted(slices.Sorted(maps.Keys(secret.Data))))
+	}
+	clouds, err := decodeClouds(content)
+	if err != nil {
+		return nil, invalid("has a clouds.yaml that cannot be read: %s", withoutValues(err))
+	}
+	entry, found := clouds[ref.CloudName]
+	if !found {
+		return nil, invalid("has no cloud %q in its clouds.yaml; its clouds are %s", ref.CloudName, quoted(slices.Sorted(maps.Keys(clouds))))
+	}
+
+	creds := &Credentials{region: cmp.Or(ref.Region, entry.RegionName), caCert: defaultCA}
+	for _, region := range entry.Regions {
+		creds.regions = append(creds.regions, region.Name)
+		if region.Name == creds.region {
+			overlay(&entry, region.Values)
+		}
+	}
+	if creds.auth, err = authOptions(entry); err != nil {
+		return nil, invalid("cannot be used for cloud %q: %v", ref.CloudName, err)
+	}
+	if caCert, found := secret.Data[scope.CASecretKey]; found {
+		creds.caCert = caCert
+	}
+	creds.insecure = entry.Verify != nil && !*entry.Verify
+	creds.availability = clientconfig.GetEndpointType(cmp.Or(entry.EndpointType, entry.Interface))
+
+	auth, authScope := creds.auth, *creds.auth.Scope
+	auth.Scope = nil
+	creds.fingerprint = sha256.Sum256(fmt.Appendf(nil, "%#v %#v %t %x", auth, authScope, creds.insecure, creds.caCert))
+	return creds, nil
+}
+
+// decodeClouds prefers the parser that keeps a password such as 0123 as it is
+// written, and falls back on stock's, which forgives duplicate keys.
+func decodeClouds(content []byte) (map[string]clientconfig.Cloud, error) {
+	var exact, lenient clientconfig.Clouds
+	err := yamlv3.Unmarshal(content, &exact)
+	if err == nil && len(exact.Clouds) > 0 {
+		return exact.Clouds, nil
+	}
+	if yaml.Unmarshal(content, &lenient) == nil {
+		return lenient.Clouds, nil
+	}
+	return nil, err
+}
+
+var (
+	yamlLine   = regexp.MustCompile(`line \d+`)
+	yamlSyntax = regexp.MustCompile(`^yaml: ((line \d+: )?([a-zA-Z -]|':'|','|'[\]}-]')+)$`)
+)
+
+// withoutValues words a YAML error without the text that the parser quotes from the file.
+func withoutValues(err error) string {
+	if match := yamlSyntax.FindStringSubmatch(err.Error()); match != nil {
+		return match[1]
+	}
+	if line := yamlLine.FindString(err.Error()); line != "" {
+		return line + " has a value of the wrong type"
+	}
+	return "it is not valid YAML; a value that starts with *, & or ! needs quotes"
+}
+
+// overlay applies the values that a clouds.yaml gives for one region.
+func overlay(entry *clientconfig.Cloud, values clientconfig.Cloud) {
+	// Every field is omitted when empty, so decoding over the entry merges the two.
+	if encoded, err := yaml.Marshal(values); err == nil {
+		_ = yaml.Unmarshal(encoded, entry) // It was encoded from the same type.
+	}
+}
+
+func authOptions(entry clientconfig.Cloud) (gophercloud.AuthOptions, error) {
+	if entry.AuthInfo == nil || entry.AuthInfo.AuthURL == "" {
+		return gophercloud.AuthOptions{}, fmt.Errorf("auth.auth_url is missing")
+	}
+	if u, err := url.Parse(entry.AuthInfo.AuthURL); err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
+		return gophercloud.AuthOptions{}, fmt.Errorf("auth.auth_url is not an http or https URL")
+	}
+	// No variable has this prefix, so the manager's environment lends nothing to a tenant's credentials.
+	auth, err := clientconfig.AuthOptions(&clientconfig.ClientOpts{EnvPrefix: "CANDOR_NO_ENVIRONMENT_", AuthInfo: entry.AuthInfo, AuthType: entry.AuthType})
+	if err != nil {
+		return gophercloud.AuthOptions{}, err
+	}
+	if auth.Scope == nil {
+		return gophercloud.AuthOptions{}, fmt.Errorf("it asks for version 2 of the Identity API, and only version 3 works")
+	}
+	auth.AllowReauth = false
+	if auth.UserID != "" {
+		// Keystone takes an ID alone, and tools write the name and domain beside it.
+		auth.Username, auth.DomainID, auth.DomainName = "", "", ""
+	}
+	if auth.DomainID != "" {
+		auth.DomainName = ""
+	}
+	if auth.Scope.DomainID != "" {
+		auth.Scope.DomainName = ""
+	}
+	if missing := missingField(auth); missing != "" {
+		return gophercloud.AuthOptions{}, fmt.Errorf("%s is missing", missing)
+	}
+	authScope, err := auth.ToTokenV3ScopeMap()
+	if err == nil {
+		_, err = auth.ToTokenV3CreateMap(authScope)
+	}
+	return *auth, err
+}
+
+// missingField names, in the file's own terms, what the login needs and lacks.
+func missingField(auth *gophercloud.AuthOptions) string {
+	applicationCredential := auth.ApplicationCredentialID+auth.ApplicationCredentialName != ""
+	switch {
+	case auth.TokenID != "":
+		return ""
+	case applicationCredential && auth.ApplicationCredentialSecret == "":
+		return "auth.application_credential_secret"
+	case applicationCredential:
+		return ""
+	case auth.ApplicationCredentialSecret != "":
+		return "auth.application_credential_id"
+	case auth.Password == "":
+		return "auth.password, which Horizon leaves out of its download,"
+	case auth.Username+auth.UserID == "":
+		return "auth.username"
+	case auth.Username != "" && auth.DomainID+auth.DomainName == "":
+		return "auth.user_domain_name"
+	case auth.Scope.ProjectName != "" && auth.Scope.DomainID+auth.Scope.DomainName == "":
+		return "auth.project_domain_name"
+	default:
+		return ""
+	}
+}
+
+func quoted(names []string) string {
+	if len(names) == 0 {
+		return "none"
+	}
+	for i, name := range names {
+		names[i] = fmt.Sprintf("%q", name)
+	}
+	return strings.Join(names, ", ")
+}
+
+// Cloud identifies the cloud, whichever account is used on it.
+func (c *Credentials) Cloud() string {
+	return strings.TrimSuffix(strings.TrimRight(c.auth.IdentityEndpoint, "/"), "/v3")
+}
+
+// OrRegion returns credentials that use region if they name none themselves.
+func (c *Credentials) OrRegion(region string) *Credentials {
+	changed := *c
+	changed.region = cmp.Or(c.region, region)
+	return &changed
+}
+
+// String keeps the secrets out of anything that prints credentials.
+func (c *Credentials) String() string { return "[credentials]" }

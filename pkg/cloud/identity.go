@@ -1,0 +1,120 @@
+package cloud
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/cache"
+	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
+	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/pkg/cause"
+)
+
+// Source is a Kubernetes object that a result was read from.
+type Source struct {
+	Kind string
+	client.ObjectKey
+}
+
+// The kinds of Source behind credentials.
+const (
+	SecretKind    = "Secret"
+	IdentityKind  = "OpenStackClusterIdentity"
+	NamespaceKind = "Namespace"
+)
+
+// Identities turns identityRefs into credentials. It reads a Secret's data once for each version of it.
+type Identities struct {
+	cached, live client.Reader
+	defaultCA    []byte
+	parsed       *cache.Expiring
+}
+
+// NewIdentities reads identities and the metadata of Secrets from cached, and the data of Secrets from live.
+func NewIdentities(cached, live client.Reader, defaultCA []byte) *Identities {
+	return &Identities{cached: cached, live: live, defaultCA: defaultCA, parsed: cache.NewExpiring()}
+}
+
+type parsedKey struct {
+	secret                     client.ObjectKey
+	version, cloudName, region string
+}
+
+// Credentials resolves ref for an object in namespace. It tells reading, which
+// may be nil, of each object before it reads it, so that no change is missed.
+func (i *Identities) Credentials(ctx context.Context, namespace string, ref infrav1.OpenStackIdentityReference, reading func(Source)) (*Credentials, *cause.Cause) {
+	if reading == nil {
+		reading = func(Source) {}
+	}
+	key := client.ObjectKey{Namespace: namespace, Name: ref.Name}
+	switch ref.Type {
+	case "", SecretKind:
+	case "ClusterIdentity":
+		var why *cause.Cause
+		if key, why = i.sharedSecret(ctx, namespace, ref.Name, reading); why != nil {
+			return nil, why
+		}
+	default:
+		return nil, cause.New(api.InvalidMachineSpecReason, "identityRef.type %q is neither Secret nor ClusterIdentity", ref.Type)
+	}
+
+	reading(Source{SecretKind, key})
+	known := SecretMetadata()
+	if i.cached.Get(ctx, key, known) == nil {
+		if creds, found := i.parsed.Get(parsedKey{key, known.ResourceVersion, ref.CloudName, ref.Region}); found {
+			return creds.(*Credentials), nil
+		}
+	}
+	secret := &corev1.Secret{}
+	switch err := i.live.Get(ctx, key, secret); {
+	case apierrors.IsNotFound(err):
+		return nil, cause.New(api.CredentialsNotFoundReason, "The credentials Secret %q does not exist in namespace %q", key.Name, key.Namespace)
+	case err != nil:
+		return nil, cause.OfKubernetes("read the credentials Secret", err)
+	}
+	creds, why := ParseCredentials(secret, ref, i.defaultCA)
+	if why == nil {
+		i.parsed.Set(parsedKey{key, secret.ResourceVersion, ref.CloudName, ref.Region}, creds, time.Hour)
+	}
+	return creds, why
+}
+
+// sharedSecret finds a ClusterIdentity's Secret. Its selector is a tenancy boundary, so no cache comes before it.
+func (i *Identities) sharedSecret(ctx context.Context, namespace, name string, reading func(Source)) (client.ObjectKey, *cause.Cause) {
+	var none client.ObjectKey
+	reading(Source{IdentityKind, client.ObjectKey{Name: name}})
+	identity := &infrav1alpha1.OpenStackClusterIdentity{}
+	switch err := i.cached.Get(ctx, client.ObjectKey{Name: name}, identity); {
+	case apierrors.IsNotFound(err):
+		return none, cause.New(api.CredentialsNotFoundReason, "OpenStackClusterIdentity %q does not exist", name)
+	case err != nil:
+		return none, cause.OfKubernetes("read the OpenStackClusterIdentity", err)
+	}
+	if identity.Spec.NamespaceSelector != nil {
+		selector, err := metav1.LabelSelectorAsSelector(identity.Spec.NamespaceSelector)
+		if err != nil {
+			return none, cause.New(api.IdentityNotAllowedReason, "OpenStackClusterIdentity %q has a namespaceSelector that is not valid (%v), so it allows no namespace", name, err)
+		}
+		reading(Source{NamespaceKind, client.ObjectKey{Name: namespace}})
+		asking := &corev1.Namespace{}
+		if err := i.cached.Get(ctx, client.ObjectKey{Name: namespace}, asking); err != nil {
+			return none, cause.OfKubernetes("read the namespace", err)
+		}
+		if !selector.Matches(labels.Set(asking.Labels)) {
+			return none, cause.New(api.IdentityNotAllowedReason, "OpenStackClusterIdentity %q does not allow namespace %q", name, namespace)
+		}
+	}
+	return client.ObjectKey{Namespace: identity.Spec.SecretRef.Namespace, Name: identity.Spec.SecretRef.Name}, nil
+}
+
+// SecretMetadata is the form in which Secrets are watched, which keeps their data out of the cache.
+func SecretMetadata() *metav1.PartialObjectMetadata {
+	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: SecretKind}}
+}

@@ -1,0 +1,105 @@
+package cloud
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"maps"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+)
+
+// Options tunes a Pool.
+type Options struct {
+	// RequestTimeout bounds each request, from sending it to the end of its answer.
+	RequestTimeout time.Duration
+	// QPS and Concurrency bound the requests to one cloud.
+	QPS         float64
+	Concurrency int
+	// LookupTTL is how long machines share the answer to a look-up.
+	LookupTTL time.Duration
+	// RejectionMaxDelay is the longest pause between logins with rejected credentials.
+	RejectionMaxDelay time.Duration
+	// Transport, if set, replaces the network.
+	Transport http.RoundTripper
+}
+
+// DefaultOptions are the manager's defaults.
+func DefaultOptions() Options {
+	return Options{RequestTimeout: 30 * time.Second, QPS: 50, Concurrency: 20, LookupTTL: 10 * time.Second, RejectionMaxDelay: 5 * time.Minute}
+}
+
+// Pool shares tokens, connections and limits among all who use the same credentials or cloud.
+type Pool struct {
+	options Options
+
+	mu        sync.Mutex
+	accounts  map[[sha256.Size]byte]*account
+	gates     map[string]*gate
+	lastSweep time.Time
+}
+
+// NewPool returns an empty Pool.
+func NewPool(options Options) *Pool {
+	return &Pool{options: options, accounts: map[[sha256.Size]byte]*account{}, gates: map[string]*gate{}}
+}
+
+// Connect logs in if need be. Equal credentials for one region give the same Connection.
+func (p *Pool) Connect(ctx context.Context, creds *Credentials) (*Connection, error) {
+	return p.account(creds).connect(ctx, creds)
+}
+
+func (p *Pool) account(creds *Credentials) *account {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.dropIdle()
+	a := p.accounts[creds.fingerprint]
+	if a == nil {
+		if p.gates[creds.Cloud()] == nil {
+			p.gates[creds.Cloud()] = newGate(p.options)
+		}
+		a = &account{creds: creds, options: p.options, gate: p.gates[creds.Cloud()], network: p.network(creds), connections: map[place]*Connection{}}
+		p.accounts[creds.fingerprint] = a
+	}
+	a.touch()
+	return a
+}
+
+func (p *Pool) dropIdle() {
+	if time.Since(p.lastSweep) < time.Minute {
+		return
+	}
+	p.lastSweep = time.Now()
+	// An account must outlive its back-off, or a wrong password would be tried afresh.
+	limit := max(15*time.Minute, 2*p.options.RejectionMaxDelay)
+	used := map[*gate]bool{}
+	for key, a := range p.accounts {
+		if a.idleFor() > limit {
+			delete(p.accounts, key)
+		} else {
+			used[a.gate] = true
+		}
+	}
+	maps.DeleteFunc(p.gates, func(_ string, g *gate) bool { return !used[g] })
+}
+
+func (p *Pool) network(creds *Credentials) http.RoundTripper {
+	if p.options.Transport != nil {
+		return p.options.Transport
+	}
+	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: creds.insecure}
+	// Templates put a placeholder in cacert when there is no CA; the system's roots then apply.
+	if roots := x509.NewCertPool(); roots.AppendCertsFromPEM(creds.caCert) {
+		config.RootCAs = roots
+	}
+	return &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: p.options.RequestTimeout / 2}).DialContext,
+		TLSClientConfig:     config,
+		MaxIdleConnsPerHost: p.options.Concurrency,
+		IdleConnTimeout:     45 * time.Second,
+	}
+}

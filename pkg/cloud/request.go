@@ -1,0 +1,217 @@
+package cloud
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/gophercloud/gophercloud/v2"
+	"sigs.k8s.io/cluster-api-provider-openstack/pkg/metrics"
+
+	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/pkg/cause"
+)
+
+// request is one call to a service.
+type request struct {
+	cause.Call
+	// resource and verb label the call in stock's metrics.
+	resource, verb string
+	method, path   string
+	microversion   string
+	body           map[string]any
+	// secrets are cut out of an error that repeats them.
+	secrets []string
+}
+
+// envelope is an answer's outermost object.
+type envelope map[string]json.RawMessage
+
+// do sends the request. The envelope is nil for a DELETE.
+func (c *Connection) do(ctx context.Context, r request) (envelope, error) {
+	client, err := c.Client(ctx, r.Service)
+	if err != nil {
+		return nil, err
+	}
+	client.Microversion = r.microversion
+	if r.Service == cause.Nova && r.microversion == "" {
+		client.Microversion = baseMicroversion
+	}
+	var answer envelope
+	options := &gophercloud.RequestOpts{OkCodes: []int{200, 201, 202, 204}}
+	if r.method != http.MethodDelete {
+		options.JSONResponse = &answer
+	} else {
+		// No service answers a DELETE with 200; a gateway's maintenance page does.
+		options.OkCodes = []int{202, 204}
+	}
+	if r.body != nil {
+		options.JSONBody = r.body
+	}
+	timer := metrics.NewMetricPrometheusContext(r.resource, r.verb)
+	_, err = client.Request(ctx, r.method, client.ResourceBaseURL()+r.path, options) //nolint:bodyclose // gophercloud closes it.
+	if timer.ObserveRequestIgnoreNotFound(err) != nil {
+		return nil, translate(r.Call, err, r.secrets...)
+	}
+	return answer, nil
+}
+
+// one returns the resource under key, or the whole answer for no key. An
+// answer without it is an error, never an empty resource.
+func one[T any](ctx context.Context, c *Connection, r request, key string) (*T, error) {
+	answer, err := c.do(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	if key == "" && answer != nil {
+		answer[key], _ = json.Marshal(answer) // It was decoded a moment ago.
+	}
+	var identified struct{ ID string }
+	resource := new(T)
+	if json.Unmarshal(answer[key], &identified) != nil || identified.ID == "" || json.Unmarshal(answer[key], resource) != nil {
+		return nil, malformed(r.Call)
+	}
+	return resource, nil
+}
+
+// optional turns the service's own "not found" into a nil resource.
+func optional[T any](resource *T, err error) (*T, error) {
+	if cause.IsNotFound(err) {
+		return nil, nil
+	}
+	return resource, err
+}
+
+// remove deletes a resource, and counts it as done if the service says that it does not exist.
+func (c *Connection) remove(ctx context.Context, r request) error {
+	r.method, r.verb = http.MethodDelete, "delete"
+	if _, err := c.do(ctx, r); !cause.IsNotFound(err) {
+		return err
+	}
+	return nil
+}
+
+// pages visits each page of the list under key, until visit returns false.
+func pages[T any](ctx context.Context, c *Connection, r request, key string, visit func([]T) bool) error {
+	r.method, r.verb = http.MethodGet, "list"
+	seen := map[string]bool{}
+	for !seen[r.path] {
+		seen[r.path] = true
+		answer, err := c.do(ctx, r)
+		if err != nil {
+			return err
+		}
+		var items []T
+		if json.Unmarshal(answer[key], &items) != nil {
+			return malformed(r.Call)
+		}
+		query := answer.nextQuery(key)
+		if len(items) == 0 || !visit(items) || query == "" {
+			return nil
+		}
+		// Only the query is taken: behind a proxy, the link's host is often wrong.
+		path, _, _ := strings.Cut(r.path, "?")
+		r.path = path + "?" + query
+	}
+	return malformed(r.Call)
+}
+
+func (e envelope) nextQuery(key string) string {
+	var next string
+	var links []gophercloud.Link
+	// Glance has the first form and the others the second. On the last page both are absent.
+	_ = json.Unmarshal(e["next"], &next)
+	_ = json.Unmarshal(e[key+"_links"], &links)
+	for _, link := range links {
+		if link.Rel == "next" {
+			next = link.Href
+		}
+	}
+	_, query, _ := strings.Cut(next, "?")
+	return query
+}
+
+func all[T any](ctx context.Context, c *Connection, r request, key string) ([]T, error) {
+	var items []T
+	err := pages(ctx, c, r, key, func(page []T) bool {
+		items = append(items, page...)
+		return true
+	})
+	return items, err
+}
+
+// lookup is all for things that many machines ask about: they share the answer for a short time.
+func lookup[T any](ctx context.Context, c *Connection, r request, key string) ([]T, error) {
+	raw, err := c.lookups.get(ctx, string(r.Service)+r.path, c.account.options.LookupTTL, func(ctx context.Context) ([]json.RawMessage, error) {
+		return all[json.RawMessage](ctx, c, r, key)
+	})
+	if err != nil {
+		return nil, err
+	}
+	items := make([]T, len(raw))
+	for i := range raw {
+		if json.Unmarshal(raw[i], &items[i]) != nil {
+			return nil, malformed(r.Call)
+		}
+	}
+	return items, nil
+}
+
+// filtered appends the query that gophercloud builds from its list options.
+func filtered(path string, build func() (string, error)) (string, error) {
+	query, err := build()
+	return path + query, invalid(err)
+}
+
+func pathOf(collection, id string) string { return collection + "/" + url.PathEscape(id) }
+
+// invalid explains why gophercloud would not build a request.
+func invalid(err error) error {
+	if err == nil {
+		return nil
+	}
+	return cause.New(api.InvalidMachineSpecReason, "The spec cannot be turned into a request: %s", cause.Clean(err.Error()))
+}
+
+func malformed(call cause.Call) *cause.Failure {
+	return &cause.Failure{Call: call, Status: http.StatusOK, Words: "the answer is not in OpenStack's format"}
+}
+
+// Translate turns the error of a call made with Connection.Client into one that pkg/cause explains.
+func Translate(call cause.Call, err error) error { return translate(call, err) }
+
+func translate(call cause.Call, err error, secrets ...string) error {
+	var (
+		known    *cause.Cause
+		failure  *cause.Failure
+		answered gophercloud.ErrUnexpectedResponseCode
+		network  *url.Error
+	)
+	switch {
+	case err == nil:
+		return nil
+	case errors.As(err, &known):
+		return known
+	case errors.As(err, &failure):
+		named := *failure
+		named.Call = call
+		return &named
+	case errors.As(err, &answered):
+		body := answered.Body
+		for _, secret := range secrets {
+			// Anything shorter would match ordinary words.
+			if len(secret) >= 6 {
+				body = bytes.ReplaceAll(body, []byte(secret), []byte("[redacted]"))
+			}
+		}
+		return cause.Answered(call, answered.Actual, answered.ResponseHeader, body)
+	case errors.As(err, &network):
+		return cause.Unanswered(call, err)
+	default:
+		return malformed(call)
+	}
+}

@@ -1,0 +1,126 @@
+package cloud
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
+	"github.com/gophercloud/utils/v2/openstack/clientconfig"
+	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+	"sigs.k8s.io/cluster-api-provider-openstack/pkg/clients"
+	"sigs.k8s.io/cluster-api-provider-openstack/pkg/scope"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/capo-candor/candor/pkg/cause"
+)
+
+// ScopeFactory gives upstream's controllers the same connections as ours.
+type ScopeFactory struct {
+	Identities *Identities
+	Pool       *Pool
+}
+
+// NewClientScopeFromObject uses the identityRef of the first object that has one.
+// Identities already has a client and the default CA.
+func (f ScopeFactory) NewClientScopeFromObject(ctx context.Context, _ client.Client, _ []byte, _ logr.Logger, objects ...infrav1.IdentityRefProvider) (scope.Scope, error) {
+	for _, object := range objects {
+		namespace, ref := object.GetIdentityRef()
+		if namespace == nil || ref == nil {
+			continue
+		}
+		creds, why := f.Identities.Credentials(ctx, *namespace, *ref, nil)
+		if why != nil {
+			return nil, why
+		}
+		connection, err := f.Pool.Connect(ctx, creds)
+		if err != nil {
+			return nil, err
+		}
+		return connection.Scope(ctx), nil
+	}
+	return nil, errors.New("no object has an identityRef")
+}
+
+// Scope returns the connection in upstream's form. Upstream's calls take no context, so all get this one.
+func (c *Connection) Scope(ctx context.Context) scope.Scope { return boundScope{ctx, c} }
+
+type boundScope struct {
+	ctx        context.Context
+	connection *Connection
+}
+
+func upstreamClient[T any](s boundScope, service cause.Service, build func(*gophercloud.ProviderClient, *clientconfig.ClientOpts) (T, error)) (T, error) {
+	provider, err := s.connection.provider(s.ctx, service)
+	if err != nil {
+		var none T
+		return none, err
+	}
+	root, _ := provider.EndpointLocator(gophercloud.EndpointOpts{}) // It returns a constant.
+	provider.HTTPClient.Transport = roundTripper(func(req *http.Request) (*http.Response, error) {
+		if service == cause.Nova && req.Method == http.MethodGet && req.URL.String() == root {
+			return s.novaVersions(req)
+		}
+		return s.connection.send(service, req.WithContext(s.ctx))
+	})
+	return build(provider, &clientconfig.ClientOpts{})
+}
+
+// novaVersions answers from memory the question that upstream asks before every call to Nova.
+func (s boundScope) novaVersions(req *http.Request) (*http.Response, error) {
+	document, err := s.connection.novaVersions.get(s.ctx, req.URL.String(), time.Hour, func(ctx context.Context) ([]byte, error) {
+		resp, err := s.connection.send(cause.Nova, req.WithContext(ctx))
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = resp.Body.Close() }()
+		body, err := io.ReadAll(resp.Body)
+		if err == nil && (resp.StatusCode > http.StatusMultipleChoices || !bytes.Contains(body, []byte(`"version`))) {
+			// Not gophercloud's error, whose 404 upstream would take for a deleted server.
+			err = cause.Answered(cause.Call{Service: cause.Nova, What: "to tell its versions"}, resp.StatusCode, resp.Header, body)
+		}
+		return body, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &http.Response{
+		StatusCode: http.StatusOK, Request: req, Body: io.NopCloser(bytes.NewReader(document)),
+		Header: http.Header{"Content-Type": {"application/json"}},
+	}, nil
+}
+
+func (s boundScope) NewComputeClient() (clients.ComputeClient, error) {
+	return upstreamClient(s, cause.Nova, clients.NewComputeClient)
+}
+
+func (s boundScope) NewVolumeClient() (clients.VolumeClient, error) {
+	return upstreamClient(s, cause.Cinder, clients.NewVolumeClient)
+}
+
+func (s boundScope) NewImageClient() (clients.ImageClient, error) {
+	return upstreamClient(s, cause.Glance, clients.NewImageClient)
+}
+
+func (s boundScope) NewNetworkClient() (clients.NetworkClient, error) {
+	return upstreamClient(s, cause.Neutron, clients.NewNetworkClient)
+}
+
+func (s boundScope) NewLbClient() (clients.LbClient, error) {
+	return upstreamClient(s, cause.Octavia, clients.NewLbClient)
+}
+
+func (s boundScope) ProjectID() string { return s.connection.ProjectID }
+
+func (s boundScope) ExtractToken() (*tokens.Token, error) {
+	current, err := s.connection.account.session(s.ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &tokens.Token{ID: current.token, ExpiresAt: current.expiresAt}, nil
+}

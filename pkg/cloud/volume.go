@@ -1,0 +1,75 @@
+package cloud
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/volumes"
+
+	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/pkg/cause"
+)
+
+// Volume is a Cinder volume.
+type Volume struct {
+	ID, Name, Status string
+	Size             int
+	Multiattach      bool
+	Stamp            Stamp                           `json:"metadata"`
+	CreatedAt        gophercloud.JSONRFC3339MilliNoZ `json:"created_at"`
+	Attachments      []struct {
+		ServerID string `json:"server_id"`
+	}
+}
+
+// Created is when the volume was made, on Cinder's clock.
+func (v *Volume) Created() time.Time { return time.Time(v.CreatedAt) }
+
+func cinder(what, otherwise, resource, path string) request {
+	return request{Call: cause.Call{Service: cause.Cinder, What: what, Otherwise: otherwise}, resource: resource, verb: "get", method: http.MethodGet, path: path}
+}
+
+// VolumesNamed returns the volumes with exactly this name, oldest first.
+func (c *Connection) VolumesNamed(ctx context.Context, name string) ([]Volume, error) {
+	found, err := all[Volume](ctx, c, cinder("to list volumes", "", "volume", "volumes/detail?name="+url.QueryEscape(name)), "volumes")
+	found = slices.DeleteFunc(found, func(v Volume) bool { return v.Name != name })
+	slices.SortFunc(found, func(a, b Volume) int { return cmp.Or(a.Created().Compare(b.Created()), cmp.Compare(a.ID, b.ID)) })
+	return found, err
+}
+
+// EachVolumePage visits the project's volumes, newest first, until visit returns false.
+func (c *Connection) EachVolumePage(ctx context.Context, visit func([]Volume) bool) error {
+	return pages(ctx, c, cinder("to list volumes", "", "volume", "volumes/detail"), "volumes", visit)
+}
+
+// CreateVolume starts the creation of a volume.
+func (c *Connection) CreateVolume(ctx context.Context, options volumes.CreateOpts) (*Volume, error) {
+	r, err := cinder("the volume", api.VolumeCreateFailedReason, "volume", "volumes").creating(options.ToVolumeCreateMap)
+	if err != nil {
+		return nil, err
+	}
+	return one[Volume](ctx, c, r, "volume")
+}
+
+// DeleteVolume starts the deletion. It leaves snapshots alone, and Cinder refuses while there are any.
+func (c *Connection) DeleteVolume(ctx context.Context, id string) error {
+	return c.remove(ctx, cinder("to delete the volume", api.VolumeDeleteFailedReason, "volume", pathOf("volumes", id)))
+}
+
+// VolumeFault returns Cinder's explanation for a volume in error, or "" if it gives none.
+func (c *Connection) VolumeFault(ctx context.Context, id string) string {
+	r := cinder("to list messages", "", "volume_message", "messages?resource_uuid="+url.QueryEscape(id))
+	r.microversion = "3.5"
+	messages, _ := all[struct { // The volume's failure is reported with or without them.
+		Text string `json:"user_message"`
+	}](ctx, c, r, "messages")
+	if len(messages) == 0 {
+		return ""
+	}
+	return cause.Clean(messages[0].Text)
+}
