@@ -206,6 +206,9 @@ func (c *call) importImage(i *image) *reply {
 	c.after(i.owner.settings.ImportTime, func() {
 		if i.Status = "queued"; exists {
 			i.store([]byte(method.URI))
+			delete(i.properties, "os_glance_failed_import")
+		} else {
+			i.properties["os_glance_failed_import"] = encode("files")
 		}
 	})
 	return done(http.StatusAccepted)
