@@ -118,7 +118,7 @@ func (r *Reconciler) write(ctx context.Context, rec *record, summary diagnosis.S
 		Type:           corev1.EventTypeNormal,
 		Reason:         summary.Reason,
 		Message:        summary.Message,
-		Source:         corev1.EventSource{Component: "candor-summary"},
+		Source:         corev1.EventSource{Component: diagnosis.EventSource},
 		FirstTimestamp: metav1.NewTime(first),
 		LastTimestamp:  metav1.NewTime(now),
 		Count:          count,

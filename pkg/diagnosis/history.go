@@ -16,6 +16,8 @@ const (
 	remediationWait = 10 * time.Minute
 	mostCasualties  = 8
 
+	// EventSource is the source component of every summary Event.
+	EventSource = "candor-summary"
 	// CasualtiesAnnotation holds a summary Event's casualties as JSON, so that they survive a restart.
 	CasualtiesAnnotation = "capo-candor.github.io/casualties"
 )

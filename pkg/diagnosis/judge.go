@@ -178,16 +178,19 @@ func (j *judge) healthCheck() *Finding {
 	return unhealthy(HealthCheckFailedReason, "The health check failed", words, condition.LastTransitionTime.Time)
 }
 
-// unhealthy quotes Cluster API, whose messages are often lists of bullets.
 func unhealthy(reason, lead, words string, since time.Time) *Finding {
+	return &Finding{Level: Unhealthy, Reason: reason, Message: Quote(lead, words), Since: since}
+}
+
+// Quote makes one sentence of a lead and another controller's words, which are often a list of bullets.
+func Quote(lead, words string) string {
 	var items []string
 	for line := range strings.Lines(words) {
 		if item := strings.Trim(line, "* \n"); item != "" {
 			items = append(items, item)
 		}
 	}
-	message := cause.New(reason, "%s: %s", lead, cause.Clean(strings.Join(items, "; "))).Message
-	return &Finding{Level: Unhealthy, Reason: reason, Message: message, Since: since}
+	return cause.New("", "%s: %s", lead, cause.Clean(strings.ReplaceAll(strings.Join(items, "; "), ":; ", ": "))).Message
 }
 
 func (j *judge) machineCondition(conditionType string) *metav1.Condition {

@@ -1,0 +1,182 @@
+package why
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/capo-candor/candor/pkg/diagnosis"
+)
+
+var requestID = regexp.MustCompile(`request ID ([^\s,)]+)`)
+
+// explainer turns a snapshot into a report.
+type explainer struct {
+	*Snapshot
+	now time.Time
+	// warningsOf has each object's Warning Events, the latest first.
+	warningsOf map[types.UID][]corev1.Event
+}
+
+// members is what the target covers of one cluster. The Cluster is nil if it is missing or unreadable.
+type members struct {
+	cluster     *clusterv1.Cluster
+	deployments []*clusterv1.MachineDeployment
+	machines    []diagnosis.Machine
+}
+
+// Explain fails only if the snapshot holds nothing of its target.
+func (s *Snapshot) Explain(now time.Time, joinGrace time.Duration) (Report, error) {
+	e := explainer{Snapshot: s, now: now, warningsOf: map[types.UID][]corev1.Event{}}
+	slices.SortStableFunc(s.warnings.Items, func(a, b corev1.Event) int { return b.LastTimestamp.Compare(a.LastTimestamp.Time) })
+	for _, event := range s.warnings.Items {
+		e.warningsOf[event.InvolvedObject.UID] = append(e.warningsOf[event.InvolvedObject.UID], event)
+	}
+
+	byCluster := e.members(joinGrace)
+	report := Report{Unreadable: s.unreadable}
+	for _, key := range slices.SortedFunc(maps.Keys(byCluster), func(a, b types.NamespacedName) int { return cmp.Compare(a.String(), b.String()) }) {
+		report.Clusters = append(report.Clusters, e.cluster(key, byCluster[key]))
+	}
+	report.Verdict = report.judge()
+	switch {
+	case len(report.Clusters) > 0:
+		return report, nil
+	case report.Verdict == Unknown:
+		return Report{}, errors.New("cannot tell: " + strings.Join(report.Gaps(), "; "))
+	default:
+		return Report{}, errors.New(s.target.notFound())
+	}
+}
+
+func (e explainer) members(joinGrace time.Duration) map[types.NamespacedName]members {
+	byCluster := map[types.NamespacedName]members{}
+	objects := diagnosis.Objects{Machines: e.machines.Items, OpenStackMachines: e.infraMachines.Items, OpenStackServers: e.servers.Items}
+	for _, machine := range diagnosis.Diagnose(objects, e.now, joinGrace) {
+		if key := (types.NamespacedName{Namespace: machine.Namespace, Name: machine.Cluster}); e.target.covers(machine) {
+			byCluster[key] = members{machines: append(byCluster[key].machines, machine)}
+		}
+	}
+	for i := range e.deployments.Items {
+		deployment := &e.deployments.Items[i]
+		wanted := e.target.covers(diagnosis.Machine{Cluster: deployment.Spec.ClusterName, Group: deployment.Name})
+		if wanted && deployment.Spec.Template.Spec.InfrastructureRef.Kind == "OpenStackMachineTemplate" {
+			key := types.NamespacedName{Namespace: deployment.Namespace, Name: deployment.Spec.ClusterName}
+			m := byCluster[key]
+			m.deployments = append(m.deployments, deployment)
+			byCluster[key] = m
+		}
+	}
+	for i := range e.clusters.Items {
+		cluster := &e.clusters.Items[i]
+		m, hasMembers := byCluster[client.ObjectKeyFromObject(cluster)]
+		// A Cluster with a topology has no infrastructureRef until its class has been applied.
+		onOpenStack := cmp.Or(cluster.Spec.InfrastructureRef.Kind, infraClusterKind) == infraClusterKind
+		if hasMembers || onOpenStack && e.target.covers(diagnosis.Machine{Cluster: cluster.Name}) {
+			m.cluster = cluster
+			byCluster[client.ObjectKeyFromObject(cluster)] = m
+		}
+	}
+	return byCluster
+}
+
+func (e explainer) cluster(key types.NamespacedName, m members) Cluster {
+	casualties := e.casualties(m)
+	c := Cluster{
+		Namespace: key.Namespace, Name: key.Name, Groups: e.groups(m, casualties),
+		Headline: diagnosis.Headline(m.machines), StatusReason: diagnosis.Summarize(m.machines, casualties).String(),
+	}
+	if m.cluster != nil {
+		c.Causes, c.Warnings = e.clusterCauses(m.cluster), clusterWarnings(m.cluster)
+	}
+	return c
+}
+
+// casualties come from the summary Event, the only record of machines that are gone.
+func (e explainer) casualties(m members) []diagnosis.Casualty {
+	if m.cluster == nil || !e.target.wholeClusters() && e.target.Kind != deploymentKind {
+		return nil
+	}
+	var history diagnosis.History
+	if i := slices.IndexFunc(e.summaries.Items, func(event corev1.Event) bool { return event.InvolvedObject.UID == m.cluster.UID }); i >= 0 {
+		history.Casualties = slices.DeleteFunc(diagnosis.CasualtiesOf(&e.summaries.Items[i]), func(c diagnosis.Casualty) bool {
+			return !e.target.covers(diagnosis.Machine{Cluster: m.cluster.Name, Group: c.Group})
+		})
+		history.Observe(m.machines, e.now)
+	}
+	return history.Casualties
+}
+
+func (e explainer) groups(m members, casualties []diagnosis.Casualty) []Group {
+	byName := map[string][]diagnosis.Machine{}
+	for _, machine := range m.machines {
+		byName[machine.Group] = append(byName[machine.Group], machine)
+	}
+	plans := e.plans(m)
+	names := slices.Concat(slices.Collect(maps.Keys(byName)), slices.Collect(maps.Keys(plans)))
+	for _, casualty := range casualties {
+		names = append(names, casualty.Group)
+	}
+	rank := map[string]int{diagnosis.ControlPlaneGroup: -1, diagnosis.BastionGroup: 1, diagnosis.UngroupedGroup: 2}
+	slices.SortFunc(names, func(a, b string) int { return cmp.Or(cmp.Compare(rank[a], rank[b]), cmp.Compare(a, b)) })
+
+	groups := []Group{}
+	for _, name := range slices.Compact(names) {
+		group := e.group(name, byName[name])
+		for _, casualty := range casualties {
+			if casualty.Group == name && !slices.ContainsFunc(group.Causes, func(c Cause) bool { return c.Message == casualty.Message }) {
+				group.Causes = append(group.Causes, Cause{
+					State: removedState, Reason: casualty.Reason, Message: casualty.Message, Machines: []Machine{{Name: casualty.Name}},
+					Advice: "The machine was deleted with this cause. It is shown until a replacement is ready.",
+				})
+			}
+		}
+		if plan, planned := plans[name]; planned {
+			plan.apply(&group, len(byName[name]))
+		}
+		groups = append(groups, group)
+	}
+	return groups
+}
+
+func (e explainer) group(name string, machines []diagnosis.Machine) Group {
+	group := Group{Name: name, Desired: len(machines), Ready: []string{}}
+	for _, machine := range machines {
+		if machine.Ready() {
+			group.Ready = append(group.Ready, machine.Name)
+		}
+	}
+	for _, shared := range diagnosis.ByCause(machines) {
+		c := causeOf(shared.Finding)
+		for _, machine := range shared.Machines {
+			c.Machines = append(c.Machines, Machine{
+				Kind: machine.Kind, Name: machine.Name, Since: machine.Finding.Since.UTC(), Deleting: !machine.Deleted.IsZero(),
+				InstanceID: machine.InstanceID, RequestID: e.requestID(machine),
+			})
+		}
+		group.Causes = append(group.Causes, c)
+	}
+	return group
+}
+
+// requestID reads only the latest Warning with the machine's reason: an older one may be about another request.
+func (e explainer) requestID(machine diagnosis.Machine) string {
+	for _, event := range e.warningsOf[machine.InfraUID] {
+		if event.Reason == machine.Finding.Reason {
+			if match := requestID.FindStringSubmatch(event.Message); match != nil {
+				return match[1]
+			}
+			break
+		}
+	}
+	return ""
+}

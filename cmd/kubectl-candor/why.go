@@ -1,0 +1,156 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"reflect"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/capo-candor/candor/cmd/kubectl-candor/internal/kube"
+	"github.com/capo-candor/candor/cmd/kubectl-candor/internal/screen"
+	"github.com/capo-candor/candor/cmd/kubectl-candor/internal/why"
+	"github.com/capo-candor/candor/pkg/diagnosis"
+)
+
+// A watch looks again after a change, but no sooner and no later than this.
+const (
+	shortestWatchPause = time.Second
+	longestWatchPause  = 15 * time.Second
+)
+
+type whyOptions struct {
+	kube                 *genericclioptions.ConfigFlags
+	format               *format
+	allNamespaces, watch bool
+	joinGrace            time.Duration
+}
+
+func newWhy(name string, flags *genericclioptions.ConfigFlags) *cobra.Command {
+	o := &whyOptions{kube: flags}
+	cmd := &cobra.Command{
+		Use:   "why [CLUSTER | KIND/NAME]",
+		Short: "Show which machines are not ready, and why",
+		Long: `Show clusters, their node groups, and the machines that are not ready, grouped by cause.
+
+KIND is cluster, machinedeployment, machine, openstackmachine or openstackserver.
+The exit code is 0 if all is well, 1 if something is not, and 2 if it cannot tell.`,
+		Example: fmt.Sprintf(`  %[1]s why                          # every cluster in the namespace
+  %[1]s why prod --watch             # one cluster, as it changes
+  %[1]s why md/prod-workers          # one node group
+  %[1]s why -A -o status-reason      # one line for each cluster, as Magnum shows it`, name),
+		Args:              cobra.MaximumNArgs(2),
+		ValidArgsFunction: o.completeTarget,
+		RunE:              o.run,
+	}
+	o.format = addFormat(cmd, statusReasonFormat)
+	cmd.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "Look in every namespace")
+	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "Print again whenever the answer changes, until interrupted")
+	cmd.Flags().DurationVar(&o.joinGrace, "node-join-grace", diagnosis.DefaultJoinGrace, "How long a machine may take to bootstrap and join before that counts as a problem")
+	return cmd
+}
+
+func (o *whyOptions) namespace() (string, error) {
+	if o.allNamespaces {
+		return "", nil
+	}
+	return kube.Namespace(o.kube)
+}
+
+func (o *whyOptions) run(cmd *cobra.Command, args []string) error {
+	namespace, err := o.namespace()
+	if err != nil {
+		return err
+	}
+	target, err := why.ParseTarget(namespace, args)
+	if err != nil {
+		return err
+	}
+	c, err := kube.Connect(cmd.Context(), o.kube)
+	if err != nil {
+		return err
+	}
+	if o.watch {
+		return o.follow(cmd, c, target)
+	}
+	report, err := why.Gather(cmd.Context(), c, target).Explain(time.Now(), o.joinGrace)
+	if err != nil {
+		return err
+	}
+	if err := o.print(cmd, report); err != nil {
+		return err
+	}
+	return exitFor(report.Verdict)
+}
+
+func exitFor(verdict why.Verdict) error {
+	switch verdict {
+	case why.Well:
+		return nil
+	case why.NotWell:
+		return exitNotWell
+	default:
+		return exitCannotTell
+	}
+}
+
+// follow outlasts a missing target or API server, and ends with the exit code of its last answer.
+func (o *whyOptions) follow(cmd *cobra.Command, c client.WithWatch, target why.Target) error {
+	ctx := cmd.Context()
+	var (
+		last    why.Report
+		lastErr string
+	)
+	for {
+		snapshot := why.Gather(ctx, c, target)
+		if ctx.Err() != nil {
+			return exitFor(last.Verdict)
+		}
+		report, err := snapshot.Explain(time.Now(), o.joinGrace)
+		switch {
+		case err != nil && err.Error() != lastErr:
+			cmd.PrintErrln("waiting:", screen.Printable(err.Error()))
+			lastErr = err.Error()
+		case err == nil && !reflect.DeepEqual(report, last):
+			if o.format.name == textFormat {
+				cmd.Printf("── %s ──\n", time.Now().Format(time.TimeOnly))
+			}
+			if err := o.print(cmd, report); err != nil {
+				return err
+			}
+			lastErr = ""
+		}
+		last = report
+
+		patience, cancel := context.WithTimeout(ctx, longestWatchPause)
+		snapshot.AwaitChange(patience, c)
+		cancel()
+		select {
+		case <-ctx.Done():
+		case <-time.After(shortestWatchPause):
+		}
+	}
+}
+
+func (o *whyOptions) print(cmd *cobra.Command, report why.Report) (err error) {
+	var text string
+	switch o.format.name {
+	case textFormat:
+		text = report.Text(screen.For(cmd.OutOrStdout()), time.Now())
+	case statusReasonFormat:
+		text = report.StatusReasons(o.allNamespaces)
+	default:
+		if text, err = encode(o.format, report); err != nil {
+			return err
+		}
+	}
+	_, err = io.WriteString(cmd.OutOrStdout(), text)
+	for _, gap := range report.Gaps() {
+		cmd.PrintErrln("warning:", screen.Printable(gap))
+	}
+	return err
+}
