@@ -83,7 +83,7 @@ func newRoot(name string) *cobra.Command {
 	flags.CacheDir = nil
 	flags.AddFlags(root.PersistentFlags())
 	completeKubeFlags(root, flags)
-	root.AddCommand(newWhy(name, flags), &cobra.Command{
+	root.AddCommand(newWhy(name, flags), newCheck(name, flags), &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(cmd *cobra.Command, _ []string) { cmd.Printf("%s version %s\n", name, root.Version) },
 	})

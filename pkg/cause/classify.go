@@ -89,7 +89,7 @@ func Explain(err error, inputs Inputs) *Cause {
 		return New(api.OpenStackErrorReason, "A request to OpenStack failed: %s", Clean(err.Error()))
 	}
 	reason := reasonFor(failure)
-	c := New(reason, "%s%s", inputs.lead(reason), describe(failure, reason))
+	c := New(reason, "%s%s", inputs.Lead(reason), describe(failure, reason))
 	c.After = failure.RetryAfter
 	if failure.RequestID != "" {
 		c = c.WithDetail("request ID %s", failure.RequestID)
@@ -134,8 +134,8 @@ func describe(f *Failure, reason string) string {
 	}
 }
 
-// lead is the sentence that names the input at fault.
-func (in Inputs) lead(reason string) string {
+// Lead is the sentence that names the input at fault.
+func (in Inputs) Lead(reason string) string {
 	name := func(format, input string) string {
 		if input == "" {
 			return ""

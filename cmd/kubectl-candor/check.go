@@ -1,0 +1,134 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/capo-candor/candor/cmd/kubectl-candor/internal/kube"
+	"github.com/capo-candor/candor/cmd/kubectl-candor/internal/screen"
+	"github.com/capo-candor/candor/pkg/cloud"
+	"github.com/capo-candor/candor/pkg/preflight"
+	"github.com/capo-candor/candor/pkg/preflight/manifest"
+)
+
+var manifestExtensions = []string{"yaml", "yml", "json"}
+
+type checkOptions struct {
+	kube    *genericclioptions.ConfigFlags
+	format  *format
+	files   []string
+	osCloud string
+	cloud   cloud.Options
+}
+
+func newCheck(name string, flags *genericclioptions.ConfigFlags) *cobra.Command {
+	o := &checkOptions{kube: flags, cloud: cloud.DefaultOptions()}
+	o.cloud.LookupTTL = time.Hour
+	cmd := &cobra.Command{
+		Use:   "check -f FILE",
+		Short: "Test a cluster's manifests against the cloud before applying them",
+		Long: `Test a cluster's manifests against the cloud, changing nothing: credentials, image, flavor and their
+fit, keypair, zones, networks, groups, volume types, and whether quota has room for all the replicas.
+
+An object that the manifests name and lack, such as a Secret, is read from the management cluster.
+The exit code is 0 if there is no problem, 1 if there is one, and 2 if something could not be checked.`,
+		Example: fmt.Sprintf(`  %[1]s check -f cluster.yaml
+  clusterctl generate cluster prod | %[1]s check -f -
+  helm template prod ./chart | %[1]s check -f - --os-cloud mycloud`, name),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 || len(o.files) == 0 {
+				return errors.New("name each manifest with -f FILE, or use -f - for standard input")
+			}
+			return nil
+		},
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              o.run,
+	}
+	o.format = addFormat(cmd)
+	cmd.Flags().StringArrayVarP(&o.files, "filename", "f", nil, "A file, a directory of files, or - for standard input; may be repeated")
+	cmd.Flags().StringVar(&o.osCloud, "os-cloud", "", "Use this entry of your own clouds.yaml instead of the credentials that the manifests name")
+	cmd.Flags().DurationVar(&o.cloud.RequestTimeout, "cloud-request-timeout", o.cloud.RequestTimeout, "How long to wait for each answer of the cloud")
+	cobra.CheckErr(cmd.MarkFlagFilename("filename", manifestExtensions...))
+	return cmd
+}
+
+func (o *checkOptions) run(cmd *cobra.Command, _ []string) error {
+	namespace, err := kube.Namespace(o.kube)
+	if err != nil {
+		return err
+	}
+	files := &manifest.Set{Namespace: namespace}
+	for _, path := range o.files {
+		if err := readPath(files, path, cmd); err != nil {
+			return err
+		}
+	}
+	options := preflight.Options{
+		Pool:       cloud.NewPool(o.cloud),
+		Management: func() (client.Reader, error) { return kube.Connect(cmd.Context(), o.kube) },
+	}
+	if o.osCloud != "" {
+		if options.Credentials, err = localCredentials(o.osCloud); err != nil {
+			return err
+		}
+	}
+	report, err := preflight.Check(cmd.Context(), files, options)
+	if err != nil {
+		return err
+	}
+
+	text := screen.For(cmd.OutOrStdout()).Tree(checkTree(report))
+	if o.format.name != textFormat {
+		if text, err = encode(o.format, report); err != nil {
+			return err
+		}
+	}
+	switch _, err := io.WriteString(cmd.OutOrStdout(), text); {
+	case err != nil:
+		return err
+	case report.Count(preflight.Problem) > 0:
+		return exitNotWell
+	case report.Count(preflight.Unchecked) > 0:
+		return exitCannotTell
+	default:
+		return nil
+	}
+}
+
+func readPath(files *manifest.Set, path string, cmd *cobra.Command) error {
+	if path == "-" {
+		if in, ok := cmd.InOrStdin().(*os.File); ok && term.IsTerminal(int(in.Fd())) {
+			cmd.PrintErrln("Reading manifests from the terminal; end them with Ctrl-D.")
+		}
+		return files.Read("stdin", cmd.InOrStdin())
+	}
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return readFile(files, path)
+	}
+	entries, err := os.ReadDir(path)
+	for _, entry := range entries {
+		if err == nil && !entry.IsDir() && slices.Contains(manifestExtensions, strings.TrimPrefix(filepath.Ext(entry.Name()), ".")) {
+			err = readFile(files, filepath.Join(path, entry.Name()))
+		}
+	}
+	return err
+}
+
+func readFile(files *manifest.Set, path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(files.Read(path, file), file.Close())
+}

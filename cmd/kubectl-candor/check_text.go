@@ -1,0 +1,66 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/capo-candor/candor/cmd/kubectl-candor/internal/screen"
+	"github.com/capo-candor/candor/pkg/diagnosis"
+	"github.com/capo-candor/candor/pkg/preflight"
+)
+
+var findingMarks = map[preflight.Severity]screen.Line{
+	preflight.Problem:   {Style: screen.Red, Label: "✗"},
+	preflight.Unchecked: {Style: screen.Yellow, Label: "?"},
+	preflight.Note:      {Style: screen.Cyan, Label: "!"},
+}
+
+func checkTree(report preflight.Report) screen.Node {
+	root := screen.Node{Heading: screen.Line{Style: screen.Green, Label: "No problems", Text: "in manifests for " + diagnosis.Count(report.Machines, "machine") + "."}}
+	if unchecked := report.Count(preflight.Unchecked); unchecked > 0 {
+		root.Heading.Style, root.Heading.Label = screen.Yellow, "No problems so far"
+		root.Heading.Text += fmt.Sprintf(" %s could not be checked.", diagnosis.Count(unchecked, "thing"))
+	}
+	if problems := report.Count(preflight.Problem); problems > 0 {
+		root.Heading.Style, root.Heading.Label = screen.Red, diagnosis.Count(problems, "problem")
+	}
+	for _, finding := range report.Findings {
+		root.Children = append(root.Children, findingNode(finding))
+	}
+	root.Children = append(root.Children, quotaNodes(report.Quotas)...)
+	return root
+}
+
+func findingNode(finding preflight.Finding) screen.Node {
+	node := screen.Node{Heading: findingMarks[finding.Severity], Lines: []screen.Line{{Text: finding.Message}}}
+	node.Heading.Label += " " + finding.Reason
+	for _, place := range finding.Places {
+		where := "in the management cluster"
+		if place.File != "" {
+			where = "at " + place.String()
+		}
+		node.Lines = append(node.Lines, screen.Field("Object", fmt.Sprintf("%s/%s %s", place.Kind, place.Name, where)))
+	}
+	node.Lines = append(node.Lines, screen.Field("What to do", finding.Advice))
+	return node
+}
+
+// quotaNodes shows the quotas that have a limit, with one line for each service.
+func quotaNodes(quotas []preflight.Quota) (nodes []screen.Node) {
+	for _, quota := range quotas {
+		if quota.Limit < 0 {
+			continue
+		}
+		heading := screen.Line{Style: screen.Bold, Label: "Quota", Text: fmt.Sprintf("of project %s in %s, needed/free", quota.Project, quota.Region)}
+		if len(nodes) == 0 || nodes[len(nodes)-1].Heading != heading {
+			nodes = append(nodes, screen.Node{Heading: heading})
+		}
+		node, line := &nodes[len(nodes)-1], screen.Field(string(quota.Service), "")
+		if len(node.Lines) == 0 || node.Lines[len(node.Lines)-1].Label != line.Label {
+			node.Lines = append(node.Lines, line)
+		}
+		text := &node.Lines[len(node.Lines)-1].Text
+		*text = strings.TrimPrefix(fmt.Sprintf("%s, %s %d/%d", *text, quota.Resource, quota.Needed, max(quota.Limit-quota.Used, 0)), ", ")
+	}
+	return nodes
+}

@@ -1,0 +1,107 @@
+package preflight
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/pkg/preflight/manifest"
+)
+
+// Severity tells what a finding means for the manifests.
+type Severity string
+
+// The severities, the worst first.
+const (
+	// Problem would keep a machine from becoming ready.
+	Problem Severity = "Problem"
+	// Unchecked is something that should have been checked and could not be.
+	Unchecked Severity = "Unchecked"
+	// Note is something that can only be known once the manifests are applied.
+	Note Severity = "Note"
+)
+
+var severities = []Severity{Problem, Unchecked, Note}
+
+// Reasons of findings that no condition bears.
+const (
+	InvalidManifestReason = "InvalidManifest"
+	ObjectNotFoundReason  = "ObjectNotFound"
+	NotCheckedReason      = "NotChecked"
+)
+
+// Report is the result of a check, and the schema of its JSON.
+type Report struct {
+	Machines int       `json:"machines"`
+	Findings []Finding `json:"findings"`
+	Quotas   []Quota   `json:"quotas,omitempty"`
+}
+
+// Finding is one message, with every place that it applies to.
+type Finding struct {
+	Severity Severity `json:"severity"`
+	Reason   string   `json:"reason"`
+	Message  string   `json:"message"`
+	Advice   string   `json:"advice,omitempty"`
+	Places   []Place  `json:"places,omitempty"`
+}
+
+// Place is an object. It has no position if it was read from the management cluster.
+type Place struct {
+	manifest.Position
+	Kind string `json:"kind"`
+	Name string `json:"name"`
+}
+
+// Quota is what the manifests need of one limit of a project. A Limit of -1 is none.
+type Quota struct {
+	Project  string        `json:"project"`
+	Region   string        `json:"region"`
+	Service  cause.Service `json:"service"`
+	Resource string        `json:"resource"`
+	Needed   int           `json:"needed"`
+	Used     int           `json:"used"`
+	Limit    int           `json:"limit"`
+}
+
+// Count returns the number of findings with this severity.
+func (r *Report) Count(severity Severity) (count int) {
+	for _, f := range r.Findings {
+		if f.Severity == severity {
+			count++
+		}
+	}
+	return count
+}
+
+// add reports a cause, if there is one, as the controllers would word it but for their promise to retry.
+func (r *Report) add(why *cause.Cause, places ...Place) {
+	if why == nil {
+		return
+	}
+	severity := Problem
+	if why.Entry().Kind == cause.Outage && why.Reason != api.EndpointNotFoundReason || why.Reason == NotCheckedReason {
+		severity = Unchecked
+	}
+	r.addAs(severity, why, places...)
+}
+
+func (r *Report) addAs(severity Severity, why *cause.Cause, places ...Place) {
+	entry := why.Entry()
+	message := strings.TrimSpace(strings.TrimSuffix(why.Message, entry.Next))
+	i := slices.IndexFunc(r.Findings, func(f Finding) bool { return f.Message == message })
+	if i < 0 {
+		i = len(r.Findings)
+		r.Findings = append(r.Findings, Finding{Severity: severity, Reason: why.Reason, Message: message})
+		// The advice for a wait or an outage is about a running manager and its Events.
+		if severity == Problem && entry.Kind != cause.Progress && entry.Retry != cause.Never && why.Reason != api.AuthenticationFailedReason {
+			r.Findings[i].Advice = entry.Advice
+		}
+	}
+	for _, place := range places {
+		if !slices.Contains(r.Findings[i].Places, place) {
+			r.Findings[i].Places = append(r.Findings[i].Places, place)
+		}
+	}
+}
