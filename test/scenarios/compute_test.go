@@ -4,7 +4,6 @@ import (
 	"encoding/base64"
 	"net/http"
 	"regexp"
-	"slices"
 	"testing"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/volumes"
@@ -70,8 +69,8 @@ func TestServerOptions(t *testing.T) {
 	})).Ready().VM()
 
 	tags := []string{"both", "cluster", "machine"}
-	harness.Equal(s, "the server's tags", slices.Sorted(slices.Values(ptr.Deref(vm.Tags, nil))), tags)
-	harness.Equal(s, "the port's tags", slices.Sorted(slices.Values(harness.Only(s, "ports", s.Inventory().Ports).Tags)), tags)
+	harness.Equal(s, "the server's tags", sorted(ptr.Deref(vm.Tags, nil)...), tags)
+	harness.Equal(s, "the port's tags", sorted(portNamed(s, "worker-0").Tags...), tags)
 	harness.Equal(s, "zone, keypair and metadata", []string{vm.AvailabilityZone, vm.KeyName, vm.Metadata["team"]}, []string{"az2", tenant.KeyPair, "storage"})
 	harness.Equal(s, "the config drive", vm.ConfigDrive, true)
 }
@@ -92,7 +91,7 @@ func TestServerGroups(t *testing.T) {
 	want := []string{byID.Ready().InstanceID(), byName.Ready().InstanceID()}
 	members, err := s.Project.ServerGroupMembers(s.Ctx, group)
 	s.Must(err)
-	harness.Equal(s, "the group's members", slices.Sorted(slices.Values(members)), slices.Sorted(slices.Values(want)))
+	harness.Equal(s, "the group's members", sorted(members...), sorted(want...))
 }
 
 func TestSchedulerHints(t *testing.T) {
