@@ -24,7 +24,8 @@ run: build ## Run the manager against the current kubeconfig; ARGS adds flags
 
 test-bed: ## Fetch and build what the tests run: kube-apiserver, etcd and the managers
 	@echo 'Preparing the test bed. The first build takes several minutes.'
-	@go run ./test/bed/prepare
+	@hack/progress.sh go build -o bin/bed/prepare ./test/bed/prepare
+	@bin/bed/prepare
 
 test: test-bed ## Run the unit tests, and the scenarios against the OpenStack simulator
 	go test -timeout 25m $(TESTFLAGS) $(PACKAGES)
@@ -36,16 +37,18 @@ test-cloud: ## Run the scenarios on a real cloud: OS_CLOUD=<member> OS_ADMIN_CLO
 	@test -n '$(OS_CLOUD)' -a -n '$(OS_ADMIN_CLOUD)' || \
 		{ echo 'Name two clouds.yaml entries: make test-cloud OS_CLOUD=<member> OS_ADMIN_CLOUD=<admin>' >&2; exit 2; }
 	@$(MAKE) --no-print-directory test-bed
-	CANDOR_TEST_CLOUD='$(OS_CLOUD)' CANDOR_TEST_ADMIN_CLOUD='$(OS_ADMIN_CLOUD)' \
-		go test -count 1 -v -timeout 90m $(TESTFLAGS) ./test/scenarios
+	OS_CLIENT_CONFIG_FILE='$(abspath $(or $(OS_CLIENT_CONFIG_FILE),$(wildcard clouds.yaml)))' \
+		CANDOR_TEST_CLOUD='$(OS_CLOUD)' CANDOR_TEST_ADMIN_CLOUD='$(OS_ADMIN_CLOUD)' \
+		go test -count 1 -v -timeout 3h $(TESTFLAGS) ./test/scenarios
 
 demo: ## Watch machines fail, explain themselves and recover; KEEP=1 stays up afterwards
 	@echo 'Building the demo. The first build takes several minutes.'
 	@hack/progress.sh go build -o bin/demo ./test/demo
-	@bin/demo $(if $(filter-out 0,$(KEEP)),-keep)
+	@exec bin/demo $(if $(filter-out 0,$(KEEP)),-keep)
 
-lint: ## Run golangci-lint, installing it under bin/ if need be
-	linter=$$(hack/golangci-lint.sh) && "$$linter" run ./...
+# The other modules under hack/ hold requirements and no code.
+lint: ## Run golangci-lint on every module, installing it under bin/ if need be
+	linter=$$(hack/golangci-lint.sh) && "$$linter" run ./... && cd hack/release && "$$linter" run ./...
 
 clean: ## Remove everything that was built or fetched
 	rm -rf bin out

@@ -122,19 +122,32 @@ func (b *Bed) installWebhooks(ctx context.Context, source string, m *Manager) er
 	return nil
 }
 
-// installProviderAccount gives the provider stock's ClusterRole and no more, so that every test proves it is enough.
+// installProviderAccount gives the provider stock's roles and no more, so that every test proves they are enough.
+// It may hold a lease in the namespace "default".
 func (b *Bed) installProviderAccount(ctx context.Context, source string) error {
-	objects, err := b.readManifest(filepath.Join(source, "config/rbac/role.yaml"))
+	managing, err := b.readManifest(filepath.Join(source, "config/rbac/role.yaml"))
+	if err != nil {
+		return err
+	}
+	leading, err := b.readManifest(filepath.Join(source, "config/rbac/leader_election_role.yaml"))
 	if err != nil {
 		return err
 	}
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "provider"}}
-	binding := &rbacv1.ClusterRoleBinding{
-		ObjectMeta: metav1.ObjectMeta{Name: account.Name},
-		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: objects[0].GetName()},
-		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: account.Namespace, Name: account.Name}},
-	}
-	for _, object := range append(objects, account, binding) {
+	subjects := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: account.Namespace, Name: account.Name}}
+	leading[0].SetNamespace(account.Namespace)
+	for _, object := range []client.Object{
+		managing[0], leading[0],
+		&rbacv1.ClusterRoleBinding{
+			ObjectMeta: metav1.ObjectMeta{Name: account.Name}, Subjects: subjects,
+			RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: managing[0].GetName()},
+		},
+		&rbacv1.RoleBinding{
+			ObjectMeta: account.ObjectMeta, Subjects: subjects,
+			RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: leading[0].GetName()},
+		},
+		account,
+	} {
 		if err := b.Client.Create(ctx, object); err != nil {
 			return err
 		}

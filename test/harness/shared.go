@@ -74,13 +74,23 @@ func Serial(t *testing.T, flags []string, options ...Option) *Scenario {
 		}
 	})
 	if len(flags) > 0 {
-		launch := provider.Launch()
-		launch.Args = append(launch.Args, flags...)
-		if err := provider.Start(t.Context(), launch); err != nil {
+		if err := env.restartManager(t.Context(), flags); err != nil {
 			t.Fatal(err)
 		}
 	}
 	return env.New(t, options...)
+}
+
+// RestartManager restarts the provider with more flags. The scenario must be Serial, or on a bed of its own.
+func (s *Scenario) RestartManager(flags ...string) {
+	s.T.Helper()
+	s.Must(s.Env.restartManager(s.Ctx, flags))
+}
+
+func (e *Env) restartManager(ctx context.Context, flags []string) error {
+	launch := e.Bed.Provider.Launch()
+	launch.Args = append(launch.Args, flags...)
+	return e.Bed.Provider.Start(ctx, launch)
 }
 
 // ownBeds bounds the beds beside the shared one, each of which takes about 1 GB and much processor time to start.

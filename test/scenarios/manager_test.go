@@ -12,8 +12,10 @@ import (
 	"strings"
 	"testing"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -132,9 +134,7 @@ func TestManagerWideFlags(t *testing.T) {
 	s.Must(os.WriteFile(caFile, s.Proxy.CACert(), 0o600))
 	credentials := &corev1.Secret{ObjectMeta: s.Meta(harness.CredentialsName)}
 	s.Patch(credentials, func() { delete(credentials.Data, "cacert") })
-	launch := s.Env.Bed.Provider.Launch()
-	launch.Args = append(launch.Args, "--watch-filter=mine", "--ca-certs="+caFile, "--namespace="+s.Namespace)
-	s.Must(s.Env.Bed.Provider.Start(s.Ctx, launch))
+	s.RestartManager("--watch-filter=mine", "--ca-certs="+caFile, "--namespace="+s.Namespace)
 	s.CreateCluster()
 
 	theirs := s.Machine("theirs", func(b *harness.Blueprint) { b.Labels[clusterv1.WatchLabel] = "theirs" })
@@ -146,4 +146,23 @@ func TestManagerWideFlags(t *testing.T) {
 	harness.Equal(s, "the conditions of another manager's machine", ignored.Status.Conditions, nil)
 	harness.Equal(s, "its finalizers", ignored.Finalizers, nil)
 	theirs.Delete().Gone()
+}
+
+// During an upgrade, the new manager must wait for the lease that stock holds.
+func TestStocksLease(t *testing.T) {
+	s := harness.Serial(t, nil)
+	lease := &coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "controller-leader-election-capo"},
+		Spec:       coordinationv1.LeaseSpec{HolderIdentity: ptr.To("stock"), LeaseDurationSeconds: ptr.To[int32](3600)},
+	}
+	s.Delete(lease)
+	s.Create(lease)
+	s.RestartManager("--leader-elect", "--leader-elect-namespace="+lease.Namespace, "--leader-elect-retry-period=500ms")
+	quiet := noWrites(s)
+
+	m := s.Machine("worker")
+	s.Consistently("the cloud is left alone", quiet)
+
+	s.Patch(lease, func() { lease.Spec.HolderIdentity = ptr.To("") })
+	m.Ready()
 }

@@ -22,7 +22,7 @@ func prepare(ctx context.Context) error {
 		return err
 	}
 	for _, build := range []func(context.Context) (string, error){
-		builder.Kubernetes, builder.CAPI, builder.ORC, builder.Stock, builder.Candor,
+		builder.Kubernetes, builder.CAPI, builder.ORC, builder.Stock, builder.Candor, builder.Plugin,
 	} {
 		if _, err := build(ctx); err != nil {
 			return err
