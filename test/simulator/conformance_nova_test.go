@@ -78,7 +78,8 @@ func TestConformanceOfServerLifeCycle(t *testing.T) {
 		s.await("GET compute servers/$vm", 404, fault("itemNotFound", "Instance $vm could not be found."))
 		s.want("GET network ports/$port", 200, `{"port": {"device_id": "", "device_owner": "", "status": "DOWN"}}`)
 		s.want("GET compute servers/$vm/os-instance-actions", 200,
-			`{"instanceActions": [{"action": "delete", "user_id": "$user", "project_id": "$project"}, {"action": "unlock"}, {"action": "lock"}, {"action": "stop"}, {"action": "create"}]}`)
+			`{"instanceActions": [{"action": "delete", "user_id": "$user", "project_id": "$project"}, {"action": "resetState"},
+				{"action": "unlock"}, {"action": "lock"}, {"action": "stop"}, {"action": "create"}]}`)
 	})
 }
 

@@ -43,7 +43,8 @@ func TestConformanceOfNeutron(t *testing.T) {
 			neutronError("InvalidIpForSubnet", "IP address 10.11.0.2 is not a valid IP for the specified subnet."))
 		s.want(port(`, "network_id": "$nope"`), 404, neutronError("NetworkNotFound", "Network $nope could not be found."))
 		s.want(port(`, "network_id": "$net", "security_groups": ["$nope"]`), 404, neutronError("SecurityGroupNotFound", "Security group $nope does not exist"))
-		s.want(port(`, "tags": ["t"]`), 400, neutronError("HTTPBadRequest", "Unrecognized attribute(s) 'tags'"))
+		s.want(port(`, "network_id": "$net", "tags": ["t"]`), 201, `{"port": {"id": "=tagged"}}`)
+		s.want("GET network ports/$tagged", 200, `{"port": {"tags": []}}`)
 		s.want(port(`, "description": "`+strings.Repeat("A", 256)+`"`), 400,
 			neutronError("HTTPBadRequest", "Invalid input for description. Reason: 'A*' exceeds maximum length of 255."))
 		s.want("GET network security-groups?name=default", 200, `{"security_groups": [{"id": "=group"}]}`)
@@ -82,7 +83,8 @@ func TestConformanceOfTrunks(t *testing.T) {
 		s.newPort("child", "")
 		s.want(`POST network trunks {"trunk": {"port_id": "$parent", "sub_ports": [{"port_id": "$child", "segmentation_type": "vlan", "segmentation_id": 7}]}}`,
 			201, `{"trunk": {"id": "=trunk", "status": "DOWN"}}`)
-		s.want(`POST network trunks {"trunk": {"port_id": "$parent"}}`, 409, neutronError("TrunkPortInUse", "Port $parent is in use by another trunk."))
+		s.want(`POST network trunks {"trunk": {"port_id": "$parent"}}`, 409, neutronError("ParentPortInUse",
+			"Port $parent is currently in use and is not eligible for use as a parent port."))
 		s.want("GET network ports/$parent", 200, `{"port": {"trunk_details": {"trunk_id": "$trunk", "sub_ports": [{"port_id": "$child"}]}}}`)
 		s.want("DELETE network ports/$parent", 409, neutronError("PortInUseAsTrunkParent", "Port $parent is currently a parent port for trunk $trunk."))
 		s.want("DELETE network ports/$child", 409, neutronError("PortInUseAsSubPort", "Port $child is currently a subport for trunk $trunk."))
@@ -178,8 +180,9 @@ func TestConformanceOfOctavia(t *testing.T) {
 		s.want(`admin PUT load-balancer lbaas/quotas/$project {"quota": {"member": 1}}`, 202, `{"quota": {"member": 1}}`)
 		s.want(member("10.6.0.6"), 403, octaviaError("Quota has been met for resources: Member"))
 		s.want("DELETE load-balancer lbaas/pools/$pool/members/$member", 204, "")
-		s.await("GET load-balancer lbaas/pools/$pool/members/$member", 404, "")
-		s.want("GET load-balancer lbaas/pools/$nope/members", 404, octaviaError("Pool $nope not found."))
-		s.want("DELETE load-balancer lbaas/loadbalancers/$lb", 400, octaviaError("Validation failure: Cannot delete Load Balancer $lb with children"))
+		s.await("GET load-balancer lbaas/pools/$pool/members/$member", 404, octaviaError("Member $member not found."))
+		s.want("GET load-balancer lbaas/pools/$nope/members", 404, `{"code": 404, "title": "Bad Request", "description": "Pool $nope not found."}`)
+		s.want("GET load-balancer lbaas/pools/$nope", 404, octaviaError("Pool $nope not found."))
+		s.want("DELETE load-balancer lbaas/loadbalancers/$lb", 400, octaviaError("Validation failure: Cannot delete Load Balancer $lb - it has children"))
 	})
 }

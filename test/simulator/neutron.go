@@ -32,7 +32,8 @@ type neutronRow interface {
 	standard() *neutronResource
 }
 
-// initialize keeps the name and description that a request has put in n.
+// initialize keeps the name and description that a request has put in n. Tags
+// in a create are dropped without an error.
 func (n *neutronResource) initialize(owner *Project) {
 	n.resource, n.ProjectID, n.TenantID = owner.cloud.newResource(owner, n.Name), owner.ID, owner.ID
 	n.Tags, n.CreatedAt, n.Revision = []string{}, owner.stamp(time.RFC3339), 0
@@ -56,9 +57,6 @@ func decodeCreation[T neutronRow](c *call, k kind[T], item T) *reply {
 	n := item.standard()
 	if refusal := cmp.Or(decode(c, k.singular, &item), tooLongForNeutron("name", n.Name), tooLongForNeutron("description", n.Description)); refusal != nil {
 		return refusal
-	}
-	if n.Tags != nil {
-		return c.invalid("Unrecognized attribute(s) 'tags'")
 	}
 	n.initialize(c.ownerFor(cmp.Or(n.ProjectID, n.TenantID)))
 	return c.checkNetworkQuota(n.owner, k.singular)

@@ -62,9 +62,6 @@ func (c *call) checkFreeForTrunk(portID string) *reply {
 	if p.Trunk != nil || p.subportOf != nil {
 		return neutronError(http.StatusConflict, "TrunkPortInUse", "Port %s is in use by another trunk.", p.ID)
 	}
-	if p.server != nil {
-		return neutronError(http.StatusConflict, "ParentPortInUse", "Port %s is currently in use and is not eligible for use as a parent port.", p.ID)
-	}
 	return nil
 }
 
@@ -73,15 +70,19 @@ func (c *call) createTrunk() *reply {
 	if refusal := decodeCreation(c, trunkKind, t); refusal != nil {
 		return refusal
 	}
-	if refusal := c.checkFreeForTrunk(t.PortID); refusal != nil {
-		return refusal
+	parent, ok := c.ports.find(c, t.PortID)
+	if !ok {
+		return portKind.notFound(t.PortID)
+	}
+	if parent.Trunk != nil || parent.subportOf != nil || parent.server != nil {
+		return neutronError(http.StatusConflict, "ParentPortInUse", "Port %s is currently in use and is not eligible for use as a parent port.", parent.ID)
 	}
 	asked := t.Subports
 	t.Subports = []subport{}
 	if refusal := c.addSubports(t, asked); refusal != nil {
 		return refusal
 	}
-	c.ports.byID[t.PortID].Trunk = &trunkDetails{t.ID, &t.Subports}
+	parent.Trunk = &trunkDetails{t.ID, &t.Subports}
 	return trunkKind.show(http.StatusCreated, c.trunks.add(t))
 }
 

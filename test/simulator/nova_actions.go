@@ -77,6 +77,7 @@ func (c *call) resetServerState(s *server) *reply {
 	state := serverStates[strings.ToUpper(asked.State)]
 	state.power = s.state.power
 	s.enter(state)
+	c.record(s, "resetState")
 	return done(http.StatusAccepted)
 }
 

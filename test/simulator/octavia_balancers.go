@@ -68,7 +68,7 @@ func (c *call) createBalancer() *reply {
 
 func (c *call) deleteBalancer(b *balancer) *reply {
 	if !c.flag("cascade") && len(b.Listeners)+len(b.Pools) > 0 {
-		return c.invalid("Validation failure: Cannot delete Load Balancer %s with children", b.ID)
+		return c.invalid("Validation failure: Cannot delete Load Balancer %s - it has children", b.ID)
 	}
 	if strings.HasPrefix(b.ProvisioningStatus, "PENDING") {
 		return octaviaError(http.StatusConflict, "Invalid state %s of loadbalancer resource %s", b.ProvisioningStatus, b.ID)

@@ -28,7 +28,7 @@ func memberRoutes() routes {
 		all[pattern] = func(c *call) *reply {
 			p, ok := c.pools.find(c, c.req.PathValue("pool"))
 			if !ok {
-				return poolKind.notFound(c.req.PathValue("pool"))
+				return missingParentPool(c.req.PathValue("pool"))
 			}
 			if c.req.Method == http.MethodPost && p.balancer.checkMutable() != nil {
 				return immutable("Pool", p.ID)
@@ -37,6 +37,15 @@ func memberRoutes() routes {
 		}
 	}
 	return all
+}
+
+// missingParentPool comes from Octavia's router, in a shape unlike its other errors.
+func missingParentPool(id string) *reply {
+	return answer(http.StatusNotFound, struct {
+		Code        int    `json:"code"`
+		Title       string `json:"title"`
+		Description string `json:"description"`
+	}{http.StatusNotFound, "Bad Request", "Pool " + id + " not found."})
 }
 
 func (c *call) createMember() *reply {
