@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"sort"
 	"strconv"
 	"strings"
 
@@ -22,8 +23,8 @@ import (
 const MaxBytes = 32 << 20
 
 var (
-	syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
-	variable    = regexp.MustCompile(`\$\{[A-Za-z_]\w*`)
+	linePrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+	variable   = regexp.MustCompile(`\$\{[A-Za-z_]\w*`)
 )
 
 // Set holds the objects of some files. As with kubectl apply, a later object replaces an earlier one of the same name.
@@ -53,14 +54,18 @@ func (s *Set) Read(file string, in io.Reader) error {
 		return fmt.Errorf("%s: the manifests are larger than %d MiB", file, MaxBytes>>20)
 	}
 
-	decoder := yamlv3.NewDecoder(transform.NewReader(bytes.NewReader(content), unicode.BOMOverride(unicode.UTF8.NewDecoder())))
+	if content, _, err = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), content); err != nil {
+		return fmt.Errorf("cannot read %s: %w", file, err)
+	}
+
+	decoder := yamlv3.NewDecoder(bytes.NewReader(content))
 	for lastLine := 1; ; {
 		var document yamlv3.Node
 		switch err := decoder.Decode(&document); {
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
-			return invalid(Position{file, lastLine}, err)
+			return invalid(Position{file, lastLine}, content, err)
 		}
 		root := document.Content[0]
 		lastLine = root.Line
@@ -77,15 +82,28 @@ func (s *Set) Read(file string, in io.Reader) error {
 	}
 }
 
-func invalid(near Position, err error) error {
-	match := syntaxError.FindStringSubmatch(err.Error())
-	if match == nil {
-		return fmt.Errorf("%s: %w", near.File, err)
+// invalid finds the line at fault, from a line that is known to start a good document or the file. The
+// parser's own line is often that of the enclosing block, so this looks for the shortest text that fails alike.
+func invalid(from Position, content []byte, err error) error {
+	problem := linePrefix.ReplaceAllString(err.Error(), "")
+	if strings.HasPrefix(problem, "unknown anchor") {
+		// The parser quotes the value, which is a password more often than not.
+		problem = "a value starts with * and is no alias; it needs quotes"
 	}
-	if line, err := strconv.Atoi(match[1]); err == nil {
-		return fmt.Errorf("%s: invalid YAML: %s", Position{near.File, line}, match[2])
+	lines := bytes.SplitAfter(content, []byte("\n"))
+	from.Line = min(from.Line, len(lines))
+	lines = lines[from.Line-1:]
+	failure := func(count int) string {
+		decoder := yamlv3.NewDecoder(bytes.NewReader(bytes.Join(lines[:count], nil)))
+		for {
+			if err := decoder.Decode(&yamlv3.Node{}); err != nil {
+				return err.Error()
+			}
+		}
 	}
-	return fmt.Errorf("%s: invalid YAML from here on: %s", near, match[2])
+	whole := failure(len(lines))
+	from.Line += sort.Search(len(lines), func(i int) bool { return failure(i+1) == whole })
+	return fmt.Errorf("%s: invalid YAML: %s", from, problem)
 }
 
 // toJSON goes through kubectl's converter, for which yes and no are booleans.

@@ -1,0 +1,80 @@
+package manifest_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/capo-candor/candor/pkg/preflight/manifest"
+)
+
+const (
+	first  = "apiVersion: v1\nkind: A\nmetadata:\n  name: a\n"
+	second = "apiVersion: v1\nkind: B\nmetadata: {name: b, namespace: other}\n"
+	flow   = `{"apiVersion": "v1", "kind": "A", "metadata": {"name": "a"}}`
+)
+
+func read(text string) string {
+	set := &manifest.Set{Namespace: "ns"}
+	if err := set.Read("f", strings.NewReader(text)); err != nil {
+		return err.Error()
+	}
+	var objects []string
+	for _, object := range set.Objects {
+		objects = append(objects, fmt.Sprintf("%s %s/%s %s", object.Kind, object.Namespace, object.Name, object.Position))
+	}
+	return strings.Join(objects, ", ")
+}
+
+func TestRead(t *testing.T) {
+	const both = "A ns/a f:1, B other/b f:6"
+	stream := first + "---\n" + second
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(stream)
+	if err != nil {
+		t.Fatal(err)
+	}
+	bomb := "a0: &a0 [x, x, x, x, x, x, x, x, x]\n"
+	for i := range 12 {
+		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 9))
+	}
+	for name, test := range map[string]struct{ text, want string }{
+		"documents":              {stream, both},
+		"CRLF and a BOM":         {"\ufeff" + strings.ReplaceAll(stream, "\n", "\r\n"), both},
+		"UTF-16":                 {utf16, both},
+		"Helm's empty documents": {"---\n# Source: a\n---\n" + first + "---\n\n---\n", "A ns/a f:4"},
+		"a List":                 {"apiVersion: v1\nkind: List\nitems:\n- &a " + flow + "\n- {<<: *a, kind: B}\n", "A ns/a f:4, B ns/a f:5"},
+		"a JSON array with tabs": {"[\n\t" + flow + "\n]", "A ns/a f:2"},
+		"the later one wins":     {first + "---\n" + first, "A ns/a f:6"},
+		"nothing":                {"# only this\n", ""},
+
+		"a tab":                  {first + "---\nkind: B\n\tspec: x\n", "f:7: invalid YAML: found a tab character that violates indentation"},
+		"an unknown alias":       {first + "---\npassword: *hunter2\n", "f:6: invalid YAML: a value starts with * and is no alias; it needs quotes"},
+		"a slip deep in a block": {first + "---\n" + first + "  labels:\n    a: b\n   c: d\n  more: x\n", "f:12: invalid YAML: did not find expected key"},
+		"an open quote":          {first + "spec: 'x\nmore: y\nand: z\n", "f:5: invalid YAML: found unexpected end of stream"},
+		"prose":                  {first + "---\nError: no such chart\n", "f:6: this is not a Kubernetes object: it lacks kind or apiVersion"},
+		"a word":                 {"hello", "f:1: this is not a Kubernetes object"},
+		"a number as name":       {strings.Replace(first, "name: a", "name: 7", 1), "f:4: metadata.name must be text in quotes, not this number"},
+		"clusterctl's template":  {strings.Replace(first, "name: a", "name: ${CLUSTER_NAME}-md", 1), "f:4: ${CLUSTER_NAME} is not filled in"},
+		"Helm's template":        {first + "spec: {{ .Values.spec }}\n", "f:1: this document cannot be read as JSON"},
+		"aliases without end":    {bomb, "f:1: this document cannot be read as JSON"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if got := read(test.text); !strings.HasPrefix(got, test.want) || test.want == "" && got != "" {
+				t.Errorf("got %q, want %q", got, test.want)
+			}
+		})
+	}
+}
+
+func TestSizeIsBoundedOverAllFiles(t *testing.T) {
+	var set manifest.Set
+	if err := set.Read("small", strings.NewReader(first)); err != nil {
+		t.Fatal(err)
+	}
+	err := set.Read("large", strings.NewReader(strings.Repeat("#", manifest.MaxBytes-len(first)+1)))
+	if err == nil || err.Error() != "large: the manifests are larger than 32 MiB" {
+		t.Errorf("got %v", err)
+	}
+}
