@@ -28,8 +28,8 @@ func writeArchive(file string, name imageName, index v1.ImageIndex) (err error) 
 		return err
 	}
 	err = oci.AppendIndex(index, layout.WithAnnotations(map[string]string{
-		"io.containerd.image.name":          name.normalized.String(),
-		"org.opencontainers.image.ref.name": name.normalized.Tag(),
+		"io.containerd.image.name":          name.String(),
+		"org.opencontainers.image.ref.name": name.Tag(),
 	}))
 	if err != nil {
 		return err

@@ -90,7 +90,7 @@ func TestImageOfTwoArchitectures(t *testing.T) {
 func TestArchiveIsAlsoInDockersFormat(t *testing.T) {
 	c := newCheckout(t, "amd64")
 	check(t, c.run("image"))
-	tag, err := name.NewTag("team/candor:" + c.tag())
+	tag, err := name.NewTag("localhost/team/candor:" + c.tag())
 	check(t, err)
 	image, err := tarball.ImageFromPath(filepath.Join(c.out, archiveFile), &tag)
 	check(t, err)
@@ -158,8 +158,8 @@ func TestPushNeedsAHost(t *testing.T) {
 
 func TestImageNames(t *testing.T) {
 	for given, want := range map[string]string{
-		"team/candor":              "team/candor:v1.2.3-candor.4 Never",
-		"candor:dev":               "candor:dev Never",
+		"team/candor":              "localhost/team/candor:v1.2.3-candor.4 Never",
+		"candor:dev":               "localhost/candor:dev Never",
 		"localhost:5000/candor":    "localhost:5000/candor:v1.2.3-candor.4 IfNotPresent",
 		"127.0.0.1/a/b/candor:dev": "127.0.0.1/a/b/candor:dev IfNotPresent",
 	} {

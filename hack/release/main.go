@@ -80,8 +80,8 @@ func buildRelease(_ context.Context, p *product, out string) error {
 	}
 	fmt.Printf("Wrote %s. Install it with:\n  clusterctl init --config %s --infrastructure openstack:%s\n",
 		filepath.Join(out, providerLabel, p.version), filepath.Join(out, configFile), p.version)
-	if !p.image.hasHost {
-		fmt.Printf("%s names no registry, so nodes will not pull it. Load %s into them, or set IMAGE=<host>/<name>.\n",
+	if p.image.local {
+		fmt.Printf("%s is in no registry, so nodes will not pull it. Load %s into them, or set IMAGE=<host>/<name>.\n",
 			p.image, filepath.Join(out, archiveFile))
 	}
 	return nil

@@ -8,16 +8,23 @@ import (
 	"github.com/distribution/reference"
 )
 
-// imageName is a tagged name, spelled as it was given.
+// imageName is a full name with a tag.
 type imageName struct {
-	// normalized is the name under which container runtimes keep the image.
-	normalized reference.NamedTagged
-	hasHost    bool
+	reference.NamedTagged
+	// local says that the name was given without a host, so that the image is in no registry.
+	local bool
 }
 
 // parseImageName tags an untagged name after the version. A tag cannot hold a plus sign.
 func parseImageName(given, version string) (imageName, error) {
-	named, err := reference.ParseNormalizedNamed(given)
+	first, _, hasPath := strings.Cut(given, "/")
+	local := !hasPath || (first != "localhost" && !strings.ContainsAny(first, ".:"))
+	full := given
+	if local {
+		// clusterctl refuses a name without a host, and only after it has scaled the old provider down.
+		full = "localhost/" + given
+	}
+	named, err := reference.ParseNormalizedNamed(full)
 	if err != nil {
 		return imageName{}, fmt.Errorf("image name %q: %w", given, err)
 	}
@@ -30,20 +37,12 @@ func parseImageName(given, version string) (imageName, error) {
 			return imageName{}, fmt.Errorf("tagging the image after version %q: %w", version, err)
 		}
 	}
-	return imageName{normalized: tagged, hasHost: strings.HasPrefix(given, reference.Domain(named)+"/")}, nil
+	return imageName{NamedTagged: tagged, local: local}, nil
 }
 
-func (n imageName) String() string {
-	if n.hasHost {
-		return n.normalized.String()
-	}
-	return reference.FamiliarString(n.normalized)
-}
-
-// pullPolicy keeps nodes from fetching a name without a host from their default registry, where anyone may own it.
 func (n imageName) pullPolicy() string {
-	if n.hasHost {
-		return "IfNotPresent"
+	if n.local {
+		return "Never"
 	}
-	return "Never"
+	return "IfNotPresent"
 }

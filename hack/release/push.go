@@ -11,8 +11,8 @@ import (
 
 // pushImage signs in with what `docker login` or `podman login` has stored.
 func pushImage(ctx context.Context, p *product, _ string) error {
-	if !p.image.hasHost {
-		return fmt.Errorf("%s names no registry to push to: set IMAGE=<host>/<name>", p.image)
+	if p.image.local {
+		return fmt.Errorf("%s is in no registry: set IMAGE=<host>/<name>", p.image)
 	}
 	tag, err := name.NewTag(p.image.String(), name.StrictValidation)
 	if err != nil {
