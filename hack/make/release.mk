@@ -33,7 +33,7 @@ release: image ## Write a clusterctl repository, an SBOM, notices and checksums 
 test-release: release test-bed ## Install, upgrade, roll back and move the release with clusterctl
 	go -C hack/release test ./...
 	CANDOR_TEST_RELEASE='$(abspath $(OUT))' CANDOR_TEST_VERSION='$(VERSION)' \
-		go test -tags release -count 1 -timeout 20m $(TESTFLAGS) ./test/release
+		go test -tags release -count 1 -parallel 16 -timeout 20m $(TESTFLAGS) ./test/release
 
 test-compat: test-bed ## Run the core scenarios against newer Cluster API releases; builds each first
-	go test -tags compat -count 1 -v -timeout 90m $(TESTFLAGS) ./hack/compat
+	go test -tags compat -count 1 -parallel 16 -v -timeout 90m $(TESTFLAGS) ./hack/compat
