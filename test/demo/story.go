@@ -43,7 +43,7 @@ func tell(s *harness.Scenario, plugin string) {
 
 	n.heading("kubectl candor why -n " + namespace)
 	why := exec.CommandContext(s.Ctx, s.Env.Bed.Kubectl, "candor", "why", "-n", namespace)
-	why.Env = append(os.Environ(), "KUBECONFIG="+s.Env.Bed.Kubeconfig, "PATH="+filepath.Dir(plugin))
+	why.Env = append(os.Environ(), "COLUMNS=120", "KUBECONFIG="+s.Env.Bed.Kubeconfig, "PATH="+filepath.Dir(plugin))
 	why.Stdout, why.Stderr = os.Stdout, os.Stderr
 	const somethingIsWrong = 1
 	var exit *exec.ExitError
