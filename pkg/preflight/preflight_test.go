@@ -101,7 +101,7 @@ func TestMisconfigurations(t *testing.T) {
 		"missing pool":     {worker("floatingIPPoolRef: {kind: OpenStackFloatingIPPool, name: nope}"), `Problem WaitingForIPAMProvider: OpenStackFloatingIPPool "nope"`},
 		"empty pool": {with(worker("floatingIPPoolRef: {kind: OpenStackFloatingIPPool, name: pool}"),
 			"{apiVersion: infrastructure.cluster.x-k8s.io/v1alpha1, kind: OpenStackFloatingIPPool, metadata: {name: pool}, spec: {maxIPs: 0}}"), "at most 0 of the 2"},
-		"bootstrap Secret": {[]string{"bootstrap: {", "bootstrap: {dataSecretName: nope, "}, `BootstrapDataNotFound: Secret "nope"`},
+		"bootstrap Secret": {[]string{"bootstrap: {", "bootstrap: {dataSecretName: nope, "}, `BootstrapDataNotFound: The bootstrap Secret "nope"`},
 		"bootstrap size":   {[]string{"hello", strings.Repeat("x", 54000)}, "BootstrapDataTooLarge"},
 		"password":         {[]string{p.Password, "wrong-password"}, "Problem OpenStackAuthenticationFailed"},
 		"Secret":           {[]string{"{name: credentials, ", "{name: nope, "}, `CredentialsNotFound: The credentials Secret "nope"`},

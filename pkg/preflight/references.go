@@ -44,8 +44,11 @@ func (c *checker) orcImage(ctx context.Context, p *project, namespace, name stri
 func (c *checker) checkBootstrap(ctx context.Context, g group) {
 	if name := g.Bootstrap.DataSecretName; name != "" {
 		secret := &corev1.Secret{}
-		why := c.objects.find(ctx, g.namespace, name, secret, api.BootstrapDataNotFoundReason)
-		if why == nil {
+		err := c.objects.Get(ctx, client.ObjectKey{Namespace: g.namespace, Name: name}, secret)
+		why := cause.OfKubernetes("read the bootstrap Secret", err)
+		if apierrors.IsNotFound(err) {
+			why = cause.New(api.BootstrapDataNotFoundReason, "The bootstrap Secret %q does not exist", name)
+		} else if err == nil {
 			_, why = resolve.UserData(secret)
 		}
 		c.add(why, g.owner.at("dataSecretName userDataRef"))
