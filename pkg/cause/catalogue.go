@@ -23,7 +23,7 @@ var catalogue = []Entry{
 		Advice:  "Nothing. It becomes VolumeOverdue after --volume-overdue-after."},
 	{Reason: api.WaitingForLoadBalancerReason, Kind: Progress, Retry: Backoff,
 		Meaning: "Octavia is adding the control plane to the API load balancer.",
-		Advice:  "Nothing. It becomes LoadBalancerMemberError after five minutes."},
+		Advice:  "Nothing. It becomes LoadBalancerMemberError after --member-overdue-after."},
 	{Reason: api.ProvisioningReason, Kind: Progress, Retry: Backoff,
 		Meaning: "The machine's ports, volumes and server are about to be requested.",
 		Advice:  "Nothing."},

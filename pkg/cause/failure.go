@@ -154,3 +154,12 @@ func MayStillLand(err error) bool {
 	refused := f.Status >= 400 && f.Status < 500 && f.Status != http.StatusRequestTimeout
 	return !refused && f.Status != http.StatusServiceUnavailable
 }
+
+// Words returns what the cloud said in a failed request, without a frame around it.
+func Words(err error) string {
+	var f *Failure
+	if errors.As(err, &f) {
+		return f.Words
+	}
+	return Clean(err.Error())
+}

@@ -172,9 +172,13 @@ func (c *Connection) CreateServer(ctx context.Context, server NewServer) (string
 	return created.ID, nil
 }
 
-// DeleteServer starts the deletion.
-func (c *Connection) DeleteServer(ctx context.Context, id string) error {
-	return c.remove(ctx, nova("to delete the server", api.InstanceDeleteFailedReason, "server", pathOf("servers", id)))
+// DeleteServer starts the deletion, unless Nova says that there is no such server.
+func (c *Connection) DeleteServer(ctx context.Context, id string) (existed bool, err error) {
+	_, err = c.do(ctx, nova("to delete the server", api.InstanceDeleteFailedReason, "server", pathOf("servers", id)).deleting())
+	if cause.IsNotFound(err) {
+		return false, nil
+	}
+	return true, err
 }
 
 // Flavor is a Nova flavor. RAM is in MiB and Disk in GiB.

@@ -38,6 +38,7 @@ type Identities struct {
 }
 
 // NewIdentities reads identities and the metadata of Secrets from cached, and the data of Secrets from live.
+// cached must be a cache itself: a manager's client goes past its cache for Secrets.
 func NewIdentities(cached, live client.Reader, defaultCA []byte) *Identities {
 	return &Identities{cached: cached, live: live, defaultCA: defaultCA, parsed: cache.NewExpiring()}
 }
@@ -45,6 +46,11 @@ func NewIdentities(cached, live client.Reader, defaultCA []byte) *Identities {
 type parsedKey struct {
 	secret                     client.ObjectKey
 	version, cloudName, region string
+}
+
+type parseResult struct {
+	creds *Credentials
+	why   *cause.Cause
 }
 
 // Credentials resolves ref for an object in namespace. It tells reading, which
@@ -66,24 +72,26 @@ func (i *Identities) Credentials(ctx context.Context, namespace string, ref infr
 	}
 
 	reading(Source{SecretKind, key})
+	// A Secret that the cache lacks has the empty version.
 	known := SecretMetadata()
-	if i.cached.Get(ctx, key, known) == nil {
-		if creds, found := i.parsed.Get(parsedKey{key, known.ResourceVersion, ref.CloudName, ref.Region}); found {
-			return creds.(*Credentials), nil
+	if client.IgnoreNotFound(i.cached.Get(ctx, key, known)) == nil {
+		if result, found := i.parsed.Get(parsedKey{key, known.ResourceVersion, ref.CloudName, ref.Region}); found {
+			return result.(parseResult).creds, result.(parseResult).why
 		}
 	}
 	secret := &corev1.Secret{}
+	var result parseResult
+	keep := time.Hour
 	switch err := i.live.Get(ctx, key, secret); {
 	case apierrors.IsNotFound(err):
-		return nil, cause.New(api.CredentialsNotFoundReason, "The credentials Secret %q does not exist in namespace %q", key.Name, key.Namespace)
+		result.why, keep = cause.New(api.CredentialsNotFoundReason, "The credentials Secret %q does not exist in namespace %q", key.Name, key.Namespace), 10*time.Second
 	case err != nil:
 		return nil, cause.OfKubernetes("read the credentials Secret", err)
+	default:
+		result.creds, result.why = ParseCredentials(secret, ref, i.defaultCA)
 	}
-	creds, why := ParseCredentials(secret, ref, i.defaultCA)
-	if why == nil {
-		i.parsed.Set(parsedKey{key, secret.ResourceVersion, ref.CloudName, ref.Region}, creds, time.Hour)
-	}
-	return creds, why
+	i.parsed.Set(parsedKey{key, secret.ResourceVersion, ref.CloudName, ref.Region}, result, keep)
+	return result.creds, result.why
 }
 
 // sharedSecret finds a ClusterIdentity's Secret. Its selector is a tenancy boundary, so no cache comes before it.

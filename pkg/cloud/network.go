@@ -19,18 +19,6 @@ func neutron(what, otherwise, resource, path string) request {
 	return request{Call: cause.Call{Service: cause.Neutron, What: what, Otherwise: otherwise}, resource: resource, verb: "get", method: http.MethodGet, path: path}
 }
 
-// creating turns the request into a POST of the body that gophercloud builds.
-func (r request) creating(build func() (map[string]any, error)) (request, error) {
-	body, err := build()
-	r.method, r.verb, r.body = http.MethodPost, "create", body
-	return r, invalid(err)
-}
-
-func (r request) updating(body map[string]any) request {
-	r.method, r.verb, r.body = http.MethodPut, "update", body
-	return r
-}
-
 func neutronLookup[T any](ctx context.Context, c *Connection, resource, collection string, query func() (string, error)) ([]T, error) {
 	path, err := filtered(collection, query)
 	if err != nil {

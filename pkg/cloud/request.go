@@ -28,6 +28,23 @@ type request struct {
 	secrets []string
 }
 
+// creating turns the request into a POST of the body that gophercloud builds.
+func (r request) creating(build func() (map[string]any, error)) (request, error) {
+	body, err := build()
+	r.method, r.verb, r.body = http.MethodPost, "create", body
+	return r, invalid(err)
+}
+
+func (r request) updating(body map[string]any) request {
+	r.method, r.verb, r.body = http.MethodPut, "update", body
+	return r
+}
+
+func (r request) deleting() request {
+	r.method, r.verb = http.MethodDelete, "delete"
+	return r
+}
+
 // envelope is an answer's outermost object.
 type envelope map[string]json.RawMessage
 
@@ -88,8 +105,7 @@ func optional[T any](resource *T, err error) (*T, error) {
 
 // remove deletes a resource, and counts it as done if the service says that it does not exist.
 func (c *Connection) remove(ctx context.Context, r request) error {
-	r.method, r.verb = http.MethodDelete, "delete"
-	if _, err := c.do(ctx, r); !cause.IsNotFound(err) {
+	if _, err := c.do(ctx, r.deleting()); !cause.IsNotFound(err) {
 		return err
 	}
 	return nil

@@ -1,0 +1,65 @@
+// Package controllers wires Candor's own controllers to a manager.
+package controllers
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	ctrl "sigs.k8s.io/controller-runtime"
+
+	"github.com/capo-candor/candor/controllers/machine"
+	"github.com/capo-candor/candor/controllers/server"
+	"github.com/capo-candor/candor/pkg/cloud"
+	"github.com/capo-candor/candor/pkg/fleet"
+)
+
+// Options tunes the machine and server controllers. Each field has a flag, where it is explained.
+type Options struct {
+	WatchFilter string
+	Concurrency int
+	DefaultCA   []byte
+	Cloud       cloud.Options
+	Fleet       fleet.Options
+
+	RetryMaxDelay                                             time.Duration
+	BuildOverdueAfter, VolumeOverdueAfter, MemberOverdueAfter time.Duration
+	CleanupGrace, LateCreateWindow                            time.Duration
+}
+
+// DefaultOptions are the manager's defaults.
+func DefaultOptions() Options {
+	return Options{
+		Concurrency: 10, Cloud: cloud.DefaultOptions(),
+		Fleet:             fleet.Options{Interval: 30 * time.Second, BusyInterval: 2 * time.Second},
+		RetryMaxDelay:     30 * time.Second,
+		BuildOverdueAfter: 15 * time.Minute, VolumeOverdueAfter: 5 * time.Minute, MemberOverdueAfter: 5 * time.Minute,
+		CleanupGrace: 2 * time.Minute, LateCreateWindow: 2 * time.Minute,
+	}
+}
+
+// Shared is what the rest of the manager uses of the two controllers.
+type Shared struct {
+	Scopes cloud.ScopeFactory
+	Fleet  *fleet.Fleet
+}
+
+// Setup adds the machine and server controllers. Their watchers end with ctx.
+func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Shared, error) {
+	identities, pool := cloud.NewIdentities(mgr.GetCache(), mgr.GetAPIReader(), o.DefaultCA), cloud.NewPool(o.Cloud)
+	servers, err := server.Setup(ctx, mgr, identities, pool, server.Options{
+		WatchFilter: o.WatchFilter, Concurrency: o.Concurrency, Fleet: o.Fleet, RetryMaxDelay: o.RetryMaxDelay,
+		BuildOverdueAfter: o.BuildOverdueAfter, VolumeOverdueAfter: o.VolumeOverdueAfter, LateCreateWindow: o.LateCreateWindow,
+	})
+	if err != nil {
+		return Shared{}, fmt.Errorf("setting up the OpenStackServer controller: %w", err)
+	}
+	err = machine.Setup(mgr, identities, pool, servers.Fleet(), machine.Options{
+		WatchFilter: o.WatchFilter, Concurrency: o.Concurrency, RetryMaxDelay: o.RetryMaxDelay, PollInterval: o.Fleet.BusyInterval,
+		MemberOverdueAfter: o.MemberOverdueAfter, CleanupGrace: o.CleanupGrace,
+	})
+	if err != nil {
+		return Shared{}, fmt.Errorf("setting up the OpenStackMachine controller: %w", err)
+	}
+	return Shared{Scopes: cloud.ScopeFactory{Identities: identities, Pool: pool}, Fleet: servers.Fleet()}, nil
+}

@@ -1,0 +1,98 @@
+// Package access connects a machine to the project and region where it lives.
+package access
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
+	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/controllers/internal/kube"
+	"github.com/capo-candor/candor/controllers/internal/pace"
+	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/pkg/cloud"
+)
+
+// Home is where a machine's resources are. The zero value means unknown.
+type Home struct{ Project, Region string }
+
+// HomeOf returns the home that an OpenStackServer records.
+func HomeOf(server *infrav1alpha1.OpenStackServer) Home {
+	return Home{server.Annotations[api.ProjectAnnotation], server.Annotations[api.RegionAnnotation]}
+}
+
+// Request asks for a connection.
+type Request struct {
+	Key client.ObjectKey
+	// Identities are tried in order. If none works, the first one's cause is reported.
+	Identities []infrav1.OpenStackIdentityReference
+	Home       Home
+	// Urgent is set for work that someone waits for, as opposed to a resync.
+	Urgent bool
+}
+
+// Connector serves one controller.
+type Connector struct {
+	Identities *cloud.Identities
+	Pool       *cloud.Pool
+	Lanes      *pace.Lanes
+	Dependents kube.Dependents
+}
+
+// Grant is the answer to a Request: a connection, a cause, or Parked.
+type Grant struct {
+	Connection *cloud.Connection
+	Cause      *cause.Cause
+	// Parked means that the cloud's lane is full. The object is woken when it is not.
+	Parked bool
+	leave  func()
+}
+
+// Release frees the place in the lane.
+func (g Grant) Release() {
+	if g.leave != nil {
+		g.leave()
+	}
+}
+
+// Connect returns a Grant that the caller must release.
+func (c *Connector) Connect(ctx context.Context, request Request) (grant Grant) {
+	reading := func(source cloud.Source) { c.Dependents.Add(request.Key, source) }
+	for _, ref := range slices.Compact(request.Identities) {
+		creds, why := c.Identities.Credentials(ctx, request.Key.Namespace, ref, reading)
+		if why != nil {
+			grant.Cause = cmp.Or(grant.Cause, why)
+			continue
+		}
+		if grant.leave == nil {
+			if grant.leave = c.Lanes.Enter(creds.Cloud(), request.Key, request.Urgent); grant.leave == nil {
+				return Grant{Parked: true}
+			}
+		}
+		connection, err := c.Pool.Connect(ctx, creds.OrRegion(request.Home.Region))
+		if home := request.Home; err == nil && home != (Home{}) && home != (Home{connection.ProjectID, connection.Region}) {
+			err = cloud.WrongPlace(connection.ProjectID, connection.Region, home.Project, home.Region)
+		}
+		if err == nil {
+			grant.Connection, grant.Cause = connection, nil
+			return grant
+		}
+		grant.Cause = cmp.Or(grant.Cause, cause.Of(err))
+	}
+	return grant
+}
+
+// Watch has a controller wake the objects whose credentials change.
+func (c *Connector) Watch(controller *builder.Builder) *builder.Builder {
+	changed := kube.On(kube.NewVersion)
+	return controller.
+		WatchesMetadata(&corev1.Secret{}, c.Dependents.Handler(cloud.SecretKind), changed).
+		Watches(&infrav1alpha1.OpenStackClusterIdentity{}, c.Dependents.Handler(cloud.IdentityKind), changed).
+		Watches(&corev1.Namespace{}, c.Dependents.Handler(cloud.NamespaceKind), changed)
+}

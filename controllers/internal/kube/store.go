@@ -1,0 +1,89 @@
+// Package kube holds the two controllers' dealings with the Kubernetes API.
+package kube
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+)
+
+// Store reads and writes objects of one kind. It never returns one that is older
+// than its own last write, which a cache may do, and every write fails on a newer version.
+type Store struct {
+	Client client.Client
+	Live   client.Reader
+	// written holds, by key, the version that the cache has yet to show.
+	written sync.Map
+}
+
+// Get reads from the cache unless that is behind.
+func (s *Store) Get(ctx context.Context, key client.ObjectKey, object client.Object) error {
+	version, pending := s.written.Load(key)
+	if !pending {
+		return s.Client.Get(ctx, key, object)
+	}
+	cached := object.DeepCopyObject().(client.Object)
+	if s.Client.Get(ctx, key, cached) == nil && cached.GetResourceVersion() == version {
+		s.written.Delete(key)
+		return s.Client.Get(ctx, key, object)
+	}
+	err := s.Live.Get(ctx, key, object)
+	if err == nil {
+		s.written.Store(key, object.GetResourceVersion())
+	} else if client.IgnoreNotFound(err) == nil && cached.GetResourceVersion() == "" {
+		s.written.Delete(key)
+	}
+	return err
+}
+
+// Patch applies change to the object's metadata or spec, and stores that if it
+// made a difference. The status in memory stays as it is.
+func (s *Store) Patch(ctx context.Context, object client.Object, change func()) error {
+	before := object.DeepCopyObject().(client.Object)
+	change()
+	if equality.Semantic.DeepEqual(before, object) {
+		return nil
+	}
+	return s.write(object, func(sent client.Object) error {
+		return s.Client.Patch(ctx, sent, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+	})
+}
+
+// UpdateStatus stores the object's status.
+func (s *Store) UpdateStatus(ctx context.Context, object client.Object) error {
+	return s.write(object, func(sent client.Object) error { return s.Client.Status().Update(ctx, sent) })
+}
+
+func (s *Store) write(object client.Object, send func(client.Object) error) error {
+	key := client.ObjectKeyFromObject(object)
+	sent := object.DeepCopyObject().(client.Object)
+	if err := send(sent); err != nil {
+		// The write may have landed, or lost to one that the cache has not seen.
+		s.written.Store(key, "unknown")
+		return err
+	}
+	object.SetResourceVersion(sent.GetResourceVersion())
+	if sent.GetDeletionTimestamp() != nil && len(sent.GetFinalizers()) == 0 {
+		// The answer to the write that ends an object repeats its old version.
+		s.written.Store(key, "gone")
+	} else {
+		s.written.Store(key, sent.GetResourceVersion())
+	}
+	return nil
+}
+
+// Again repeats a reconcile that worked on an outdated object.
+var Again = reconcile.Result{RequeueAfter: 20 * time.Millisecond}
+
+// Outcome ends a reconcile after its last write. Losing to another writer, or to a deletion, is no error.
+func Outcome(err error) (reconcile.Result, error) {
+	if apierrors.IsConflict(err) {
+		return Again, nil
+	}
+	return reconcile.Result{}, client.IgnoreNotFound(err)
+}

@@ -1,0 +1,102 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	clusterctlv1 "sigs.k8s.io/cluster-api/cmd/clusterctl/api/v1alpha3"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/controllers/internal/report"
+)
+
+// On passes the updates that changed picks, every deletion, and every creation
+// but those of the first list, when all objects are reconciled anyway.
+func On[T client.Object](changed func(before, after T) bool) builder.Predicates {
+	return builder.WithPredicates(predicate.Funcs{
+		CreateFunc: func(e event.CreateEvent) bool { return !e.IsInInitialList },
+		UpdateFunc: func(e event.UpdateEvent) bool { return changed(e.ObjectOld.(T), e.ObjectNew.(T)) },
+	})
+}
+
+// NewVersion picks every update but a resync.
+func NewVersion(before, after client.Object) bool {
+	return before.GetResourceVersion() != after.GetResourceVersion()
+}
+
+// PauseChanged picks a Cluster that is paused or resumed.
+func PauseChanged(before, after *clusterv1.Cluster) bool {
+	return ptr.Deref(before.Spec.Paused, false) != ptr.Deref(after.Spec.Paused, false)
+}
+
+// NotOwnWrites passes all events of a controller's own kind but the echoes of
+// its writes, which would repeat a failing call ahead of its back-off.
+func NotOwnWrites() builder.Predicates {
+	return builder.WithPredicates(predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+		before, after := e.ObjectOld.(report.Object), e.ObjectNew.(report.Object)
+		statusLost := len(before.GetConditions()) > 0 && report.Get(after, api.PausedCondition) == nil
+		return !NewVersion(before, after) || statusLost || before.GetUID() != after.GetUID() ||
+			before.GetGeneration() != after.GetGeneration() || len(before.GetFinalizers()) > len(after.GetFinalizers()) ||
+			!equality.Semantic.DeepEqual(before.GetOwnerReferences(), after.GetOwnerReferences()) || InstructionsChanged(before, after)
+	}})
+}
+
+// InstructionsChanged picks a change of what people and tools tell a controller through metadata.
+func InstructionsChanged(before, after client.Object) bool {
+	annotationChanged := func(key string) bool {
+		was, had := before.GetAnnotations()[key]
+		is, has := after.GetAnnotations()[key]
+		return was != is || had != has
+	}
+	return before.GetDeletionTimestamp().IsZero() != after.GetDeletionTimestamp().IsZero() || !maps.Equal(before.GetLabels(), after.GetLabels()) ||
+		slices.ContainsFunc([]string{clusterv1.PausedAnnotation, api.AbandonAnnotation, clusterctlv1.DeleteForMoveAnnotation}, annotationChanged)
+}
+
+// BeingMoved reports whether clusterctl is deleting the object because it lives on in another cluster.
+func BeingMoved(object client.Object) bool {
+	_, moved := object.GetAnnotations()[clusterctlv1.DeleteForMoveAnnotation]
+	return moved
+}
+
+// Abandoned reports whether an operator has given up on what is left of the object in the cloud.
+func Abandoned(object client.Object) bool {
+	return object.GetAnnotations()[api.AbandonAnnotation] == "true"
+}
+
+// ClusterName returns the name of the Cluster that an object is, is owned by or is labelled with, or "".
+func ClusterName(object client.Object) string {
+	if _, isCluster := object.(*clusterv1.Cluster); isCluster {
+		return object.GetName()
+	}
+	return cmp.Or(object.GetLabels()[clusterv1.ClusterNameLabel], OwnerName(object, clusterv1.ClusterKind))
+}
+
+// InCluster returns a request for each object of the list's kind that is in the same cluster as member.
+func InCluster(ctx context.Context, reader client.Reader, list client.ObjectList, member client.Object) []reconcile.Request {
+	namespace, cluster := member.GetNamespace(), ClusterName(member)
+	var requests []reconcile.Request
+	err := reader.List(ctx, list, client.InNamespace(namespace), client.MatchingLabels{clusterv1.ClusterNameLabel: cluster}, client.UnsafeDisableDeepCopy)
+	if err == nil {
+		err = meta.EachListItem(list, func(item runtime.Object) error {
+			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(item.(client.Object))})
+			return nil
+		})
+	}
+	if err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Cannot list the objects of a cluster", "namespace", namespace, "cluster", cluster)
+	}
+	return requests
+}

@@ -1,0 +1,151 @@
+// Package report words a cause as conditions and Events, alike for machines and servers.
+package report
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
+	conditions "sigs.k8s.io/cluster-api/util/deprecated/v1beta1/conditions"
+
+	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/pkg/cause"
+)
+
+// Object is an OpenStackMachine or OpenStackServer.
+type Object = conditions.Setter
+
+// Provisioning is the cause until anything more is known. Machine and server share it, which saves a write.
+func Provisioning() *cause.Cause {
+	return cause.New(api.ProvisioningReason, "Asking OpenStack for the machine's ports, volumes and server")
+}
+
+// Deleting is the cause while a deletion goes as it should.
+func Deleting() *cause.Cause {
+	return cause.New(api.DeletingReason, "Deleting the machine's server, ports and volumes")
+}
+
+// Set makes a condition False for a cause, and True for none.
+func Set(object Object, conditionType clusterv1beta1.ConditionType, why *cause.Cause) {
+	if why == nil {
+		Put(object, clusterv1beta1.Condition{Type: conditionType, Status: corev1.ConditionTrue})
+		return
+	}
+	setFalse(object, conditionType, why.Reason, why)
+}
+
+func setFalse(object Object, conditionType clusterv1beta1.ConditionType, reason string, why *cause.Cause) {
+	Put(object, clusterv1beta1.Condition{Type: conditionType, Status: corev1.ConditionFalse, Reason: reason, Message: why.Message, Severity: why.Entry().Severity()})
+}
+
+// Put stores a condition. Its time tells since when the reason has held, whatever the message.
+func Put(object Object, condition clusterv1beta1.Condition) {
+	condition.LastTransitionTime = metav1.NewTime(time.Now().Truncate(time.Second))
+	if old := conditions.Get(object, condition.Type); old != nil && old.Status == condition.Status && old.Reason == condition.Reason {
+		condition.LastTransitionTime = old.LastTransitionTime
+	}
+	conditions.Delete(object, condition.Type)
+	conditions.SetWithCustomLastTransitionTime(object, &condition)
+}
+
+// Get returns a condition, or nil.
+func Get(object Object, conditionType clusterv1beta1.ConditionType) *clusterv1beta1.Condition {
+	return conditions.Get(object, conditionType)
+}
+
+// IsTrue reports whether a condition is present and True.
+func IsTrue(object Object, conditionType clusterv1beta1.ConditionType) bool {
+	return conditions.IsTrue(object, conditionType)
+}
+
+// CauseIn reads a cause back from a condition. It is nil if that is absent, True, or says nothing that Candor would.
+func CauseIn(object Object, conditionType clusterv1beta1.ConditionType) *cause.Cause {
+	condition := conditions.Get(object, conditionType)
+	if condition == nil || condition.Status == corev1.ConditionTrue || condition.Message == "" {
+		return nil
+	}
+	if _, known := cause.Describe(condition.Reason); !known {
+		return nil
+	}
+	return &cause.Cause{Reason: condition.Reason, Message: condition.Message}
+}
+
+// Phase is the part of its life that an instance is in.
+type Phase int
+
+// The phases.
+const (
+	Creating Phase = iota
+	Existing
+	Removing
+)
+
+// SetInstance sets InstanceReady, under the coarse reasons that stock uses and alerts match.
+func SetInstance(object Object, phase Phase, why *cause.Cause) {
+	if why == nil {
+		Set(object, api.InstanceReadyCondition, nil)
+		return
+	}
+	setFalse(object, api.InstanceReadyCondition, coarseReason(phase, why), why)
+}
+
+func coarseReason(phase Phase, why *cause.Cause) string {
+	switch why.Reason {
+	case api.WaitingForClusterInfrastructureReason, api.WaitingForBootstrapDataReason, api.InvalidMachineSpecReason, api.DeletingReason:
+		return why.Reason
+	case api.InstanceDeletedReason:
+		return infrav1.InstanceNotFoundReason
+	case api.NoValidHostReason, api.InstanceStateErrorReason:
+		return infrav1.InstanceStateErrorReason
+	}
+	switch entry := why.Entry(); {
+	case entry.Kind == cause.Progress:
+		return infrav1.InstanceNotReadyReason
+	case phase == Creating:
+		return infrav1.InstanceCreateFailedReason
+	case phase == Removing:
+		return infrav1.InstanceDeleteFailedReason
+	case entry.Blind():
+		return infrav1.OpenStackErrorReason
+	default:
+		return infrav1.InstanceNotReadyReason
+	}
+}
+
+// Blind reports whether a cause hides the machine's state and says nothing about it.
+func Blind(why *cause.Cause) bool { return why != nil && why.Entry().Blind() }
+
+// SetAccess sets the two conditions that tell whether the cloud can be asked.
+func SetAccess(object Object, why *cause.Cause) {
+	switch {
+	case !Blind(why):
+		Set(object, api.AuthenticatedCondition, nil)
+		Set(object, api.CloudReachableCondition, nil)
+	case why.Entry().Kind == cause.Credentials:
+		Set(object, api.AuthenticatedCondition, why)
+		Set(object, api.CloudReachableCondition, why)
+	case why.Reason != api.KubernetesErrorReason:
+		// An outage says nothing of the credentials, so an earlier rejection may be out of date.
+		if !IsTrue(object, api.AuthenticatedCondition) {
+			conditions.Delete(object, api.AuthenticatedCondition)
+		}
+		Set(object, api.CloudReachableCondition, why)
+	}
+}
+
+// Remove takes a condition away.
+func Remove(object Object, conditionType clusterv1beta1.ConditionType) {
+	conditions.Delete(object, conditionType)
+}
+
+// Problem returns what is wrong according to the object's conditions, or nil.
+func Problem(object Object) *cause.Cause {
+	for _, conditionType := range []clusterv1beta1.ConditionType{api.CloudReachableCondition, api.ReadyCondition} {
+		if why := CauseIn(object, conditionType); why != nil && why.Entry().Kind != cause.Progress {
+			return why
+		}
+	}
+	return nil
+}

@@ -1,0 +1,197 @@
+// Package machine reconciles OpenStackMachines: it gives each an OpenStackServer,
+// mirrors what that says, and puts control planes behind the API endpoint.
+package machine
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
+	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/capo-candor/candor/controllers/internal/access"
+	"github.com/capo-candor/candor/controllers/internal/kube"
+	"github.com/capo-candor/candor/controllers/internal/pace"
+	"github.com/capo-candor/candor/controllers/internal/report"
+	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/pkg/fleet"
+)
+
+// Options tunes the controller.
+type Options struct {
+	WatchFilter string
+	// Concurrency is the number of reconciles at a time for each cloud.
+	Concurrency int
+	// RetryMaxDelay caps the back-off, and PollInterval paces the wait for Octavia.
+	RetryMaxDelay, PollInterval time.Duration
+	// MemberOverdueAfter is how long a load balancer member may be pending.
+	MemberOverdueAfter time.Duration
+	// CleanupGrace is how long a member or floating IP that will not go may delay a deletion.
+	CleanupGrace time.Duration
+}
+
+// Reconciler reconciles OpenStackMachines.
+type Reconciler struct {
+	options   Options
+	client    client.Client
+	store     *kube.Store
+	connector *access.Connector
+	fleet     *fleet.Fleet
+	events    *report.Announcer
+	memories  kube.Memories[memory]
+}
+
+// memory spares requests and Events. Losing it costs only those.
+type memory struct {
+	backoff pace.Backoff
+	told    report.Told
+	// ingressFor sums up the facts under which ingress was last found in order, at ingressAt.
+	ingressFor string
+	ingressAt  time.Time
+	// memberRetryAt is when a member in ERROR is replaced.
+	memberRetryAt time.Time
+	// problem is the last of the machine's own. The server controller announces the server's.
+	problem *cause.Cause
+}
+
+// pass is one reconcile.
+type pass struct {
+	*Reconciler
+	key     client.ObjectKey
+	memory  *memory
+	machine *infrav1.OpenStackMachine
+	// stored is the machine as it was read.
+	stored *infrav1.OpenStackMachine
+
+	// Each of these may be nil.
+	owner            *clusterv1.Machine
+	cluster          *clusterv1.Cluster
+	openStackCluster *infrav1.OpenStackCluster
+	server           *infrav1alpha1.OpenStackServer
+
+	// interrupted, if set, ends the pass without a report: a write came too late, or the cloud's lane is full.
+	interrupted *ctrl.Result
+	// deadline, if set, is the longest time until the next pass.
+	deadline time.Duration
+}
+
+// Reconcile gathers the facts, takes the steps that apply, and writes status once.
+func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+	p, err := r.gather(ctx, request.NamespacedName)
+	if p == nil {
+		return ctrl.Result{}, err
+	}
+	deleting := !p.machine.DeletionTimestamp.IsZero()
+	pause := report.PauseOf(p.cluster, p.machine)
+	report.SetPaused(p.machine, pause)
+
+	var own *cause.Cause
+	switch {
+	case deleting && (pause == report.NotPaused || pause == report.Orphaned):
+		var gone bool
+		if gone, own = p.remove(ctx, pause == report.Orphaned); gone {
+			return kube.Outcome(r.store.Patch(ctx, p.machine, func() { controllerutil.RemoveFinalizer(p.machine, infrav1.MachineFinalizer) }))
+		}
+	case pause != report.NotPaused:
+		return kube.Outcome(p.writeStatus(ctx))
+	default:
+		own = p.ensure(ctx)
+	}
+
+	if p.interrupted != nil {
+		return *p.interrupted, nil
+	}
+	if err := p.writeStatus(ctx); err != nil {
+		return kube.Outcome(err)
+	}
+	p.announce(ctx, own)
+	return ctrl.Result{RequeueAfter: pace.Sooner(p.memory.backoff.Next(own, r.options.RetryMaxDelay), p.deadline)}, nil
+}
+
+// gather returns nil for an object that is gone, not ours, or needs nothing.
+func (r *Reconciler) gather(ctx context.Context, key client.ObjectKey) (*pass, error) {
+	p := &pass{Reconciler: r, key: key, machine: &infrav1.OpenStackMachine{}}
+	err := r.store.Get(ctx, key, p.machine)
+	if apierrors.IsNotFound(err) || err == nil && !p.needsCare() {
+		r.connector.Dependents.Forget(key)
+		r.memories.Forget(key)
+		return nil, nil
+	}
+	if err == nil {
+		p.owner, err = kube.Find[clusterv1.Machine](ctx, r.client, key.Namespace, kube.OwnerName(p.machine, "Machine"))
+	}
+	if err == nil {
+		p.cluster, p.openStackCluster, err = kube.FindClusters(ctx, r.client, key.Namespace, p.clusterName())
+	}
+	if err == nil {
+		p.server, err = kube.Find[infrav1alpha1.OpenStackServer](ctx, r.client, key.Namespace, key.Name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	p.stored, p.memory = p.machine.DeepCopy(), r.memories.Of(p.machine)
+	return p, nil
+}
+
+func (p *pass) needsCare() bool {
+	watched := p.options.WatchFilter == "" || p.machine.Labels[clusterv1.WatchLabel] == p.options.WatchFilter
+	released := !p.machine.DeletionTimestamp.IsZero() && !controllerutil.ContainsFinalizer(p.machine, infrav1.MachineFinalizer)
+	return watched && !released && !kube.BeingMoved(p.machine)
+}
+
+func (p *pass) clusterName() string {
+	if p.owner != nil {
+		return cmp.Or(p.owner.Spec.ClusterName, kube.ClusterName(p.machine))
+	}
+	return kube.ClusterName(p.machine)
+}
+
+func (p *pass) controlPlane() bool {
+	return isControlPlane(p.machine) || p.owner != nil && isControlPlane(p.owner)
+}
+
+func isControlPlane(object client.Object) bool {
+	_, labelled := object.GetLabels()[clusterv1.MachineControlPlaneLabel]
+	return labelled
+}
+
+// ensure returns what holds the machine up on this controller's side. A wait for the server is not that.
+func (p *pass) ensure(ctx context.Context) *cause.Cause {
+	if why := p.ensureServer(ctx); why != nil {
+		p.hold(report.Creating, why)
+		return why
+	}
+	if !p.reconcileMachineState() {
+		return nil
+	}
+	for _, step := range []func(context.Context) *cause.Cause{p.ensureIngress, p.publishProviderID} {
+		if why := step(ctx); why != nil {
+			p.holdReady(why)
+			return why
+		}
+	}
+	p.markReady()
+	return nil
+}
+
+func (p *pass) writeStatus(ctx context.Context) error {
+	if equality.Semantic.DeepEqual(p.stored.Status, p.machine.Status) {
+		return nil
+	}
+	return p.store.UpdateStatus(ctx, p.machine)
+}
+
+// kubernetes explains a failed write, and notes one that only came too late.
+func (p *pass) kubernetes(what string, err error) *cause.Cause {
+	if apierrors.IsConflict(err) {
+		p.interrupted = &kube.Again
+	}
+	return cause.OfKubernetes(what, err)
+}

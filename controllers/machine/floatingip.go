@@ -1,0 +1,95 @@
+package machine
+
+import (
+	"context"
+	"net/netip"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/cluster-api-provider-openstack/pkg/record"
+	"sigs.k8s.io/cluster-api-provider-openstack/pkg/utils/names"
+
+	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/pkg/cloud"
+)
+
+// endpointAddress is the API floating IP, or "" if the cluster names none. An endpoint may be a DNS name for it.
+func (p *pass) endpointAddress() string {
+	spec := p.openStackCluster.Spec
+	if spec.ControlPlaneEndpoint != nil {
+		if _, err := netip.ParseAddr(spec.ControlPlaneEndpoint.Host); err == nil {
+			return spec.ControlPlaneEndpoint.Host
+		}
+	}
+	return ptr.Deref(spec.APIServerFloatingIP, "")
+}
+
+// ensureFloatingIP attaches the API floating IP to this control plane, unless another has it.
+func (in ingress) ensureFloatingIP(ctx context.Context) *cause.Cause {
+	address := in.endpointAddress()
+	if address == "" {
+		return cause.New(api.FloatingIPErrorReason, "OpenStackCluster %q gives no address for the API floating IP: set apiServerFloatingIP, or disableAPIServerFloatingIP", in.openStackCluster.Name)
+	}
+	portID, _, why := in.clusterPort(ctx, api.FloatingIPErrorReason)
+	if why != nil {
+		return why
+	}
+	ip, err := in.cloud.FloatingIP(ctx, address)
+	if err == nil && ip == nil {
+		ip, err = in.createFloatingIP(ctx, address)
+	}
+	if err != nil || ip.PortID != "" {
+		return cause.Of(err)
+	}
+	if err := in.cloud.AttachFloatingIP(ctx, ip, portID); err != nil {
+		return cause.Of(err)
+	}
+	record.Eventf(in.machine, "SuccessfulAssociateFloatingIP", "Associated floating IP %s with port %s", address, portID)
+	in.fleet.Refresh(in.key)
+	return nil
+}
+
+// createFloatingIP asks for the very address, so a create that lands late cannot leave two.
+func (in ingress) createFloatingIP(ctx context.Context, address string) (*cloud.FloatingIP, error) {
+	cluster := in.openStackCluster
+	if cluster.Status.ExternalNetwork == nil {
+		return nil, cause.New(api.FloatingIPErrorReason, "The API floating IP %s does not exist, and OpenStackCluster %q has no external network to take it from", address, cluster.Name)
+	}
+	ip, err := in.cloud.CreateFloatingIP(ctx, floatingips.CreateOpts{
+		FloatingIP: address, FloatingNetworkID: cluster.Status.ExternalNetwork.ID, Description: names.GetDescription(in.resourceName()),
+	})
+	if err != nil {
+		return nil, err
+	}
+	record.Eventf(in.machine, "SuccessfulCreateFloatingIP", "Created floating IP %s with id %s", address, ip.ID)
+	if len(cluster.Spec.Tags) > 0 {
+		err = in.cloud.SetTags(ctx, "floatingips", ip.ID, cluster.Spec.Tags)
+	}
+	return ip, err
+}
+
+// endsFloatingIP reports whether the API floating IP goes with this machine. It outlives any one
+// control plane, and nothing else deletes it with the cluster. One that the user supplied always stays.
+func (p *pass) endsFloatingIP() bool {
+	cluster := p.openStackCluster
+	clusterEnds := p.cluster == nil || !p.cluster.DeletionTimestamp.IsZero() || !cluster.DeletionTimestamp.IsZero()
+	return clusterEnds && usesFloatingIP(cluster) && cluster.Spec.APIServerFloatingIP == nil && p.endpointAddress() != ""
+}
+
+func (in ingress) removeFloatingIP(ctx context.Context) *cause.Cause {
+	ip, err := in.cloud.FloatingIP(ctx, in.endpointAddress())
+	if ip == nil || ip.Description != names.GetDescription(in.resourceName()) {
+		return cause.Of(err)
+	}
+	switch err := in.cloud.DeleteFloatingIP(ctx, ip); {
+	case cause.HasStatus(err, 403):
+		// Policy will not change in two minutes. Deleting the port detaches the address.
+		in.events.Warn(in.machine, api.LeftBehindEvent, "Left in OpenStack, detached: floating IP %s (%s). Neutron refused to delete it: %s", ip.Address, ip.ID, cause.Words(err))
+	case err != nil:
+		return cause.Of(err)
+	default:
+		record.Eventf(in.machine, "SuccessfulDeleteFloatingIP", "Deleted floating IP %s", ip.Address)
+	}
+	return nil
+}

@@ -1,0 +1,105 @@
+package machine
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/utils/ptr"
+	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
+	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/capo-candor/candor/controllers/internal/access"
+	"github.com/capo-candor/candor/controllers/internal/kube"
+	"github.com/capo-candor/candor/controllers/internal/pace"
+	"github.com/capo-candor/candor/controllers/internal/report"
+	"github.com/capo-candor/candor/pkg/cloud"
+	"github.com/capo-candor/candor/pkg/fleet"
+)
+
+// Setup adds the controller to a manager.
+func Setup(mgr ctrl.Manager, identities *cloud.Identities, pool *cloud.Pool, watchers *fleet.Fleet, options Options) error {
+	waker := &pace.Waker{}
+	r := &Reconciler{
+		options: options, client: mgr.GetClient(), fleet: watchers,
+		store:     &kube.Store{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},
+		connector: &access.Connector{Identities: identities, Pool: pool, Lanes: pace.NewLanes(options.Concurrency, waker.Wake)},
+		events:    report.NewAnnouncer(mgr.GetEventRecorderFor("openstackmachine-controller")),
+	}
+	ofMachine := util.MachineToInfrastructureMapFunc(infrav1.SchemeGroupVersion.WithKind("OpenStackMachine"))
+	return r.connector.Watch(ctrl.NewControllerManagedBy(mgr)).
+		For(&infrav1.OpenStackMachine{}, kube.NotOwnWrites()).
+		// A server has its machine's name. Stock's have no controller reference for Owns to follow.
+		Watches(&infrav1alpha1.OpenStackServer{}, &handler.EnqueueRequestForObject{}, kube.On(serverChanged)).
+		Watches(&clusterv1.Machine{}, handler.EnqueueRequestsFromMapFunc(ofMachine), kube.On(ownerChanged)).
+		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(r.machinesOfCluster), kube.On(clusterChanged)).
+		Watches(&infrav1.OpenStackCluster{}, handler.EnqueueRequestsFromMapFunc(r.machinesOfCluster), kube.On(infrastructureChanged)).
+		Watches(&infrav1.OpenStackMachine{}, handler.EnqueueRequestsFromMapFunc(r.controlPlanesBeside), controlPlaneGone()).
+		WatchesRawSource(waker).
+		WithOptions(controller.Options{
+			MaxConcurrentReconciles: options.Concurrency * pace.WorkersPerLane,
+			UsePriorityQueue:        ptr.To(true),
+			RateLimiter:             pace.ErrorLimiter(options.RetryMaxDelay),
+		}).
+		Complete(r)
+}
+
+func serverChanged(before, after *infrav1alpha1.OpenStackServer) bool {
+	return before.UID != after.UID || before.DeletionTimestamp.IsZero() != after.DeletionTimestamp.IsZero() || !equality.Semantic.DeepEqual(before.Status, after.Status)
+}
+
+func ownerChanged(before, after *clusterv1.Machine) bool {
+	return !ptr.Equal(before.Spec.Bootstrap.DataSecretName, after.Spec.Bootstrap.DataSecretName) || isControlPlane(before) != isControlPlane(after)
+}
+
+func clusterChanged(before, after *clusterv1.Cluster) bool {
+	return kube.PauseChanged(before, after) || before.Spec.InfrastructureRef != after.Spec.InfrastructureRef
+}
+
+func infrastructureChanged(before, after *infrav1.OpenStackCluster) bool {
+	return before.Generation != after.Generation || before.Status.Ready != after.Status.Ready || !equality.Semantic.DeepEqual(before.Status.Network, after.Status.Network)
+}
+
+// controlPlaneGone matters to the others, of which one must take over the API floating IP.
+func controlPlaneGone() builder.Predicates {
+	return builder.WithPredicates(predicate.Funcs{
+		CreateFunc: func(event.CreateEvent) bool { return false },
+		UpdateFunc: func(event.UpdateEvent) bool { return false },
+		DeleteFunc: func(e event.DeleteEvent) bool { return hasIngress(e.Object.(*infrav1.OpenStackMachine)) },
+	})
+}
+
+// machinesOfCluster also goes through the Machines: an OpenStackMachine gets its cluster label only later.
+func (r *Reconciler) machinesOfCluster(ctx context.Context, changed client.Object) []reconcile.Request {
+	owners := &clusterv1.MachineList{}
+	kube.InCluster(ctx, r.client, owners, changed)
+	requests := kube.InCluster(ctx, r.client, &infrav1.OpenStackMachineList{}, changed)
+	for _, owner := range owners.Items {
+		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKey{Namespace: owner.Namespace, Name: owner.Spec.InfrastructureRef.Name}})
+	}
+	return requests
+}
+
+func (r *Reconciler) controlPlanesBeside(ctx context.Context, member client.Object) []reconcile.Request {
+	machines := &infrav1.OpenStackMachineList{}
+	kube.InCluster(ctx, r.client, machines, member)
+	var requests []reconcile.Request
+	for i := range machines.Items {
+		if machine := &machines.Items[i]; hasIngress(machine) && machine.Name != member.GetName() {
+			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(machine)})
+		}
+	}
+	slices.SortFunc(requests, func(a, b reconcile.Request) int { return strings.Compare(a.Name, b.Name) })
+	return requests
+}

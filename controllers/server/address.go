@@ -1,0 +1,137 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
+	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+	"sigs.k8s.io/cluster-api-provider-openstack/pkg/record"
+	"sigs.k8s.io/cluster-api-provider-openstack/pkg/utils/names"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ipamv1 "sigs.k8s.io/cluster-api/api/ipam/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/controllers/internal/kube"
+	"github.com/capo-candor/candor/controllers/internal/report"
+	"github.com/capo-candor/candor/pkg/cause"
+)
+
+// claimAddress holds the server back until its pool has given it a floating IP.
+func (a *attempt) claimAddress(ctx context.Context) *cause.Cause {
+	if a.server.Spec.FloatingIPPoolRef == nil {
+		return nil
+	}
+	_, why := a.poolAddress(ctx)
+	report.Set(a.server, api.FloatingAddressFromPoolReadyCondition, cmp.Or(why, cause.New(api.ProvisioningReason, "The floating IP is attached once the server is ACTIVE")))
+	return why
+}
+
+func (p *pass) poolAddress(ctx context.Context) (string, *cause.Cause) {
+	pool := p.server.Spec.FloatingIPPoolRef
+	claim, err := kube.Find[ipamv1.IPAddressClaim](ctx, p.client, p.key.Namespace, names.GetFloatingAddressClaimName(p.key.Name))
+	if err == nil && claim == nil {
+		claim = p.newClaim()
+		if err = p.client.Create(ctx, claim); err == nil {
+			p.events.Note(p.server, "CreatingIPAddressClaim", "Creating IPAddressClaim %s/%s", claim.Namespace, claim.Name)
+		}
+	}
+	if client.IgnoreAlreadyExists(err) != nil {
+		return "", cause.OfKubernetes("create the IPAddressClaim", err)
+	}
+	address, err := kube.Find[ipamv1.IPAddress](ctx, p.client, p.key.Namespace, claim.Status.AddressRef.Name)
+	if err != nil {
+		return "", cause.OfKubernetes("read the IPAddress", err)
+	}
+	if address != nil {
+		return address.Spec.Address, nil
+	}
+	words := "it has given none so far; it may be empty or missing"
+	if ready := meta.FindStatusCondition(claim.Status.Conditions, clusterv1.ReadyCondition); ready != nil && ready.Message != "" {
+		words = cause.Clean(ready.Message)
+	}
+	why := cause.New(api.WaitingForIPAMProviderReason, "Waiting for a floating IP from %s %q: %s", pool.Kind, pool.Name, words)
+	if claim.Status.AddressRef.Name != "" {
+		// The claim has reached the cache ahead of its address.
+		why = why.RetryIn(p.options.Fleet.BusyInterval)
+	}
+	return "", why
+}
+
+func (p *pass) newClaim() *ipamv1.IPAddressClaim {
+	pool := p.server.Spec.FloatingIPPoolRef
+	claim := &ipamv1.IPAddressClaim{}
+	claim.Namespace, claim.Name = p.key.Namespace, names.GetFloatingAddressClaimName(p.key.Name)
+	claim.Finalizers = []string{infrav1.IPClaimMachineFinalizer}
+	claim.OwnerReferences = []metav1.OwnerReference{{APIVersion: infrav1alpha1.SchemeGroupVersion.String(), Kind: "OpenStackServer", Name: p.key.Name, UID: p.server.UID}}
+	claim.Spec.PoolRef = ipamv1.IPPoolReference{APIGroup: cmp.Or(ptr.Deref(pool.APIGroup, ""), infrav1alpha1.SchemeGroupVersion.Group), Kind: pool.Kind, Name: pool.Name}
+	if cluster := p.clusterName(); cluster != "" {
+		claim.Labels = map[string]string{clusterv1.ClusterNameLabel: cluster}
+	}
+	return claim
+}
+
+// attachAddress gives a running server the floating IP from its pool. It adds the address
+// to those given, since Nova takes a while to show it.
+func (p *pass) attachAddress(ctx context.Context, addresses *[]corev1.NodeAddress) (why *cause.Cause) {
+	if p.server.Spec.FloatingIPPoolRef == nil {
+		return nil
+	}
+	defer func() {
+		if !report.Blind(why) {
+			report.Set(p.server, api.FloatingAddressFromPoolReadyCondition, why)
+		}
+	}()
+	address, why := p.poolAddress(ctx)
+	external := corev1.NodeAddress{Type: corev1.NodeExternalIP, Address: address}
+	if why != nil || slices.Contains(*addresses, external) {
+		return why
+	}
+	ip, err := p.cloud.FloatingIP(ctx, address)
+	switch {
+	case err != nil:
+		return cause.Of(err)
+	case ip == nil:
+		return cause.New(api.FloatingIPErrorReason, "The floating IP from pool %q does not exist in Neutron", p.server.Spec.FloatingIPPoolRef.Name).WithDetail("address %s", address)
+	}
+	if !slices.Contains(p.recordedPorts(), ip.PortID) {
+		// Neutron knows best which port has a route to the floating IP's network.
+		for _, port := range p.recordedPorts() {
+			if err = p.cloud.AttachFloatingIP(ctx, ip, port); !cause.HasStatus(err, 404) && !cause.HasStatus(err, 400) {
+				break
+			}
+		}
+		if err != nil {
+			return cause.Of(err)
+		}
+		record.Eventf(p.server, "SuccessfulAssociateFloatingIP", "Associated floating IP %s", address)
+	}
+	*addresses = slices.Insert(*addresses, len(*addresses)-1, external)
+	return nil
+}
+
+// releaseClaim lets go of the claim, and deletes it unless its address still serves elsewhere.
+func (p *pass) releaseClaim(ctx context.Context, keep bool) error {
+	if p.server.Spec.FloatingIPPoolRef == nil {
+		return nil
+	}
+	claim, err := kube.Find[ipamv1.IPAddressClaim](ctx, p.store.Live, p.key.Namespace, names.GetFloatingAddressClaimName(p.key.Name))
+	if claim == nil {
+		return err
+	}
+	before := claim.DeepCopy()
+	if controllerutil.RemoveFinalizer(claim, infrav1.IPClaimMachineFinalizer) {
+		err = p.client.Patch(ctx, claim, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+	}
+	if err == nil && !keep {
+		err = p.client.Delete(ctx, claim)
+	}
+	return client.IgnoreNotFound(err)
+}

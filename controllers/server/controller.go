@@ -1,0 +1,195 @@
+// Package server reconciles OpenStackServers: it makes, watches and deletes a
+// server with its ports and volumes, and says in status why it is not ready.
+package server
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
+	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/capo-candor/candor/controllers/internal/access"
+	"github.com/capo-candor/candor/controllers/internal/kube"
+	"github.com/capo-candor/candor/controllers/internal/pace"
+	"github.com/capo-candor/candor/controllers/internal/report"
+	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/pkg/cloud"
+	"github.com/capo-candor/candor/pkg/fleet"
+)
+
+// Options tunes the controller.
+type Options struct {
+	WatchFilter string
+	// Concurrency is the number of reconciles at a time for each cloud.
+	Concurrency int
+	Fleet       fleet.Options
+	// RetryMaxDelay caps the back-off.
+	RetryMaxDelay time.Duration
+	// After these, a build or volume is called overdue.
+	BuildOverdueAfter, VolumeOverdueAfter time.Duration
+	// LateCreateWindow is how long a create whose answer was lost may still land.
+	LateCreateWindow time.Duration
+}
+
+// Reconciler reconciles OpenStackServers.
+type Reconciler struct {
+	options   Options
+	client    client.Client
+	store     *kube.Store
+	connector *access.Connector
+	fleet     *fleet.Fleet
+	rooms     *pace.Rooms
+	events    *report.Announcer
+	images    *orcImages
+	memories  kube.Memories[memory]
+	// tookOver is the time of the first reconcile. An earlier manager's requests were sent before it.
+	tookOver func() time.Time
+}
+
+// memory spares requests and Events. Losing it costs only those.
+type memory struct {
+	backoff pace.Backoff
+	told    report.Told
+	// instanceID covers the moment between Nova's answer and its record.
+	instanceID string
+	// noServer is set while this process knows that no server has been made for the object.
+	noServer bool
+	// sweepUntil is the annotation's value, before it is stored.
+	sweepUntil time.Time
+	// deleteAsked holds since when each resource has been on its way out, and deleteRepeated when Nova was last asked.
+	deleteRepeated time.Time
+	deleteAsked    map[string]time.Time
+	// volumeFailure stays the cause while the failed volume is replaced, which it is from volumeRetryAt.
+	volumeFailure *cause.Cause
+	volumeRetryAt time.Time
+	seen          bool
+}
+
+// pass is one reconcile.
+type pass struct {
+	*Reconciler
+	key    client.ObjectKey
+	memory *memory
+	server *infrav1alpha1.OpenStackServer
+	// stored is the status that the API server has.
+	stored infrav1alpha1.OpenStackServerStatus
+
+	// Each of these may be nil.
+	cluster          *clusterv1.Cluster
+	openStackCluster *infrav1.OpenStackCluster
+	machine          *infrav1.OpenStackMachine
+	cloud            *cloud.Connection
+
+	// instanceReady is set once the server itself is in order, whatever else holds the object up.
+	instanceReady bool
+	// recheck asks for another pass after this long, even without a cause.
+	recheck time.Duration
+	// outdated is set when a write lost to another. The pass then reports nothing.
+	outdated bool
+	rivals   func() ([]infrav1alpha1.OpenStackServer, error)
+}
+
+// Reconcile gathers the facts, takes the steps that apply, and writes status once.
+func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+	p, err := r.gather(ctx, request.NamespacedName)
+	if p == nil {
+		return ctrl.Result{}, err
+	}
+	deleting := !p.server.DeletionTimestamp.IsZero()
+	pause := p.pause()
+	switch {
+	case deleting && (pause == report.Orphaned || pause == report.NotPaused && p.abandoned()):
+		return kube.Outcome(p.letGo(ctx, pause))
+	case pause != report.NotPaused:
+		r.stopWatching(p.key)
+		p.memory.noServer = false
+		report.SetPaused(p.server, pause)
+		return kube.Outcome(p.writeStatus(ctx))
+	}
+
+	before := report.Problem(p.server)
+	grant := r.connector.Connect(ctx, p.accessRequest())
+	defer grant.Release()
+	if grant.Parked {
+		return ctrl.Result{RequeueAfter: r.options.RetryMaxDelay}, nil
+	}
+	p.cloud = grant.Connection
+	why := grant.Cause
+	switch {
+	case why != nil && why.Entry().Kind == cause.Credentials:
+		r.fleet.Forget(p.key)
+	case why != nil:
+	case deleting:
+		if why = p.remove(ctx); why == nil {
+			return kube.Outcome(p.release(ctx, false))
+		}
+	case r.rooms.MustWait(p.key, p.cloud) && report.Problem(p.server) != nil:
+		return ctrl.Result{}, nil
+	default:
+		why = p.ensure(ctx)
+	}
+	return p.conclude(ctx, before, why)
+}
+
+// gather returns nil for an object that is gone, not ours, or needs nothing.
+func (r *Reconciler) gather(ctx context.Context, key client.ObjectKey) (*pass, error) {
+	r.tookOver()
+	p := &pass{Reconciler: r, key: key, server: &infrav1alpha1.OpenStackServer{}}
+	err := r.store.Get(ctx, key, p.server)
+	if apierrors.IsNotFound(err) || err == nil && (kube.BeingMoved(p.server) || !p.server.DeletionTimestamp.IsZero() && !p.hasFinalizer()) {
+		r.forget(key)
+		return nil, nil
+	}
+	if err == nil {
+		err = p.gatherOwners(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if !p.watched() || p.machine != nil && kube.BeingMoved(p.machine) {
+		r.forget(key)
+		return nil, nil
+	}
+	p.stored, p.memory = *p.server.Status.DeepCopy(), r.memories.Of(p.server)
+	p.rivals = sync.OnceValues(func() ([]infrav1alpha1.OpenStackServer, error) { return p.findRivals(ctx) })
+	p.inheritDoubt()
+	return p, nil
+}
+
+// ensure is the life of a server that is not being deleted. A known ID forbids creating.
+func (p *pass) ensure(ctx context.Context) *cause.Cause {
+	if p.instanceID() == "" {
+		if why := p.provision(ctx); why != nil {
+			return why
+		}
+	}
+	return p.observe(ctx)
+}
+
+// eventTarget is the object that people describe when they ask about this server.
+func (p *pass) eventTarget() client.Object {
+	if p.machine != nil {
+		return p.machine
+	}
+	return p.server
+}
+
+func (r *Reconciler) stopWatching(key client.ObjectKey) {
+	r.fleet.Forget(key)
+	r.rooms.Leave(key)
+}
+
+func (r *Reconciler) forget(key client.ObjectKey) {
+	r.stopWatching(key)
+	r.connector.Dependents.Forget(key)
+	r.memories.Forget(key)
+}
+
+// Fleet returns the watchers, for their health and for the machine controller.
+func (r *Reconciler) Fleet() *fleet.Fleet { return r.fleet }

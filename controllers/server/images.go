@@ -1,0 +1,68 @@
+package server
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	orcv1alpha1 "github.com/k-orc/openstack-resource-controller/v2/api/v1alpha1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/controllers/internal/kube"
+	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/pkg/cloud"
+	"github.com/capo-candor/candor/pkg/resolve"
+)
+
+const imageKind = "Image"
+
+// orcImages watches ORC's Images from the first time that one is needed, so that the manager runs without ORC.
+type orcImages struct {
+	manager    ctrl.Manager
+	controller controller.Controller
+	dependents *kube.Dependents
+
+	mu       sync.Mutex
+	watching bool
+}
+
+func (o *orcImages) id(ctx context.Context, reader client.ObjectKey, name string) (string, *cause.Cause) {
+	o.dependents.Add(reader, cloud.Source{Kind: imageKind, ObjectKey: client.ObjectKey{Namespace: reader.Namespace, Name: name}})
+	// The first read waits for the cache, which never fills without the right to list.
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	var image *orcv1alpha1.Image
+	err := o.watch()
+	if err == nil {
+		image, err = kube.Find[orcv1alpha1.Image](ctx, o.manager.GetClient(), reader.Namespace, name)
+	}
+	switch {
+	case meta.IsNoMatchError(err):
+		return "", cause.New(api.ORCNotInstalledReason, "The machine uses ORC Image %q, and OpenStack Resource Controller (ORC) is not installed", name)
+	case err != nil:
+		return "", cause.OfKubernetes("read the ORC Image", err)
+	default:
+		return resolve.ORCImageID(name, image)
+	}
+}
+
+func (o *orcImages) watch() error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.watching {
+		return nil
+	}
+	kind := orcv1alpha1.SchemeGroupVersion.WithKind(imageKind)
+	if _, err := o.manager.GetRESTMapper().RESTMapping(kind.GroupKind(), kind.Version); err != nil {
+		return err
+	}
+	err := o.controller.Watch(source.Kind[client.Object](o.manager.GetCache(), &orcv1alpha1.Image{}, o.dependents.Handler(imageKind), predicate.ResourceVersionChangedPredicate{}))
+	o.watching = err == nil
+	return err
+}

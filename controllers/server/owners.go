@@ -1,0 +1,102 @@
+package server
+
+import (
+	"cmp"
+	"context"
+
+	"k8s.io/utils/ptr"
+	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
+	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/controllers/internal/access"
+	"github.com/capo-candor/candor/controllers/internal/kube"
+	"github.com/capo-candor/candor/controllers/internal/report"
+)
+
+func (p *pass) gatherOwners(ctx context.Context) (err error) {
+	if p.machine, err = kube.Find[infrav1.OpenStackMachine](ctx, p.client, p.key.Namespace, kube.OwnerName(p.server, "OpenStackMachine")); err != nil {
+		return err
+	}
+	p.cluster, p.openStackCluster, err = kube.FindClusters(ctx, p.client, p.key.Namespace, p.clusterName())
+	return err
+}
+
+// clusterName is "" for a server that stands alone. Stock leaves the label empty if the OpenStackCluster has none.
+func (p *pass) clusterName() string {
+	if name := kube.ClusterName(p.server); name != "" || p.machine == nil {
+		return name
+	}
+	return kube.ClusterName(p.machine)
+}
+
+// watched goes by the nearest owner, since stock puts no watch label on an OpenStackServer.
+func (p *pass) watched() bool {
+	var decisive client.Object = p.server
+	_, labelled := p.server.Labels[clusterv1.WatchLabel]
+	switch {
+	case p.options.WatchFilter == "":
+		return true
+	case p.machine != nil:
+		decisive = p.machine
+	case labelled:
+	case p.openStackCluster != nil:
+		decisive = p.openStackCluster
+	case p.cluster != nil:
+		decisive = p.cluster
+	default:
+		return true
+	}
+	return decisive.GetLabels()[clusterv1.WatchLabel] == p.options.WatchFilter
+}
+
+func (p *pass) pause() report.Pause {
+	if p.machine != nil {
+		return report.PauseOf(p.cluster, p.server, p.machine)
+	}
+	return report.PauseOf(p.cluster, p.server)
+}
+
+func (p *pass) abandoned() bool {
+	return kube.Abandoned(p.server) || p.machine != nil && kube.Abandoned(p.machine)
+}
+
+func (p *pass) hasFinalizer() bool {
+	return controllerutil.ContainsFinalizer(p.server, infrav1alpha1.OpenStackServerFinalizer)
+}
+
+// instanceID is the server's ID from any record of it, or "" if no server is known to have been made.
+func (p *pass) instanceID() string {
+	id := cmp.Or(p.memory.instanceID, ptr.Deref(p.server.Status.InstanceID, ""), p.server.Annotations[api.InstanceIDAnnotation])
+	if id == "" && p.machine != nil {
+		return kube.ProvidedID(p.machine)
+	}
+	return id
+}
+
+// accessRequest follows the owner's current identity, since the server's own cannot be changed when a Secret is retired.
+func (p *pass) accessRequest() access.Request {
+	own, current := p.server.Spec.IdentityRef, p.server.Spec.IdentityRef
+	switch {
+	case p.machine != nil && p.machine.Spec.IdentityRef != nil:
+		current = *p.machine.Spec.IdentityRef
+	case p.openStackCluster != nil && (p.machine != nil || kube.OwnerName(p.server, "OpenStackCluster") != ""):
+		current = p.openStackCluster.Spec.IdentityRef
+	}
+	request := access.Request{
+		Key: p.key, Identities: []infrav1.OpenStackIdentityReference{current, own},
+		Urgent: !p.server.Status.Ready || !p.server.DeletionTimestamp.IsZero(),
+	}
+	// Until something is made, the user may still correct the project.
+	if p.instanceID() == "" && len(p.recordedPorts()) == 0 && !p.inDoubt() {
+		return request
+	}
+	if request.Home = access.HomeOf(p.server); request.Home == (access.Home{}) {
+		// Stock made it, and only ever with the server's own identity.
+		request.Identities = []infrav1.OpenStackIdentityReference{own, current}
+	}
+	return request
+}

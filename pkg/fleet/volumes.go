@@ -1,0 +1,93 @@
+package fleet
+
+import (
+	"context"
+	"time"
+
+	"github.com/capo-candor/candor/pkg/cloud"
+)
+
+// Up to this many volumes are looked up by name, which spares Cinder a list of all.
+const fewVolumes = 3
+
+type awaitedVolumes struct {
+	volumes []cloud.Volume
+	since   time.Time
+}
+
+// AwaitVolumes wakes the key, once, when one of the volumes changes its status or goes.
+// It is only a hint: the caller looks for itself, and has a timer of its own.
+func (f *Fleet) AwaitVolumes(key Key, connection *cloud.Connection, volumes []cloud.Volume) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	w := f.watcherFor(key, connection)
+	awaited := awaitedVolumes{volumes, time.Now()}
+	if before, waiting := w.volumes[key]; waiting {
+		awaited.since = before.since
+	}
+	w.volumes[key] = awaited
+	w.reschedule()
+}
+
+func (w *watcher) untilVolumePoll() time.Duration {
+	var latest time.Time
+	for _, awaited := range w.volumes {
+		if awaited.since.After(latest) {
+			latest = awaited.since
+		}
+	}
+	if latest.IsZero() {
+		return w.fleet.options.Interval
+	}
+	return time.Until(w.lastVolumePoll.Add(w.pace(latest)))
+}
+
+func (w *watcher) pollVolumes(ctx context.Context) {
+	w.fleet.mu.Lock()
+	asked, unseen := map[Key][]cloud.Volume{}, map[string]string{}
+	for key, awaited := range w.volumes {
+		asked[key] = awaited.volumes
+		for _, volume := range awaited.volumes {
+			unseen[volume.ID] = volume.Name
+		}
+	}
+	w.lastVolumePoll = time.Now()
+	w.fleet.mu.Unlock()
+
+	statuses, err := w.volumeStatuses(ctx, unseen)
+
+	w.fleet.mu.Lock()
+	defer w.fleet.mu.Unlock()
+	for key, volumes := range asked {
+		for _, volume := range volumes {
+			// After an error each object asks for itself, reports it and backs off.
+			if err != nil || statuses[volume.ID] != volume.Status {
+				delete(w.volumes, key)
+				w.fleet.wake(key)
+				break
+			}
+		}
+	}
+}
+
+func (w *watcher) volumeStatuses(ctx context.Context, unseen map[string]string) (map[string]string, error) {
+	statuses := map[string]string{}
+	visit := func(page []cloud.Volume) bool {
+		for _, volume := range page {
+			statuses[volume.ID] = volume.Status
+			delete(unseen, volume.ID)
+		}
+		return len(unseen) > 0
+	}
+	if len(unseen) > fewVolumes {
+		return statuses, w.connection.EachVolumePage(ctx, visit)
+	}
+	for _, name := range unseen {
+		named, err := w.connection.VolumesNamed(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		visit(named)
+	}
+	return statuses, nil
+}
