@@ -76,6 +76,9 @@ type parts struct {
 func Diagnose(objects Objects, now time.Time, joinGrace time.Duration) []Machine {
 	var machines []Machine
 	for _, p := range join(objects) {
+		if p.spare() {
+			continue
+		}
 		m := p.identify()
 		j := judge{parts: p, now: now, grace: joinGrace, created: m.Created, deleted: m.Deleted}
 		m.Finding = j.finding()
@@ -112,6 +115,16 @@ func join(objects Objects) map[types.NamespacedName]parts {
 	return byInfra
 }
 
+// spare reports whether this is a MachineSet's or control plane's copy of a template that no Machine took up.
+// Cluster API can leave one behind for good. It has nothing in the cloud, and nobody waits for it.
+func (p parts) spare() bool {
+	return p.machine == nil && p.server == nil && len(p.infra.OwnerReferences) > 0 && !ownedBy(p.infra, MachineKind)
+}
+
+func ownedBy(object metav1.Object, kind string) bool {
+	return slices.ContainsFunc(object.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.Kind == kind })
+}
+
 // identify fills in what does not need judging. An outer object overrides an inner one.
 func (p parts) identify() Machine {
 	m := Machine{Group: UngroupedGroup}
@@ -121,7 +134,7 @@ func (p parts) identify() Machine {
 		if id := p.server.Status.InstanceID; id != nil {
 			m.InstanceID = *id
 		}
-		if slices.ContainsFunc(p.server.OwnerReferences, func(o metav1.OwnerReference) bool { return o.Kind == "OpenStackCluster" }) {
+		if ownedBy(p.server, "OpenStackCluster") {
 			m.Group = BastionGroup
 		}
 	}

@@ -109,10 +109,13 @@ func TestObjectsAreJoinedIntoMachines(t *testing.T) {
 		delete(m.Server.Labels, clusterv1.MachineDeploymentNameLabel)
 	})
 	orphan := changed(fixture.Ready("orphan"), func(m *fixture.Machine) { m.Machine = nil })
+	spare := changed(fixture.NotReady("spare", api.WaitingForMachineReason, "Waiting."), func(m *fixture.Machine) {
+		m.Machine, m.Server, m.Infra.OwnerReferences = nil, nil, []metav1.OwnerReference{{Kind: "MachineSet"}}
+	})
 	controlPlane := fixture.Ready("cp").Labelled(clusterv1.MachineControlPlaneLabel, "")
 
 	var got []string
-	for _, m := range diagnose(0, orphan, controlPlane, bastion, foreign, renamed) {
+	for _, m := range diagnose(0, orphan, spare, controlPlane, bastion, foreign, renamed) {
 		got = append(got, m.Kind+"/"+m.Name+" "+m.InfraName+" in "+m.Group+map[bool]string{true: ", ready"}[m.Ready()])
 	}
 	want := []string{
