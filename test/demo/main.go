@@ -44,7 +44,9 @@ func run(ctx context.Context, keep bool) (err error) {
 		return err
 	}
 
-	return harness.Run(ctx, "demo", os.Stderr, func(t harness.T) {
+	fmt.Println("  The demo's manager polls and retries every second. By default it does so every 30 seconds.")
+
+	err = harness.Run(ctx, "demo", os.Stderr, func(t harness.T) {
 		s := env.New(t, harness.Namespace(namespace))
 		tell(s, plugin)
 		if keep {
@@ -52,6 +54,10 @@ func run(ctx context.Context, keep bool) (err error) {
 		}
 		heading("Deleting the machines, and checking that nothing is left in the cloud")
 	})
+	if err == nil {
+		fmt.Println("  Nothing is left. To look around with kubectl: make demo KEEP=1")
+	}
+	return err
 }
 
 func stay(s *harness.Scenario, plugin string) {

@@ -30,19 +30,24 @@ func noWrites(s *harness.Scenario) func() error {
 
 func TestPausedCluster(t *testing.T) {
 	s := harness.New(t)
-	running := s.Machine("running").Ready()
+	running, waiting := s.Machine("running"), s.Machine("waiting", harness.Image("late"))
+	running.Ready()
+	waiting.Says(api.ImageNotFoundReason)
 	s.SetPaused(true)
-	running.Has(api.PausedCondition, corev1.ConditionTrue, "").ServerHas(api.PausedCondition, corev1.ConditionTrue, "")
+	for _, m := range []*harness.Machine{running, waiting} {
+		m.Has(api.PausedCondition, corev1.ConditionTrue, "").ServerHas(api.PausedCondition, corev1.ConditionTrue, "")
+	}
 	quiet := noWrites(s)
 
-	late := s.Machine("late")
+	_, err := s.Project.UploadImage(s.Ctx, "late")
+	s.Must(err)
 	s.Delete(running.OpenStackServer())
 	running.Delete()
 	s.Consistently("the cloud is left alone", quiet)
 
 	s.SetPaused(false)
 	running.Gone()
-	late.Ready().Has(api.PausedCondition, corev1.ConditionFalse, api.NotPausedReason)
+	waiting.Ready().Has(api.PausedCondition, corev1.ConditionFalse, api.NotPausedReason)
 }
 
 func TestPausedAnnotation(t *testing.T) {
