@@ -31,7 +31,7 @@ release: image ## Write a clusterctl repository, an SBOM, notices and checksums 
 	$(PACKAGER) $(PACKAGER_FLAGS) release $(MANAGERS)
 
 test-release: release test-bed ## Install, upgrade, roll back and move the release with clusterctl
-	go -C hack/release test ./...
+	go -C hack/release test -count 1 ./...
 	CANDOR_TEST_RELEASE='$(abspath $(OUT))' CANDOR_TEST_VERSION='$(VERSION)' \
 		go test -tags release -count 1 -parallel 16 -timeout 20m $(TESTFLAGS) ./test/release
 
