@@ -27,7 +27,7 @@ func quotaExperiment(c *config) experiment {
 			if err := r.idly(func() error { return f.measureBlocked(ctx, c.settleTime, time.Minute) }); err != nil {
 				return err
 			}
-			return f.measureResumption(ctx, resumeLimit)
+			return r.idlyIfStock(func() error { return f.measureResumption(ctx, resumeLimit) })
 		},
 		rows: func(candor, stock figures) []row {
 			p, what := pair{candor, stock}, fmt.Sprintf("%d machines blocked by quota: ", size)

@@ -17,7 +17,7 @@ func requestsExperiment(c *config) experiment {
 			if err := f.measureCreation(ctx, size); err != nil {
 				return err
 			}
-			return f.measureDeletion(ctx)
+			return r.idlyIfStock(func() error { return f.measureDeletion(ctx) })
 		},
 		rows: func(candor, stock figures) []row {
 			p := pair{candor, stock}

@@ -124,6 +124,14 @@ func (r *rig) idly(do func() error) error {
 	return do()
 }
 
+// idlyIfStock is for work that stock's workers sleep through, or never start.
+func (r *rig) idlyIfStock(do func() error) error {
+	if r.provider == stock {
+		return r.idly(do)
+	}
+	return do()
+}
+
 // within reports whether the condition came true in time.
 func (r *rig) within(ctx context.Context, limit time.Duration, condition func() bool) (bool, error) {
 	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, max(limit, time.Millisecond), true, func(context.Context) (bool, error) {

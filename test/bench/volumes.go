@@ -45,25 +45,23 @@ func measureVolumes(ctx context.Context, r *rig, size int) error {
 	return f.checkEmpty(ctx)
 }
 
-// timePhase waits for stock only until the target is plainly met. Stock's workers
-// sleep through most of that time, so other experiments go on meanwhile.
+// timePhase waits for stock only until the target is plainly met.
 func (f *fleet) timePhase(ctx context.Context, name string, finished func() bool, begin func() error) error {
+	limit := patience
+	if f.provider == stock {
+		limit = time.Duration((volumeSpeedUp + 1) * f.results[candor][name].value * float64(time.Second))
+	}
 	f.startCounting()
-	defer func() { f.count(name, f.proxy.Requests()) }()
 	return f.profiled(ctx, name, func() error {
-		start, limit := time.Now(), patience
+		start := time.Now()
 		if err := begin(); err != nil {
 			return err
 		}
-		measure := func() error {
+		return f.idlyIfStock(func() error {
 			took, err := f.timeUntil(ctx, start, limit, finished)
 			f.record(name, took)
+			f.count(name, f.proxy.Requests())
 			return err
-		}
-		if f.provider == candor {
-			return measure()
-		}
-		limit = time.Duration((volumeSpeedUp + 1) * f.results[candor][name].value * float64(time.Second))
-		return f.idly(measure)
+		})
 	})
 }
