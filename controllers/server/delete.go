@@ -99,7 +99,7 @@ func (r *removal) removeServer(ctx context.Context) *cause.Cause {
 // askToDelete asks again if nothing comes of it: a host that is down drops the request.
 func (r *removal) askToDelete(ctx context.Context, server *cloud.Server) *cause.Cause {
 	first, asked := r.memory.deleteAsked[server.ID]
-	if !asked || time.Since(r.memory.deleteRepeated) >= r.options.RetryMaxDelay {
+	if !asked || time.Since(r.memory.deleteRepeated) >= 3*r.options.Fleet.Interval {
 		existed, err := r.cloud.DeleteServer(ctx, server.ID)
 		if err != nil {
 			return cause.Of(err).WithDetail("server %s", server.ID)

@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/capo-candor/candor/api"
-	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/pkg/cause"
 )
 
@@ -42,9 +41,7 @@ func (p *pass) keepStockSafe() {
 // takeOwnership stores the finalizer, the owner token, the home and all that is known. It precedes every cloud write.
 func (p *pass) takeOwnership(ctx context.Context) *cause.Cause {
 	if !p.hasFinalizer() && (p.stored.Resolved == nil || p.stored.Resources == nil) {
-		if report.Get(p.server, api.ReadyCondition) == nil {
-			p.setConditions(report.Provisioning())
-		}
+		// This write has no news, so the machine has nothing to mirror.
 		if why := p.kubernetes("update the OpenStackServer's status", p.writeStatus(ctx)); why != nil {
 			return why
 		}

@@ -88,7 +88,7 @@ func (w *watcher) nextFilter() cloud.ServerFilter {
 		filter.NamePrefix = w.commonPrefix()
 	}
 	every := w.fleet.options.Interval
-	if max(w.listing.fullSize, len(w.entries)) > smallList {
+	if max(w.listing.fullSize, len(w.entries)) > smallList || w.deleting() {
 		every *= time.Duration(pollsPerFullPage * max(w.listing.fullPages, 1))
 	}
 	if time.Since(w.listing.lastFull) >= every {
@@ -103,6 +103,16 @@ func (w *watcher) nextFilter() cloud.ServerFilter {
 	}
 	filter.ChangedSince = since.Add(-margin).Truncate(time.Second)
 	return filter
+}
+
+// deleting makes a list of changes the cheaper kind: it shows DELETED, where a full list leaves a gap for a GET.
+func (w *watcher) deleting() bool {
+	for _, e := range w.entries {
+		if e.deleting && e.live() {
+			return true
+		}
+	}
+	return false
 }
 
 func (w *watcher) commonPrefix() string {

@@ -17,7 +17,7 @@ import (
 // Object is an OpenStackMachine or OpenStackServer.
 type Object = conditions.Setter
 
-// Provisioning is the cause until anything more is known. Machine and server share it, which saves a write.
+// Provisioning is the cause until anything more is known.
 func Provisioning() *cause.Cause {
 	return cause.New(api.ProvisioningReason, "Asking OpenStack for the machine's ports, volumes and server")
 }
