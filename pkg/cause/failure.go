@@ -151,8 +151,8 @@ func MayStillLand(err error) bool {
 	if !errors.As(err, &f) || f.Unsent {
 		return false
 	}
-	refused := f.Status >= 400 && f.Status < 500 && f.Status != http.StatusRequestTimeout
-	return !refused && f.Status != http.StatusServiceUnavailable
+	// Any 5xx may: some gateways answer 503 when the service hangs up on a request that it has taken.
+	return f.Status < 400 || f.Status >= 500 || f.Status == http.StatusRequestTimeout
 }
 
 // Words returns what the cloud said in a failed request, without a frame around it.

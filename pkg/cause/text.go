@@ -1,6 +1,7 @@
 package cause
 
 import (
+	"cmp"
 	"encoding/json"
 	"html"
 	"regexp"
@@ -84,14 +85,15 @@ type errorFields struct {
 	Title       string `json:"title"`
 	FaultCode   string `json:"faultcode"`
 	FaultString string `json:"faultstring"`
+	Description string `json:"description"`
 }
 
 // parseEnvelope reads an OpenStack error body. The key is the error's name in
 // the service's own vocabulary, and is empty if the body gives none.
 func parseEnvelope(body []byte) (key, words string, ok bool) {
 	var flat errorFields
-	if json.Unmarshal(body, &flat) == nil && flat.FaultString+flat.Message != "" {
-		return flat.FaultCode + flat.Title, flat.FaultString + flat.Message, true
+	if json.Unmarshal(body, &flat) == nil && flat.FaultString+flat.Message+flat.Description != "" {
+		return flat.FaultCode + flat.Title, cmp.Or(flat.FaultString, flat.Message, flat.Description), true
 	}
 	var wrapped map[string]json.RawMessage
 	if json.Unmarshal(body, &wrapped) != nil || len(wrapped) != 1 {

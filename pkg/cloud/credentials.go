@@ -47,7 +47,7 @@ func ParseCredentials(secret *corev1.Secret, ref infrav1.OpenStackIdentityRefere
 	if !found {
 		return nil, invalid("has no key %q; its keys are %s", scope.CloudsSecretKey, quoted(slices.Sorted(maps.Keys(secret.Data))))
 	}
-	clouds, err := decodeClouds(content)
+	clouds, err := decodeClouds(content, ref.CloudName)
 	if err != nil {
 		return nil, invalid("has a clouds.yaml that cannot be read: %s", withoutValues(err))
 	}
@@ -80,16 +80,26 @@ func ParseCredentials(secret *corev1.Secret, ref infrav1.OpenStackIdentityRefere
 
 // decodeClouds prefers the parser that keeps a password such as 0123 as it is
 // written, and falls back on stock's, which forgives duplicate keys.
-func decodeClouds(content []byte) (map[string]clientconfig.Cloud, error) {
-	var exact, lenient clientconfig.Clouds
+// Of the other entries only the names are read, so that a fault in one harms nobody else.
+func decodeClouds(content []byte, wanted string) (map[string]clientconfig.Cloud, error) {
+	var exact struct{ Clouds map[string]yamlv3.Node }
 	err := yamlv3.Unmarshal(content, &exact)
-	if err == nil && len(exact.Clouds) > 0 {
-		return exact.Clouds, nil
+	clouds := map[string]clientconfig.Cloud{}
+	for name, node := range exact.Clouds {
+		var entry clientconfig.Cloud
+		if name == wanted && err == nil {
+			err = node.Decode(&entry)
+		}
+		clouds[name] = entry
 	}
+	if err == nil && len(clouds) > 0 {
+		return clouds, nil
+	}
+	var lenient clientconfig.Clouds
 	if yaml.Unmarshal(content, &lenient) == nil {
 		return lenient.Clouds, nil
 	}
-	return nil, err
+	return clouds, err
 }
 
 var (
