@@ -35,7 +35,7 @@ func StockFlags() []string {
 func CandorFlags() []string {
 	return append(StockFlags(),
 		"--cloud-poll-interval=1s", "--cloud-busy-poll-interval=300ms", "--lookup-cache-ttl=500ms",
-		"--retry-max-delay=1s", "--credentials-retry-max-delay=5s", "--cleanup-grace=5s", "--late-create-window=10s")
+		"--retry-max-delay=1s", "--credentials-retry-max-delay=5s", "--cleanup-grace=25s", "--late-create-window=10s")
 }
 
 // Env is a bed and a cloud. Start makes one; to bring your own bed, or to share a cloud, fill in the fields.
@@ -53,6 +53,10 @@ func Start(ctx context.Context, opts bed.Options) (*Env, error) {
 		return nil, err
 	}
 	env, flags := &Env{Cloud: cloud}, CandorFlags()
+	if cloud.Real() {
+		// A real Octavia takes its time over each member, and a real Nova over each listing.
+		flags = append(flags, "--cleanup-grace=2m", "--cloud-poll-interval=3s", "--cloud-busy-poll-interval=1s")
+	}
 	if launch := &opts.ProviderLaunch; launch.Binary == "" {
 		launch.Binary = os.Getenv(ProviderVariable)
 		if env.Stock = launch.Binary == "stock"; env.Stock {
