@@ -118,7 +118,7 @@ func judge(server *cloud.Server, hasBeenReady bool, now time.Time, overdueAfter 
 	case "SHUTOFF", "PAUSED", "SUSPENDED", "SHELVED", "SHELVED_OFFLOADED", "RESCUE":
 		return cause.New(api.InstanceStoppedReason, "The server is in state %s", state)
 	case "UNKNOWN", "":
-		return cause.New(api.CloudUnavailableReason, "Nova cannot tell the server's state: its host or cell does not report")
+		return cause.New(api.CloudUnavailableReason, "Nova gives the server's state as UNKNOWN: its host or cell does not report")
 	}
 	return cause.New(api.InstanceNotReadyReason, "The server is in state %s", state)
 }

@@ -1,0 +1,94 @@
+package pace
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/pkg/cloud"
+)
+
+func key(i int) Key { return Key{Name: fmt.Sprint(i)} }
+
+func TestBackoff(t *testing.T) {
+	const limit = 30 * time.Second
+	var b Backoff
+	quota := cause.New(api.QuotaExceededReason, "full")
+	if first := b.Next(quota, limit); first <= 0 || first > time.Second {
+		t.Errorf("the first delay is %s", first)
+	}
+	var delays []time.Duration
+	for range 100 {
+		delays = append(delays, b.Next(quota, limit))
+	}
+	if settled := delays[5:]; slices.Max(settled) > limit || slices.Min(settled) < limit*4/5 || slices.Min(settled) == slices.Max(settled) {
+		t.Errorf("delays settle between %s and %s, want jitter just under the cap", slices.Min(settled), slices.Max(settled))
+	}
+	for why, want := range map[*cause.Cause]time.Duration{
+		quota.RetryIn(time.Minute):                                    time.Minute,
+		cause.New(api.NoValidHostReason, "failed"):                    0,
+		cause.New(api.InstanceBuildingReason, "x").RetryIn(time.Hour): time.Hour,
+		cause.New(api.DeletingReason, "going"):                        limit,
+		nil:                                                           0,
+	} {
+		if got := b.Next(why, limit); got != want {
+			t.Errorf("%v: got %s, want %s", why, got, want)
+		}
+	}
+}
+
+func TestAFullLaneParksAndWakesTheUrgentFirst(t *testing.T) {
+	var woken []Key
+	lanes := NewLanes(1, func(k Key) { woken = append(woken, k) })
+	leave := lanes.Enter("slow", key(0), false)
+	if lanes.Enter("slow", key(1), false) != nil || lanes.Enter("slow", key(2), true) != nil || lanes.Enter("other", key(3), false) == nil {
+		t.Fatal("a full lane must park its own keys, and only those")
+	}
+	leave()
+	lanes.Enter("slow", key(2), true)()
+	if want := []Key{key(2), key(1)}; !slices.Equal(woken, want) {
+		t.Errorf("woke %v, want %v", woken, want)
+	}
+}
+
+func TestOneProbesAndTheRestFollow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const machines = 500
+		woken := make(chan Key, machines)
+		rooms := NewRooms(10*time.Second, func(k Key) { woken <- k })
+		quota := Obstacle{Connection: &cloud.Connection{}, What: "cores"}
+		for i := range machines {
+			if asleep := rooms.Blocked(key(i), quota); asleep != (i >= smallRoom) {
+				t.Fatalf("machine %d: asleep is %t", i, asleep)
+			}
+		}
+		for i := range smallRoom {
+			rooms.Blocked(key(i), quota)
+		}
+		if !rooms.MustWait(key(7), quota.Connection) || rooms.MustWait(key(7), &cloud.Connection{}) {
+			t.Error("a resync must wait for its turn, and new credentials must not")
+		}
+
+		start := time.Now()
+		for range 6 {
+			rooms.Blocked(<-woken, quota)
+		}
+		if took := time.Since(start); took != time.Minute {
+			t.Errorf("six probes took %s", took)
+		}
+		for range machines {
+			k := <-woken
+			if rooms.MustWait(k, quota.Connection) {
+				t.Fatalf("%v was woken and must wait", k)
+			}
+			rooms.Leave(k)
+		}
+		if took := time.Since(start); took != 70*time.Second || len(rooms.rooms) != 0 {
+			t.Errorf("all were through after %s, with %d rooms left", took, len(rooms.rooms))
+		}
+	})
+}
