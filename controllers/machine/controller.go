@@ -182,6 +182,7 @@ func (p *pass) ensure(ctx context.Context) *cause.Cause {
 }
 
 func (p *pass) writeStatus(ctx context.Context) error {
+	report.KeepTimes(p.machine.Status.Conditions, p.stored.Status.Conditions)
 	if equality.Semantic.DeepEqual(p.stored.Status, p.machine.Status) {
 		return nil
 	}

@@ -39,7 +39,7 @@ func (p *pass) remove(ctx context.Context, orphaned bool) (gone bool, own *cause
 	case reported(p.server) && !p.server.DeletionTimestamp.IsZero() && reportsOnDeletion(p.server):
 		p.reconcileMachineState()
 	default:
-		p.hold(report.Removing, report.Deleting())
+		p.hold(report.Removing, p.waitForServer(report.Deleting()))
 	}
 	return false, own
 }

@@ -9,6 +9,8 @@ import (
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	capoerrors "sigs.k8s.io/cluster-api-provider-openstack/pkg/utils/errors"
 	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/annotations"
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/kube"
@@ -23,7 +25,7 @@ func (p *pass) reconcileMachineState() (serverReady bool) {
 	if !reported(server) {
 		// Stock's words are not copied, since they may hold user data. What the machine says stands until the server is judged.
 		if !report.IsTrue(p.machine, api.ReadyCondition) && !p.hasVerdict() {
-			p.hold(report.Creating, report.Provisioning())
+			p.hold(report.Creating, p.waitForServer(report.Provisioning()))
 		}
 		return false
 	}
@@ -60,6 +62,14 @@ func reported(server *infrav1alpha1.OpenStackServer) bool {
 	frozen := server.Status.InstanceID == nil && server.Status.InstanceState != nil
 	return report.Get(server, api.PausedCondition) != nil && !report.IsPaused(server) && !frozen &&
 		(report.IsTrue(server, api.ReadyCondition) || report.CauseIn(server, api.ReadyCondition) != nil)
+}
+
+// waitForServer returns the ordinary wait, unless the server alone is paused and that wait would never end.
+func (p *pass) waitForServer(ordinary *cause.Cause) *cause.Cause {
+	if annotations.HasPaused(p.server) {
+		return cause.New(api.PausedReason, "The machine's OpenStackServer has the %s annotation", clusterv1.PausedAnnotation)
+	}
+	return ordinary
 }
 
 func (p *pass) hasVerdict() bool {

@@ -18,7 +18,7 @@ import (
 )
 
 func (p *pass) target() fleet.Target {
-	return fleet.Target{Key: p.key, Connection: p.cloud, ID: p.instanceID(), Owner: p.token()}
+	return fleet.Target{Key: p.key, Connection: p.cloud, ID: p.instanceID(), Owner: p.token(), Deleting: !p.server.DeletionTimestamp.IsZero()}
 }
 
 // observe reports on a server whose ID is known. It needs no image or flavor, and creates nothing.

@@ -93,8 +93,8 @@ func (f *Flags) bindOwn() {
 	duration(&own.Fleet.Interval, "cloud-poll-interval", "How often a project's servers are listed at rest.")
 	duration(&own.Fleet.BusyInterval, "cloud-busy-poll-interval", "How often they are listed while one is built or deleted.")
 	duration(&own.Cloud.RequestTimeout, "cloud-request-timeout", "Time limit for one request to OpenStack.")
-	set.Float64Var(&own.Cloud.QPS, "cloud-qps", own.Cloud.QPS, "Requests a second to one cloud. An answer of 429 lowers the rate for a while.")
-	set.IntVar(&own.Cloud.Concurrency, "cloud-concurrency", own.Cloud.Concurrency, "Requests in flight to one cloud.")
+	set.Float64Var(&own.Cloud.QPS, "cloud-qps", own.Cloud.QPS, "Requests a second to one region of a cloud. An answer of 429 lowers the rate for a while.")
+	set.IntVar(&own.Cloud.Concurrency, "cloud-concurrency", own.Cloud.Concurrency, "Requests in flight to one region of a cloud.")
 	duration(&own.Cloud.LookupTTL, "lookup-cache-ttl", "How long machines share a look-up of an image, flavor, network or group.")
 	duration(&own.RetryMaxDelay, "retry-max-delay", "Longest pause before a machine that is held up tries again.")
 	duration(&own.Cloud.RejectionMaxDelay, "credentials-retry-max-delay", "Longest pause between logins with credentials that Keystone rejects.")
@@ -136,4 +136,13 @@ func (f *Flags) validate() error {
 		}
 	}
 	return errors.Join(problems...)
+}
+
+// limitVerbosity stops short of level 8, from which client-go logs the bodies of Secrets.
+func (f *Flags) limitVerbosity() {
+	const highest = 7
+	f.logs.Verbosity = min(f.logs.Verbosity, highest)
+	for i := range f.logs.VModule {
+		f.logs.VModule[i].Verbosity = min(f.logs.VModule[i].Verbosity, highest)
+	}
 }

@@ -42,6 +42,7 @@ const leaseName = "controller-leader-election-capo"
 
 // Run works until ctx ends or the lease is lost.
 func Run(ctx context.Context, f *Flags) error {
+	f.limitVerbosity()
 	if err := errors.Join(f.validate(), logsv1.ValidateAndApply(f.logs, nil)); err != nil {
 		return err
 	}

@@ -34,7 +34,7 @@ var catalogue = []Entry{
 		Meaning: "The machine's resources are being deleted.",
 		Advice:  "Nothing. A deletion that is held up gets a reason of its own."},
 	{Reason: api.PausedReason, Kind: Progress, Retry: OnChange,
-		Meaning: "The object or its Cluster was paused before anything was known about the machine.",
+		Meaning: "The machine was paused before anything was known about it, or its OpenStackServer is paused while it waits for that.",
 		Advice:  "Unpause the Cluster, or remove the cluster.x-k8s.io/paused annotation."},
 	{Reason: api.CredentialsNotFoundReason, Kind: Credentials, Retry: Backoff, Next: "Retrying as soon as it exists.",
 		Meaning: "The Secret or OpenStackClusterIdentity named by identityRef does not exist.",

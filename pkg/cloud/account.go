@@ -17,11 +17,11 @@ import (
 
 // account keeps one set of credentials logged in.
 type account struct {
-	creds   *Credentials
-	options Options
-	gate    *gate
-	network http.RoundTripper
-	logins  singleflight.Group
+	creds    *Credentials
+	options  Options
+	keystone *gate
+	network  http.RoundTripper
+	logins   singleflight.Group
 
 	mu          sync.Mutex
 	current     *session
@@ -134,7 +134,7 @@ func (a *account) login(ctx context.Context) (*session, *cause.Cause) {
 	if err == nil {
 		provider.UserAgent.Prepend(userAgent)
 		provider.HTTPClient.Transport = roundTripper(func(req *http.Request) (*http.Response, error) {
-			return a.gate.send(a.network, cause.Keystone, req)
+			return a.keystone.send(a.network, cause.Keystone, req)
 		})
 		err = openstack.AuthenticateV3(ctx, provider, &auth, gophercloud.EndpointOpts{})
 	}
@@ -155,7 +155,7 @@ func (a *account) login(ctx context.Context) (*session, *cause.Cause) {
 	if project == nil || project.ID == "" {
 		return nil, cause.New(api.CredentialsInvalidReason, "The credentials are valid but name no project: add auth.project_id to clouds.yaml")
 	}
-	life := max(token.ExpiresAt.Sub(a.gate.now(cause.Keystone)), time.Minute)
+	life := max(token.ExpiresAt.Sub(a.keystone.now(cause.Keystone)), time.Minute)
 	return &session{
 		token: provider.Token(), projectID: project.ID, catalog: catalog.Entries,
 		renewAt: time.Now().Add(life * 3 / 4), expiresAt: time.Now().Add(life),

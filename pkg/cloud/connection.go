@@ -23,6 +23,7 @@ type Connection struct {
 
 	account *account
 	place   place
+	gate    *gate
 
 	lookups      memo[[]json.RawMessage]
 	images       memo[*Image]
@@ -30,7 +31,7 @@ type Connection struct {
 	extensions   sync.Map
 }
 
-func (a *account) connect(ctx context.Context, creds *Credentials) (*Connection, error) {
+func (a *account) connect(ctx context.Context, creds *Credentials, gateOf func(region string) *gate) (*Connection, error) {
 	s, err := a.session(ctx)
 	if err != nil {
 		return nil, err
@@ -40,11 +41,12 @@ func (a *account) connect(ctx context.Context, creds *Credentials) (*Connection,
 		a.refreshCatalog(s)
 		return nil, err
 	}
+	regional := gateOf(at.region)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	// A project that is deleted and made again under its name has a new ID.
 	if known := a.connections[at]; known == nil || known.ProjectID != s.projectID {
-		a.connections[at] = &Connection{ProjectID: s.projectID, Region: at.region, account: a, place: at}
+		a.connections[at] = &Connection{ProjectID: s.projectID, Region: at.region, account: a, place: at, gate: regional}
 	}
 	return a.connections[at], nil
 }
@@ -61,7 +63,7 @@ func (a *account) refreshCatalog(s *session) {
 }
 
 // Now is the time on a service's clock.
-func (c *Connection) Now(service cause.Service) time.Time { return c.account.gate.now(service) }
+func (c *Connection) Now(service cause.Service) time.Time { return c.gate.now(service) }
 
 // Client returns a gophercloud client whose requests carry the token and obey the cloud's limits.
 func (c *Connection) Client(ctx context.Context, service cause.Service) (*gophercloud.ServiceClient, error) {
@@ -109,7 +111,7 @@ func (c *Connection) send(service cause.Service, req *http.Request) (*http.Respo
 				return nil, err
 			}
 		}
-		resp, err := c.account.gate.send(c.account.network, service, attempt)
+		resp, err := c.gate.send(c.account.network, service, attempt)
 		if err != nil || resp.StatusCode != http.StatusUnauthorized {
 			return resp, err
 		}

@@ -231,3 +231,19 @@ func TestIdleConnectionsAreDropped(t *testing.T) {
 		}
 	})
 }
+
+func TestAHangingRegionSparesTheOther(t *testing.T) {
+	inCloud(t, simulator.Settings{}, func(t *testing.T, c *cloudtest.Cloud) {
+		dead := cloudtest.Must(c.Pool.Connect(t.Context(), c.Credentials(c.Account, simulator.RegionTwo)))(t)
+		c.Add(faults.Rule{Region: simulator.RegionTwo, Do: faults.Hang()})
+		for range 40 {
+			go func() { _, _ = dead.Server(t.Context(), "id") }()
+		}
+		synctest.Wait()
+		start := time.Now()
+		cloudtest.Must(c.Connect().Server(t.Context(), "id"))(t)
+		if took := time.Since(start); took > 0 {
+			t.Errorf("waited %s", took)
+		}
+	})
+}

@@ -197,8 +197,10 @@ func quoted(names []string) string {
 	return strings.Join(names, ", ")
 }
 
-// Cloud identifies the cloud, whichever account is used on it.
-func (c *Credentials) Cloud() string {
+// Site identifies the cloud and the region that is named, whichever account is used there.
+func (c *Credentials) Site() string { return c.cloud() + " " + c.region }
+
+func (c *Credentials) cloud() string {
 	return strings.TrimSuffix(strings.TrimRight(c.auth.IdentityEndpoint, "/"), "/v3")
 }
 

@@ -86,7 +86,7 @@ func TestRegionsAndInterface(t *testing.T) {
         auth: {auth_url: "https://south.test"}`)
 	north, _ := parse(content, "north")
 	south, _ := parse(content, "south")
-	got := fmt.Sprint(north.Cloud(), north.insecure, north.availability, " ", south.Cloud(), south.insecure, south.auth.Username)
+	got := fmt.Sprint(north.cloud(), north.insecure, north.availability, " ", south.cloud(), south.insecure, south.auth.Username)
 	if want := fmt.Sprint("https://keystone.test:5000", false, "internal", " ", "https://south.test", true, "ops"); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}

@@ -22,7 +22,7 @@ const (
 	timeoutsToTrip = 3
 )
 
-// gate bounds the requests to one cloud in rate, concurrency and time.
+// gate bounds the requests to one site in rate, concurrency and time.
 type gate struct {
 	timeout time.Duration
 	fastest rate.Limit

@@ -16,7 +16,7 @@ import (
 type Options struct {
 	// RequestTimeout bounds each request, from sending it to the end of its answer.
 	RequestTimeout time.Duration
-	// QPS and Concurrency bound the requests to one cloud.
+	// QPS and Concurrency bound the requests to one region of a cloud.
 	QPS         float64
 	Concurrency int
 	// LookupTTL is how long machines share the answer to a look-up.
@@ -38,18 +38,32 @@ type Pool struct {
 
 	mu        sync.Mutex
 	accounts  map[[sha256.Size]byte]*account
-	gates     map[string]*gate
+	gates     map[site]*gate
 	lastSweep time.Time
 }
 
+// site is a region of a cloud, which fails apart from the others. Keystone's has no region.
+type site struct{ cloud, region string }
+
 // NewPool returns an empty Pool.
 func NewPool(options Options) *Pool {
-	return &Pool{options: options, accounts: map[[sha256.Size]byte]*account{}, gates: map[string]*gate{}}
+	return &Pool{options: options, accounts: map[[sha256.Size]byte]*account{}, gates: map[site]*gate{}}
 }
 
 // Connect logs in if need be. Equal credentials for one region give the same Connection.
 func (p *Pool) Connect(ctx context.Context, creds *Credentials) (*Connection, error) {
-	return p.account(creds).connect(ctx, creds)
+	return p.account(creds).connect(ctx, creds, func(region string) *gate {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return p.gateLocked(site{creds.cloud(), region})
+	})
+}
+
+func (p *Pool) gateLocked(at site) *gate {
+	if p.gates[at] == nil {
+		p.gates[at] = newGate(p.options)
+	}
+	return p.gates[at]
 }
 
 func (p *Pool) account(creds *Credentials) *account {
@@ -58,10 +72,7 @@ func (p *Pool) account(creds *Credentials) *account {
 	p.dropIdle()
 	a := p.accounts[creds.fingerprint]
 	if a == nil {
-		if p.gates[creds.Cloud()] == nil {
-			p.gates[creds.Cloud()] = newGate(p.options)
-		}
-		a = &account{creds: creds, options: p.options, gate: p.gates[creds.Cloud()], network: p.network(creds), connections: map[place]*Connection{}}
+		a = &account{creds: creds, options: p.options, keystone: p.gateLocked(site{cloud: creds.cloud()}), network: p.network(creds), connections: map[place]*Connection{}}
 		p.accounts[creds.fingerprint] = a
 	}
 	a.touch()
@@ -75,15 +86,15 @@ func (p *Pool) dropIdle() {
 	p.lastSweep = time.Now()
 	// An account must outlive its back-off, or a wrong password would be tried afresh.
 	limit := max(15*time.Minute, 2*p.options.RejectionMaxDelay)
-	used := map[*gate]bool{}
+	used := map[string]bool{}
 	for key, a := range p.accounts {
 		if a.idleFor() > limit {
 			delete(p.accounts, key)
 		} else {
-			used[a.gate] = true
+			used[a.creds.cloud()] = true
 		}
 	}
-	maps.DeleteFunc(p.gates, func(_ string, g *gate) bool { return !used[g] })
+	maps.DeleteFunc(p.gates, func(at site, _ *gate) bool { return !used[at.cloud] })
 }
 
 func (p *Pool) network(creds *Credentials) http.RoundTripper {

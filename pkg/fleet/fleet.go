@@ -46,6 +46,8 @@ type Target struct {
 	ID         string
 	// Owner is the token by which a twin of the server is known.
 	Owner string
+	// Deleting is set for a server that is to go.
+	Deleting bool
 }
 
 // Server returns the server's latest state, mostly without a request, and keeps
@@ -65,7 +67,7 @@ func (f *Fleet) Server(ctx context.Context, target Target) (*cloud.Server, error
 	if !e.known {
 		w.fillFromCensus(e)
 	}
-	server, failure, current, busy := e.server, w.failure, e.known && !e.stale, e.busy()
+	server, failure, current, busy := e.server, w.failure, e.known && !e.stale, e.busy() || target.Deleting
 	ticket := w.nextTicket()
 	f.mu.Unlock()
 	switch {

@@ -221,3 +221,15 @@ func TestAWatcherEndsWithItsLastServer(t *testing.T) {
 		}
 	})
 }
+
+func TestADeletionNeedsNoList(t *testing.T) {
+	withFleet(t, simulator.Settings{}, func(t *testing.T, r *rig) {
+		target := r.target(r.watch(1)[0])
+		r.Add(faults.Rule{Service: faults.Compute, Path: "detail$", Do: faults.GatewayError(500)})
+		r.pass(time.Minute, target.ID)
+		target.Deleting = true
+		if server, err := r.fleet.Server(t.Context(), target); server == nil {
+			t.Errorf("got %v", err)
+		}
+	})
+}

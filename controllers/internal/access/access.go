@@ -71,7 +71,7 @@ func (c *Connector) Connect(ctx context.Context, request Request) (grant Grant) 
 			continue
 		}
 		if grant.leave == nil {
-			if grant.leave = c.Lanes.Enter(creds.Cloud(), request.Key, request.Urgent); grant.leave == nil {
+			if grant.leave = c.Lanes.Enter(creds.Site(), request.Key, request.Urgent); grant.leave == nil {
 				return Grant{Parked: true}
 			}
 		}

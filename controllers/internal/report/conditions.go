@@ -50,6 +50,17 @@ func Put(object Object, condition clusterv1beta1.Condition) {
 	conditions.SetWithCustomLastTransitionTime(object, &condition)
 }
 
+// KeepTimes undoes the new time of a condition that a reconcile changed and then changed back.
+func KeepTimes(now, stored clusterv1beta1.Conditions) {
+	for i := range now {
+		for _, old := range stored {
+			if old.Type == now[i].Type && old.Status == now[i].Status && old.Reason == now[i].Reason {
+				now[i].LastTransitionTime = old.LastTransitionTime
+			}
+		}
+	}
+}
+
 // Get returns a condition, or nil.
 func Get(object Object, conditionType clusterv1beta1.ConditionType) *clusterv1beta1.Condition {
 	return conditions.Get(object, conditionType)
