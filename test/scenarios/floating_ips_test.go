@@ -1,0 +1,86 @@
+package scenarios
+
+import (
+	"net/http"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
+	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+	ipamv1 "sigs.k8s.io/cluster-api/api/ipam/v1beta2"
+
+	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/test/faults"
+	"github.com/capo-candor/candor/test/harness"
+	"github.com/capo-candor/candor/test/tenant"
+)
+
+// fromPool refers to the pool without an apiGroup, which the schema allows.
+var fromPool = harness.Spec(func(spec *infrav1.OpenStackMachineSpec) {
+	spec.FloatingIPPoolRef = &corev1.TypedLocalObjectReference{Kind: "OpenStackFloatingIPPool", Name: "public-addresses"}
+})
+
+func createPoolOfOne(s *harness.Scenario) {
+	s.T.Helper()
+	s.Create(&infrav1alpha1.OpenStackFloatingIPPool{ObjectMeta: s.Meta("public-addresses"), Spec: infrav1alpha1.OpenStackFloatingIPPoolSpec{
+		IdentityRef: harness.Identity(harness.CredentialsName), FloatingIPNetwork: harness.ExternalNetwork(),
+		ReclaimPolicy: infrav1alpha1.ReclaimDelete, MaxIPs: ptr.To(1),
+	}})
+}
+
+func claimOf(s *harness.Scenario, m *harness.Machine) *ipamv1.IPAddressClaim {
+	return &ipamv1.IPAddressClaim{ObjectMeta: s.Meta(m.Name + "-floating-ip-address")}
+}
+
+func TestPoolRunsEmpty(t *testing.T) {
+	s := harness.New(t, harness.Routed())
+	createPoolOfOne(s)
+	first := s.Machine("first", fromPool).Ready()
+	harness.Equal(s, "external addresses", len(addressesOf(first, corev1.NodeExternalIP)), 1)
+
+	m := s.Machine("second", fromPool).Says(api.WaitingForIPAMProviderReason, "public-addresses")
+
+	m.NeverFailed().Delete().Gone()
+	s.Gone(claimOf(s, m))
+	neverLapsed(s, first)
+}
+
+func TestBuildFailsBeforeItsAddressIsAttached(t *testing.T) {
+	s := harness.New(t, harness.Routed())
+	m := s.Machine("worker", fromPool, harness.Flavor(tenant.ImpossibleFlavor)).Says(api.WaitingForIPAMProviderReason)
+
+	createPoolOfOne(s)
+
+	m.Says(api.NoValidHostReason, "No valid host").Failed()
+	m.Delete().Gone()
+	s.Gone(claimOf(s, m))
+}
+
+func TestPoolAddressHasNoRoute(t *testing.T) {
+	s := harness.New(t)
+	createPoolOfOne(s)
+	m := s.Machine("worker", fromPool).Says(api.FloatingIPErrorReason, "not reachable from subnet").
+		Has(api.FloatingAddressFromPoolReadyCondition, corev1.ConditionFalse, "")
+
+	s.Must(s.Project.Route(s.Ctx, s.Project.Net))
+	m.Ready().NeverFailed()
+}
+
+func TestPolicyForbidsDeletingFloatingIPs(t *testing.T) {
+	s := harness.New(t, harness.APIFloatingIP())
+	m := s.Machine("control-plane", harness.ControlPlane()).Ready()
+	s.Proxy.Add(faults.Rule{Service: faults.Network, Method: http.MethodDelete, Path: "/floatingips/",
+		Do: faults.Answer(http.StatusForbidden, `{"NeutronError": {"type": "PolicyNotAuthorized", `+
+			`"message": "rule:delete_floatingip is disallowed by policy", "detail": ""}}`)})
+
+	cluster := s.Cluster()
+	s.Delete(cluster)
+
+	m.Gone()
+	s.Gone(cluster)
+	projectHolds(s, held{tenant.FloatingIPKind: 1})
+	address := harness.Only(s, "floating IPs", s.Inventory().FloatingIPs)
+	harness.Equal(s, "the address's port", address.PortID, "")
+	s.HasEvent(m.Name, api.LeftBehindEvent, address.FloatingIP, "disallowed by policy")
+}
