@@ -74,6 +74,10 @@ func TestFindings(t *testing.T) {
 		"stock echoes user data": {stock("False", api.InstanceCreateFailedReason, "Invalid input for field/attribute user_data. Value: c2VjcmV0"),
 			"Blocked InstanceCreateFailed: Invalid input for field/attribute user_data. Value: [redacted]",
 			"Blocked InstanceCreateFailed: Invalid input for field/attribute user_data. Value: [redacted]"},
+		"the last moment of a deletion": {changed(fixture.Ready("m").DeletedAt(fixture.Start).With("InfrastructureReady", "False", clusterv1.MachineInfrastructureDeletedReason, "OpenStackMachine has been deleted"),
+			func(m *fixture.Machine) { m.Infra, m.Server = nil, nil }), "Pending Deleting: Being deleted.", "Pending Deleting: Being deleted."},
+		"stock gives no words": {stock("False", api.InstanceStateErrorReason, ""),
+			"Failed InstanceStateError: The provider gives no message.", "Failed InstanceStateError: The provider gives no message."},
 		"stock is building": {stock("Unknown", api.InstanceNotReadyReason, "Instance is building"),
 			"Pending InstanceNotReady: Instance is building", "Pending InstanceNotReady: Instance is building"},
 		"stock's machine stays Ready over a failing server": {changed(stock("False", api.InstanceDeleteFailedReason, "locked"), func(m *fixture.Machine) {

@@ -60,6 +60,10 @@ var ownAdvice = map[string]string{
 
 // Advice tells what to do about the finding. It is empty for a reason that Candor does not know.
 func (f Finding) Advice() string {
+	if f.Stock && f.Level != Pending {
+		// The catalogue's advice counts on Candor's retries and annotations.
+		return "Read the manager's log, and the server's fault in `openstack server show`. Once the cause is gone, replace the Machine if it stays as it is."
+	}
 	entry, _ := cause.Describe(f.Reason)
 	return cmp.Or(ownAdvice[f.Reason], entry.Advice)
 }

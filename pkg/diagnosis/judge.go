@@ -90,6 +90,10 @@ func (j *judge) mirrored() *clusterv1beta1.Condition {
 	if mirror == nil || mirror.Reason == clusterv1.MachineInfrastructureNotReadyReason {
 		return nil
 	}
+	gone := mirror.Reason == clusterv1.MachineInfrastructureDeletedReason || mirror.Reason == clusterv1.MachineInfrastructureDoesNotExistReason
+	if gone && !j.deleted.IsZero() {
+		return nil
+	}
 	return &clusterv1beta1.Condition{
 		Status: corev1.ConditionStatus(mirror.Status), Reason: mirror.Reason, Message: mirror.Message, LastTransitionTime: mirror.LastTransitionTime,
 	}
@@ -102,7 +106,7 @@ func reported(condition *clusterv1beta1.Condition, stock bool) *Finding {
 		// Stock's messages hold whole HTTP answers, and one of those echoes user data.
 		f.Message = cause.Clean(f.Message)
 	}
-	f.Message = cmp.Or(f.Message, entry.Meaning, entry.Reason+".")
+	f.Message = cmp.Or(f.Message, "The provider gives no message.")
 	switch {
 	case entry.Kind == cause.Progress, stock && entry.Reason == api.InstanceNotReadyReason && condition.Status == corev1.ConditionUnknown:
 		f.Level = Pending
