@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -57,12 +58,15 @@ func (p *pass) poolAddress(ctx context.Context) (string, *cause.Cause) {
 	if ready := meta.FindStatusCondition(claim.Status.Conditions, clusterv1.ReadyCondition); ready != nil && ready.Message != "" {
 		words = cause.Clean(ready.Message)
 	}
-	why := cause.New(api.WaitingForIPAMProviderReason, "Waiting for a floating IP from %s %q: %s", pool.Kind, pool.Name, words)
-	if claim.Status.AddressRef.Name != "" {
+	left := p.options.VolumeOverdueAfter - time.Since(cmp.Or(claim.CreationTimestamp.Time, time.Now()))
+	switch {
+	case claim.Status.AddressRef.Name != "":
 		// The claim has reached the cache ahead of its address.
-		why = why.RetryIn(p.options.Fleet.BusyInterval)
+		left = p.options.Fleet.BusyInterval
+	case left <= 0:
+		return "", cause.New(api.FloatingIPErrorReason, "The floating IP from %s %q is overdue after %s: %s", pool.Kind, pool.Name, p.options.VolumeOverdueAfter, words)
 	}
-	return "", why
+	return "", cause.New(api.WaitingForIPAMProviderReason, "Waiting for a floating IP from %s %q: %s", pool.Kind, pool.Name, words).RetryIn(left)
 }
 
 func (p *pass) newClaim() *ipamv1.IPAddressClaim {

@@ -85,7 +85,7 @@ func (r *removal) removeServer(ctx context.Context) *cause.Cause {
 	}
 	if access.HomeOf(r.server) == (access.Home{}) {
 		// Soon nothing else may show that this is the right project.
-		if why := r.takeOwnership(ctx); why != nil {
+		if why := r.takeOwnership(ctx, server); why != nil {
 			return why
 		}
 	}

@@ -28,7 +28,7 @@ func (p *pass) observe(ctx context.Context) *cause.Cause {
 	if why != nil {
 		return why
 	}
-	if why := p.takeOwnership(ctx); why != nil {
+	if why := p.takeOwnership(ctx, server); why != nil {
 		return why
 	}
 	if twin := p.sweep(ctx, server); twin != nil {

@@ -35,7 +35,7 @@ func (p *pass) provision(ctx context.Context) *cause.Cause {
 		a.resolveSpec,
 		a.readUserData,
 		a.surveyPorts,
-		a.takeOwnership,
+		a.claimOwnership,
 		a.claimAddress,
 		a.ensurePorts,
 		a.ensureVolumes,
@@ -112,6 +112,8 @@ func (a *attempt) readUserData(ctx context.Context) (why *cause.Cause) {
 	a.userData, why = resolve.UserData(secret)
 	return why
 }
+
+func (a *attempt) claimOwnership(ctx context.Context) *cause.Cause { return a.takeOwnership(ctx, nil) }
 
 func (a *attempt) createServer(ctx context.Context) *cause.Cause {
 	asked := a.cloud.Now(cause.Nova)

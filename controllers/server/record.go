@@ -13,6 +13,7 @@ import (
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/pkg/cloud"
 )
 
 func (p *pass) token() string { return p.server.Annotations[api.OwnerTokenAnnotation] }
@@ -39,7 +40,8 @@ func (p *pass) keepStockSafe() {
 }
 
 // takeOwnership stores the finalizer, the owner token, the home and all that is known. It precedes every cloud write.
-func (p *pass) takeOwnership(ctx context.Context) *cause.Cause {
+// An object that was made again for an existing server takes over that server's token, which its ports and volumes bear too.
+func (p *pass) takeOwnership(ctx context.Context, existing *cloud.Server) *cause.Cause {
 	if !p.hasFinalizer() && (p.stored.Resolved == nil || p.stored.Resources == nil) {
 		// This write has no news, so the machine has nothing to mirror.
 		if why := p.kubernetes("update the OpenStackServer's status", p.writeStatus(ctx)); why != nil {
@@ -48,6 +50,9 @@ func (p *pass) takeOwnership(ctx context.Context) *cause.Cause {
 	}
 	return p.annotate(ctx, func(set func(key, value string)) {
 		controllerutil.AddFinalizer(p.server, infrav1alpha1.OpenStackServerFinalizer)
+		if p.token() == "" && existing != nil {
+			set(api.OwnerTokenAnnotation, existing.Stamp.Owner)
+		}
 		if p.token() == "" {
 			set(api.OwnerTokenAnnotation, uuid.NewString())
 		}

@@ -99,7 +99,7 @@ func (f *Flags) bindOwn() {
 	duration(&own.RetryMaxDelay, "retry-max-delay", "Longest pause before a machine that is held up tries again.")
 	duration(&own.Cloud.RejectionMaxDelay, "credentials-retry-max-delay", "Longest pause between logins with credentials that Keystone rejects.")
 	duration(&own.BuildOverdueAfter, "build-overdue-after", "How long a server may be in BUILD before it is called overdue.")
-	duration(&own.VolumeOverdueAfter, "volume-overdue-after", "How long a volume may take to appear, or a volume or server to go, before it is called overdue.")
+	duration(&own.VolumeOverdueAfter, "volume-overdue-after", "How long a volume or a pool's address may take to appear, or a volume or server to go, before it is called overdue.")
 	duration(&own.MemberOverdueAfter, "member-overdue-after", "How long a load balancer member may be pending before that is an error.")
 	duration(&own.CleanupGrace, "cleanup-grace", "How long a load balancer member or floating IP that will not go may delay a deletion.")
 	duration(&own.LateCreateWindow, "late-create-window", "How long to look for duplicates after a create whose answer was lost.")

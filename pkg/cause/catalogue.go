@@ -17,7 +17,7 @@ var catalogue = []Entry{
 		Advice:  "If it lasts, read the Image's Progressing condition and ORC's log."},
 	{Reason: api.WaitingForIPAMProviderReason, Kind: Progress, Retry: OnChange,
 		Meaning: "The IPAddressClaim for floatingIPPoolRef has no address yet.",
-		Advice:  "If it lasts, check that the pool exists and has a free address, or raise its maxIPs."},
+		Advice:  "Check that the pool exists and has a free address, or raise its maxIPs. It becomes FloatingIPError after --volume-overdue-after."},
 	{Reason: api.WaitingForVolumeReason, Kind: Progress, Retry: Backoff,
 		Meaning: "Cinder is creating the server's volumes.",
 		Advice:  "Nothing. It becomes VolumeOverdue after --volume-overdue-after."},
