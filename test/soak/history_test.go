@@ -1,0 +1,140 @@
+package soak
+
+import (
+	"flag"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+)
+
+var (
+	historyCount = flag.Int("histories", 200, "how many random histories to play")
+	firstSeed    = flag.Int("seed", 1, "the seed of the first history; the others count up from it")
+	maxFailures  = flag.Int("failures", 3, "stop after this many histories have failed")
+)
+
+const (
+	// historyLimit allows for the back-off of rejected credentials, the late-create window and a few retries.
+	historyLimit = 10 * time.Minute
+	// A seed fixes what the test does, but not the controllers' jitter or the order of their goroutines.
+	// So a history is played this often before it counts as passing while it is shrunk.
+	shrinkTries = 3
+)
+
+// step is a deed after a pause.
+type step struct {
+	pause time.Duration
+	deed
+}
+
+type history struct {
+	setup
+	steps []step
+}
+
+// Each history takes its deeds from about half of the kinds, so that a few kinds meet often.
+var histories = rapid.Custom(func(t *rapid.T) (h history) {
+	h.ingress, h.cloud = pick(t, loadBalancer, floatingIP, noIngress), briskCloud
+	h.cloud.BuildTime = pick(t, 5*time.Second, 20*time.Second)
+	h.cloud.ClockSkew = pick(t, 0, 0, 10*time.Minute, -10*time.Minute)
+	h.cloud.PageSize = pick(t, 0, 0, 2)
+	kinds := []func(*rapid.T) deed{drawCreation}
+	for _, kind := range deedKinds {
+		if rapid.Bool().Draw(t, "") {
+			kinds = append(kinds, kind)
+		}
+	}
+	machines := rapid.IntRange(1, len(machineNames)).Draw(t, "")
+	for range 4 + rapid.IntRange(0, 12).Draw(t, "") {
+		kind := rapid.Permutation(kinds).Draw(t, "")[rapid.IntRange(0, len(kinds)-1).Draw(t, "")]
+		h.steps = append(h.steps, step{drawPauseBetween(t), kind(t)})
+	}
+	for _, name := range machineNames[:machines] {
+		h.steps = slices.Insert(h.steps, rapid.IntRange(0, len(h.steps)/2).Draw(t, ""), step{0, drawMachine(t, name)})
+	}
+	return h
+})
+
+// drawPauseBetween favours the first second or so, in which a machine makes most of its requests.
+func drawPauseBetween(t *rapid.T) time.Duration {
+	return pick(t, 10*time.Millisecond, 100*time.Millisecond, time.Second, 5*time.Second) * time.Duration(pick(t, 1, 5, 3, 8, 13, 0))
+}
+
+func (h history) String() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "a cluster with %s, builds of %s, clock skew %s, page size %d", h.ingress, h.cloud.BuildTime, h.cloud.ClockSkew, h.cloud.PageSize)
+	for _, s := range h.steps {
+		fmt.Fprintf(&text, "\n  after %s: %s", s.pause, s.what)
+	}
+	return text.String()
+}
+
+func (h history) play(t *testing.T) outcome {
+	return play(t, h.setup, func(w *world) {
+		for _, s := range h.steps {
+			time.Sleep(s.pause)
+			w.notef("%s", s.what)
+			s.do(w)
+		}
+		// The last fault gets its chance to strike.
+		time.Sleep(10 * time.Second)
+		w.mend()
+		w.converge(historyLimit)
+		w.tearDown(historyLimit)
+	})
+}
+
+// shrink drops steps for as long as the history still fails. rapid's own shrinking needs runs that repeat exactly.
+func (h history) shrink(t *testing.T, failure outcome) (history, outcome) {
+	for size := 0; size != len(h.steps); {
+		size = len(h.steps)
+		for i := len(h.steps) - 1; i >= 0; i-- {
+			shorter := history{h.setup, slices.Delete(slices.Clone(h.steps), i, i+1)}
+			if i < len(shorter.steps) {
+				shorter.steps[i].pause += h.steps[i].pause
+			}
+			for range shrinkTries {
+				if result := shorter.play(t); len(result.problems) > 0 {
+					h, failure = shorter, result
+					break
+				}
+			}
+		}
+	}
+	return h, failure
+}
+
+// TestHistories lifts all faults after each history. Every machine must then be ready or give the true reason why
+// not, and must then be deleted without a trace.
+func TestHistories(t *testing.T) {
+	t.Parallel()
+	t.Logf("playing %d histories from seed %d", *historyCount, *firstSeed)
+	var taken, played, failed atomic.Int64
+	var players sync.WaitGroup
+	began := time.Now()
+	for range runtime.GOMAXPROCS(0) {
+		players.Go(func() {
+			for n := int(taken.Add(1)); n <= *historyCount && int(failed.Load()) < *maxFailures; n = int(taken.Add(1)) {
+				seed := *firstSeed + n - 1
+				h := histories.Example(seed)
+				if result := h.play(t); len(result.problems) > 0 {
+					failed.Add(1)
+					shrunk, failure := h.shrink(t, result)
+					t.Errorf("seed %d fails (make soak SEED=%[1]d HISTORIES=1): %s\nShrunk, it is %s\n%s", seed, result.problems[0], shrunk, failure)
+				}
+				if done := played.Add(1); done%500 == 0 {
+					t.Logf("%d of %d played, %d failed, %s", done, *historyCount, failed.Load(), time.Since(began).Round(time.Second))
+				}
+			}
+		})
+	}
+	players.Wait()
+	t.Logf("%d histories from seed %d: %d failed", played.Load(), *firstSeed, failed.Load())
+}

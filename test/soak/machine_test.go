@@ -1,0 +1,135 @@
+package soak
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
+	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/capo-candor/candor/test/tenant"
+)
+
+// shape is what a machine asks for.
+type shape struct {
+	controlPlane bool
+	// rich adds a root and a data volume, a second port, a trunk on the first, and tags.
+	rich bool
+	// pooled takes a floating IP from a pool.
+	pooled bool
+	// secret, if set, gives the machine credentials of its own.
+	secret string
+}
+
+var richTags = []string{"blue", "green"}
+
+func (s shape) String() string {
+	text := map[bool]string{false: "plain ", true: "rich "}[s.rich] + map[bool]string{false: "worker", true: "control plane"}[s.controlPlane]
+	if s.pooled {
+		text += " with a pool address"
+	}
+	return text
+}
+
+// parts says how many resources of each kind a ready machine has, beside its server.
+func (s shape) parts() (ports, trunks, volumes int) {
+	if s.rich {
+		return 2, 1, 2
+	}
+	return 1, 0, 0
+}
+
+func (s shape) spec() infrav1.OpenStackMachineSpec {
+	spec := infrav1.OpenStackMachineSpec{
+		Flavor: ptr.To(tenant.Flavor), Image: infrav1.ImageParam{Filter: &infrav1.ImageFilter{Name: ptr.To(tenant.Image)}},
+	}
+	if s.rich {
+		spec.Tags, spec.RootVolume = richTags, &infrav1.RootVolume{SizeGiB: 20}
+		spec.Ports = []infrav1.PortOpts{{Trunk: ptr.To(true)}, {}}
+		spec.AdditionalBlockDevices = []infrav1.AdditionalBlockDevice{{Name: "data", SizeGiB: 5, Storage: infrav1.BlockDeviceStorage{Type: infrav1.VolumeBlockDevice}}}
+	}
+	if s.pooled {
+		spec.FloatingIPPoolRef = &corev1.TypedLocalObjectReference{APIGroup: ptr.To(infrav1.GroupName), Kind: "OpenStackFloatingIPPool", Name: "pool"}
+	}
+	if s.secret != "" {
+		spec.IdentityRef = ptr.To(identity(s.secret))
+	}
+	return spec
+}
+
+// machine is what the test knows of one life of an OpenStackMachine. The world's mutex guards all but name and shape.
+type machine struct {
+	shape
+	name string
+	// latest is the last version that was written, and gone is set if that removed it.
+	latest *infrav1.OpenStackMachine
+	gone   bool
+	// harmed is set once the test has stopped or deleted its server, and lostPort once it has deleted a port.
+	harmed, lostPort bool
+}
+
+// owns goes by the names that CAPO gives a machine's server, ports, trunks, volumes and members.
+func (m *machine) owns(resource string) bool {
+	return resource == m.name || strings.HasPrefix(resource, m.name+"-") || strings.HasSuffix(resource, "-"+m.name)
+}
+
+// createMachine does as Cluster API would. It does nothing while the name is taken.
+func (w *world) createMachine(name string, s shape) {
+	if w.machine(name) != nil {
+		return
+	}
+	owner := &clusterv1.Machine{ObjectMeta: named(name), Spec: clusterv1.MachineSpec{
+		ClusterName: clusterName, Bootstrap: clusterv1.Bootstrap{DataSecretName: ptr.To(bootstrapName)},
+		InfrastructureRef: clusterv1.ContractVersionedObjectReference{APIGroup: infrav1.GroupName, Kind: "OpenStackMachine", Name: name},
+	}}
+	if s.controlPlane {
+		owner.Labels[clusterv1.MachineControlPlaneLabel] = ""
+	}
+	infra := &infrav1.OpenStackMachine{ObjectMeta: *owner.ObjectMeta.DeepCopy(), Spec: s.spec()}
+	w.must(client.IgnoreNotFound(w.kube.Delete(owner)))
+	w.must(w.kube.Create(owner))
+	infra.OwnerReferences = ownedBy("Machine", owner)
+	w.locked(func() { w.machines = append(w.machines, &machine{name: name, shape: s}) })
+	w.must(w.kube.Create(infra))
+}
+
+func (w *world) deleteMachine(name string) {
+	w.ok(client.IgnoreNotFound(w.kube.Delete(&infrav1.OpenStackMachine{ObjectMeta: named(name)})))
+}
+
+// dropMachineStatus and dropServerStatus do what a move or a restore from backup does.
+func (w *world) dropMachineStatus(name string) {
+	object := &infrav1.OpenStackMachine{ObjectMeta: named(name)}
+	w.must(client.IgnoreNotFound(w.kube.Edit(object, func() { object.Status = infrav1.OpenStackMachineStatus{} })))
+}
+
+func (w *world) dropServerStatus(name string) {
+	object := &infrav1alpha1.OpenStackServer{ObjectMeta: named(name)}
+	w.must(client.IgnoreNotFound(w.kube.Edit(object, func() { object.Status = infrav1alpha1.OpenStackServerStatus{} })))
+}
+
+// machine returns the one of this name that still exists, or nil.
+func (w *world) machine(name string) *machine {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if i := slices.IndexFunc(w.machines, func(m *machine) bool { return m.name == name && !m.gone }); i >= 0 {
+		return w.machines[i]
+	}
+	return nil
+}
+
+// liveMachines returns copies of those that still exist.
+func (w *world) liveMachines() (live []machine) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, m := range w.machines {
+		if !m.gone {
+			live = append(live, *m)
+		}
+	}
+	return live
+}

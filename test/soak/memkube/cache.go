@@ -1,0 +1,163 @@
+package memkube
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// informerCache follows the API's writes, each kind in order and at its own pace. It never resyncs, so a controller
+// that misses a wake-up stays asleep. The methods that it does not define are not supported.
+type informerCache struct {
+	cache.Cache
+	alive context.Context
+
+	mu      sync.Mutex
+	objects objects
+	feeds   map[string]*feed
+	indexes map[string]client.IndexerFunc
+}
+
+// feed is the watch of one kind.
+type feed struct {
+	// queue is guarded by the cache's mutex. A goroutine drains it while it is not empty.
+	queue []change
+	// delivery guards handlers, and keeps a new one from missing a change or getting it twice.
+	delivery sync.Mutex
+	handlers []func(change)
+}
+
+// newCache returns a cache that is in sync, and follows the API until alive ends.
+func (a *API) newCache(alive context.Context) *informerCache {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	c := &informerCache{alive: alive, objects: objects{}, feeds: map[string]*feed{}, indexes: map[string]client.IndexerFunc{}}
+	for kind, ofKind := range a.objects {
+		c.objects[kind] = maps.Clone(ofKind)
+	}
+	a.caches = append(slices.DeleteFunc(a.caches, func(old *informerCache) bool { return old.alive.Err() != nil }), c)
+	return c
+}
+
+func (c *informerCache) feedOf(object client.Object) *feed {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	kind := kindOf(object)
+	if c.feeds[kind] == nil {
+		c.feeds[kind] = &feed{}
+	}
+	return c.feeds[kind]
+}
+
+func (c *informerCache) hear(write change) {
+	f := c.feedOf(write.after)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if f.queue = append(f.queue, write); len(f.queue) == 1 {
+		go c.drain(f, write)
+	}
+}
+
+func (c *informerCache) drain(f *feed, next change) {
+	for more := true; more && sleep(c.alive, time.Until(next.due)) == nil; {
+		write := next
+		f.delivery.Lock()
+		c.mu.Lock()
+		c.objects.apply(write)
+		f.queue = f.queue[1:]
+		if more = len(f.queue) > 0; more {
+			next = f.queue[0]
+		}
+		c.mu.Unlock()
+		for _, handle := range f.handlers {
+			handle(write)
+		}
+		f.delivery.Unlock()
+	}
+}
+
+func (c *informerCache) Get(_ context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.objects.get(key, into)
+}
+
+func (c *informerCache) List(_ context.Context, into client.ObjectList, options ...client.ListOption) error {
+	asked := new(client.ListOptions).ApplyOptions(options)
+	var indexed fields.Requirements
+	if asked.FieldSelector != nil {
+		indexed = asked.FieldSelector.Requirements()
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.objects.list(into, func(object client.Object) bool {
+		misses := func(r fields.Requirement) bool {
+			return !slices.Contains(c.indexes[kindOf(object)+r.Field](object), r.Value)
+		}
+		return (asked.Namespace == "" || asked.Namespace == object.GetNamespace()) && !slices.ContainsFunc(indexed, misses) &&
+			(asked.LabelSelector == nil || asked.LabelSelector.Matches(labels.Set(object.GetLabels())))
+	})
+	return nil
+}
+
+func (c *informerCache) IndexField(_ context.Context, object client.Object, field string, extract client.IndexerFunc) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.indexes[kindOf(object)+field] = extract
+	return nil
+}
+
+func (c *informerCache) WaitForCacheSync(context.Context) bool { return true }
+
+func (c *informerCache) GetInformer(_ context.Context, form client.Object, _ ...cache.InformerGetOption) (cache.Informer, error) {
+	return &informer{cache: c, form: form}, nil
+}
+
+type informer struct {
+	cache.Informer
+	cache *informerCache
+	form  client.Object
+}
+
+func (i *informer) AddEventHandlerWithOptions(handler toolscache.ResourceEventHandler, _ toolscache.HandlerOptions) (toolscache.ResourceEventHandlerRegistration, error) {
+	f := i.cache.feedOf(i.form)
+	f.delivery.Lock()
+	defer f.delivery.Unlock()
+	i.cache.mu.Lock()
+	existing := i.cache.objects.sorted(kindOf(i.form))
+	i.cache.mu.Unlock()
+	for _, object := range existing {
+		handler.OnAdd(inFormOf(i.form, object), true)
+	}
+	f.handlers = append(f.handlers, func(write change) {
+		switch after := inFormOf(i.form, write.after); {
+		case write.gone:
+			handler.OnDelete(after)
+		case write.before == nil:
+			handler.OnAdd(after, false)
+		default:
+			handler.OnUpdate(inFormOf(i.form, write.before), after)
+		}
+	})
+	return i, nil
+}
+
+func (i *informer) HasSynced() bool { return true }
+
+func sleep(ctx context.Context, d time.Duration) error {
+	if d > 0 {
+		select {
+		case <-ctx.Done():
+		case <-time.After(d):
+		}
+	}
+	return ctx.Err()
+}

@@ -1,0 +1,268 @@
+package soak
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
+	"github.com/gophercloud/utils/v2/openstack/clientconfig"
+	corev1 "k8s.io/api/core/v1"
+	"pgregory.net/rapid"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/capo-candor/candor/test/faults"
+	"github.com/capo-candor/candor/test/simulator"
+	"github.com/capo-candor/candor/test/soak/memkube"
+	"github.com/capo-candor/candor/test/tenant"
+)
+
+// deed is something that happens in a history. It must do no harm if what it concerns does not exist.
+type deed struct {
+	what string
+	do   func(*world)
+}
+
+func deedf(do func(*world), format string, args ...any) deed {
+	return deed{fmt.Sprintf(format, args...), do}
+}
+
+func pick[T any](t *rapid.T, from ...T) T { return rapid.SampledFrom(from).Draw(t, "") }
+
+// option is a value with words for it.
+type option[T any] struct {
+	name  string
+	value T
+}
+
+var machineNames = []string{"a", "b", "c", "d", "e"}
+
+// deedKinds are what histories are made of.
+var deedKinds = []func(*rapid.T) deed{
+	drawCreation, drawDeletion, drawCloudFault, drawCreateFault, drawOutage, drawRestart, drawKubeFault, drawKubeOutage, drawCacheLag,
+	drawStatusLoss, drawPause, drawCredentials, drawQuota, drawCloudTrouble, drawServerAction, drawPortDeletion,
+}
+
+func drawCreation(t *rapid.T) deed { return drawMachine(t, pick(t, machineNames...)) }
+
+func drawMachine(t *rapid.T, name string) deed {
+	s := shape{controlPlane: rapid.Bool().Draw(t, ""), rich: pick(t, false, true, false), pooled: pick(t, false, false, true)}
+	// A port takes one floating IP from a network.
+	s.pooled = s.pooled && !s.controlPlane
+	return deedf(func(w *world) { w.createMachine(name, s) }, "create %s, a %s", name, s)
+}
+
+func drawDeletion(t *rapid.T) deed {
+	name := pick(t, machineNames...)
+	return deedf(func(w *world) { w.deleteMachine(name) }, "delete %s", name)
+}
+
+func drawCloudFault(t *rapid.T) deed {
+	service := pick(t, "", faults.Compute, faults.Network, faults.Volume, faults.LoadBalancer, faults.Identity)
+	return drawRule(t, faults.Rule{Service: service, Method: pick(t, "", http.MethodDelete, http.MethodGet, http.MethodPut)}, 5)
+}
+
+// drawCreateFault aims at the requests that can leave duplicates.
+func drawCreateFault(t *rapid.T) deed {
+	return drawRule(t, faults.Rule{Method: http.MethodPost, Path: pick(t, "/servers$", "/ports$", "/volumes$", "/members$", "/trunks$")}, 1)
+}
+
+func drawRule(t *rapid.T, rule faults.Rule, maxSkip int) deed {
+	way := rapid.Permutation(cloudWays).Draw(t, "")[rapid.IntRange(0, len(cloudWays)-1).Draw(t, "")]
+	rule.Skip, rule.Times = rapid.IntRange(0, maxSkip).Draw(t, ""), pick(t, 1, 2, 3)
+	return deedf(func(w *world) {
+		armed := rule
+		armed.Do = way.action(w, rule)
+		w.injector.Add(armed)
+	}, "cloud requests like %q %q %q, %d of them after %d: %s", rule.Service, rule.Method, rule.Path, rule.Times, rule.Skip, way.name)
+}
+
+func drawSpell(t *rapid.T) time.Duration {
+	return pick(t, 5*time.Second, 40*time.Second, 150*time.Second)
+}
+
+func drawOutage(t *rapid.T) deed {
+	service, spell := pick(t, faults.Compute, "", faults.Network, faults.Identity, faults.Volume, faults.LoadBalancer), drawSpell(t)
+	how := pick(t, []option[faults.Action]{
+		{"503", faults.GatewayError(http.StatusServiceUnavailable)}, {"hang", faults.Hang()}, {"reset", faults.Break()},
+		{"404", faults.GatewayError(http.StatusNotFound)}, {"maintenance page", faults.Answer(http.StatusOK, "<html>Back soon</html>")},
+	}...)
+	return deedf(func(w *world) {
+		w.after(spell, w.injector.Add(faults.Rule{Service: service, Do: how.value}).Remove)
+	}, "outage of %q for %s: %s", service, spell, how.name)
+}
+
+func drawRestart(t *rapid.T) deed {
+	spell := pick(t, time.Second, 15*time.Second, 150*time.Second)
+	return deedf(func(w *world) { w.restart(spell) }, "kill the manager for %s", spell)
+}
+
+func drawKubeFault(t *rapid.T) deed {
+	way, kind := pick(t, kubeWays...), pick(t, "OpenStackServer", "OpenStackMachine", "")
+	skip, times := rapid.IntRange(0, 6).Draw(t, ""), pick(t, 1, 2, 3)
+	return deedf(func(w *world) {
+		matches := func(r memkube.Request) bool {
+			return (kind == "" || kind == r.Kind) && (r.Verb != "get" || !way.forWrites)
+		}
+		w.addKubeRule(&kubeRule{matches: matches, skip: skip, times: times, do: way.in(w)})
+	}, "Kubernetes requests for %q, %d of them after %d: %s", kind, times, skip, way.name)
+}
+
+func drawKubeOutage(t *rapid.T) deed {
+	spell := drawSpell(t)
+	return deedf(func(w *world) {
+		w.addKubeRule(&kubeRule{
+			matches: func(memkube.Request) bool { return true }, until: time.Now().Add(spell),
+			do: func(context.Context, memkube.Request, func() error) error { return errKubeDown },
+		})
+	}, "the Kubernetes API is out of reach for %s", spell)
+}
+
+var laggingKinds = []string{"OpenStackServer", "OpenStackMachine", "Secret", "Cluster", "OpenStackCluster", "Machine", "IPAddressClaim", "IPAddress"}
+
+const longestLag = 8 * time.Second
+
+func drawCacheLag(t *rapid.T) deed {
+	kind, lag := pick(t, laggingKinds...), pick(t, 50*time.Millisecond, time.Second, longestLag)
+	return deedf(func(w *world) { w.kube.SetLag(kind, lag) }, "the cache of %s lags by %s", kind, lag)
+}
+
+func drawStatusLoss(t *rapid.T) deed {
+	name, whose := pick(t, machineNames...), pick(t, "machine and server", "server", "machine")
+	return deedf(func(w *world) {
+		if whose != "machine" {
+			w.dropServerStatus(name)
+		}
+		if whose != "server" {
+			w.dropMachineStatus(name)
+		}
+	}, "%s loses the status of its %s", name, whose)
+}
+
+func drawPause(t *rapid.T) deed {
+	paused := rapid.Bool().Draw(t, "")
+	return deedf(func(w *world) { w.setPaused(paused) }, "the Cluster has paused=%t", paused)
+}
+
+func (w *world) restoreCredentials() {
+	w.setSecret(credentialsName, w.cloudsYAML(func(*clientconfig.AuthInfo) {}))
+}
+
+func drawCredentials(t *rapid.T) deed {
+	rewrite := func(edit func(*world, *clientconfig.AuthInfo)) func(*world) {
+		return func(w *world) {
+			w.setSecret(credentialsName, w.cloudsYAML(func(auth *clientconfig.AuthInfo) { edit(w, auth) }))
+		}
+	}
+	removeSecret := func(w *world) {
+		w.must(client.IgnoreNotFound(w.kube.Delete(&corev1.Secret{ObjectMeta: named(credentialsName)})))
+	}
+	return pick(t,
+		deed{"the Secret gets a wrong password", rewrite(func(_ *world, auth *clientconfig.AuthInfo) { auth.Password = wrongPassword })},
+		deed{"the Secret is as at first", (*world).restoreCredentials},
+		deed{"the Secret is for another project", rewrite(func(w *world, auth *clientconfig.AuthInfo) {
+			auth.Username, auth.Password, auth.ProjectID = w.stranger.UserName, w.stranger.Password, w.stranger.ProjectID
+		})},
+		deed{"the Secret gets other credentials for the project", rewrite(func(w *world, auth *clientconfig.AuthInfo) {
+			auth.Username, auth.UserDomainID, auth.UserID = "", "", w.project.UserID
+		})},
+		deed{"the Secret is deleted", removeSecret},
+		deed{"the cluster moves to a new Secret and the old one is deleted", func(w *world) {
+			w.setSecret("rotated", w.cloudsYAML(func(*clientconfig.AuthInfo) {}))
+			w.useSecret("rotated")
+			removeSecret(w)
+		}},
+		deed{"tokens are revoked", func(w *world) { w.knobs.RevokeTokens() }},
+	)
+}
+
+var quotas = []option[tenant.Quota]{{"instances", tenant.Instances}, {"ports", tenant.Ports}, {"volumes", tenant.Volumes}, {"members", tenant.Members}}
+
+func drawQuota(t *rapid.T) deed {
+	quota, limit := pick(t, quotas...), pick(t, 0, 1, tenant.Unlimited, 3)
+	return deedf(func(w *world) {
+		_ = w.project.SetQuota(w.ctx, quota.value, limit) // Nova and Cinder refuse a limit below what is in use.
+	}, "the quota of %s is %d", quota.name, limit)
+}
+
+func drawCloudTrouble(t *rapid.T) deed {
+	trouble := pick(t, []option[func(*simulator.Settings)]{
+		{"builds hang", func(s *simulator.Settings) { s.StuckBuilds = true }},
+		{"builds fail", func(s *simulator.Settings) { s.BuildFault = buildFault }},
+		{"volumes fail", func(s *simulator.Settings) { s.VolumeFault = "The back end is full." }},
+		{"deletions hang", func(s *simulator.Settings) { s.StuckDeletes = true }},
+		{"volumes hang", func(s *simulator.Settings) { s.StuckVolumes = true }},
+		{"members hang", func(s *simulator.Settings) { s.StuckMembers = true }},
+		{"members fail", func(s *simulator.Settings) { s.FailMembers = true }},
+	}...)
+	spell := drawSpell(t)
+	return deedf(func(w *world) {
+		w.knobs.Configure(trouble.value)
+		w.after(spell, func() { w.knobs.Configure(func(s *simulator.Settings) { *s = w.cloud }) })
+	}, "%s for %s", trouble.name, spell)
+}
+
+func drawServerAction(t *rapid.T) deed {
+	name, action := pick(t, machineNames...), pick(t, "delete", "stop", "lock", "start", "migrate")
+	return deedf(func(w *world) {
+		m, vms := w.machine(name), where(w.knobs.Snapshot().Servers, func(s simulator.Server) bool { return s.Name == name })
+		if m != nil && len(vms) > 0 {
+			w.actOnServer(m, vms[0], action)
+		}
+	}, "someone does a %s of %s's server", action, name)
+}
+
+// actOnServer ignores Nova's refusals, which depend on the server's state.
+func (w *world) actOnServer(m *machine, vm simulator.Server, action string) {
+	nova := w.project.Compute
+	switch action {
+	case "delete":
+		if servers.Delete(w.ctx, nova, vm.ID).Err == nil {
+			w.locked(func() { m.harmed, w.deletedVMs = true, append(w.deletedVMs, vm.ID) })
+		}
+	case "stop":
+		if vm.Status == "ACTIVE" && servers.Stop(w.ctx, nova, vm.ID).Err == nil {
+			w.locked(func() { m.harmed = true })
+		}
+	case "start":
+		_ = servers.Start(w.ctx, nova, vm.ID)
+	case "lock":
+		_ = servers.Lock(w.ctx, nova, vm.ID)
+	case "migrate":
+		_ = servers.LiveMigrate(w.ctx, w.project.Admin.Compute, vm.ID, servers.LiveMigrateOpts{})
+	}
+}
+
+func drawPortDeletion(t *rapid.T) deed {
+	name := pick(t, machineNames...)
+	return deedf(func(w *world) {
+		m := w.machine(name)
+		ports := where(w.knobs.Snapshot().Ports, func(p simulator.Port) bool { return m != nil && m.owns(p.Name) })
+		// Neutron refuses to delete a trunk's parent.
+		if len(ports) > 0 && w.project.DeletePort(w.ctx, ports[len(ports)-1].ID) == nil {
+			w.locked(func() { m.lostPort = true })
+		}
+	}, "someone deletes a port of %s", name)
+}
+
+// mend lifts every fault that can be lifted. What was deleted or stopped stays so.
+func (w *world) mend() {
+	w.notef("all faults are lifted")
+	w.injector.RemoveRules()
+	w.locked(func() { w.kubeRules = nil })
+	w.knobs.Configure(func(s *simulator.Settings) { *s = w.cloud })
+	for _, quota := range quotas {
+		w.must(w.project.SetQuota(w.ctx, quota.value, tenant.Unlimited))
+	}
+	for _, vm := range where(w.knobs.Snapshot().Servers, func(s simulator.Server) bool { return s.Locked }) {
+		w.must(w.project.UnlockServer(w.ctx, vm.ID))
+	}
+	for _, kind := range laggingKinds {
+		w.kube.SetLag(kind, 0)
+	}
+	w.restoreCredentials()
+	w.setPaused(false)
+	// What is under way, in the caches or in the cloud, must have happened before anything is judged.
+	w.after(longestLag+w.cloud.DeleteTime+w.cloud.ActionTime, func() {})
+}

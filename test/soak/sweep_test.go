@@ -1,0 +1,138 @@
+package soak
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/capo-candor/candor/test/faults"
+	"github.com/capo-candor/candor/test/soak/memkube"
+)
+
+// sweepLimit allows for the late-create window and a few retries.
+const sweepLimit = 4 * time.Minute
+
+// life is one machine from its creation to its deletion.
+type life struct {
+	name    string
+	ingress ingress
+	shape   shape
+}
+
+var lives = []life{
+	{"worker", noIngress, shape{}},
+	{"rich", loadBalancer, shape{controlPlane: true, rich: true}},
+	{"floating IP", floatingIP, shape{controlPlane: true}},
+	{"pool", noIngress, shape{pooled: true}},
+}
+
+const sweptMachine = "node"
+
+// run has the machine end up ready and whole, and then gone without a trace. arm returns how often its fault has struck.
+func (l life) run(t *testing.T, arm func(*world) (hits func() int)) {
+	t.Helper()
+	mustPlay(t, setup{l.ingress, briskCloud}, func(w *world) {
+		hits := arm(w)
+		w.createMachine(sweptMachine, l.shape)
+		w.converge(sweepLimit)
+		w.tearDown(sweepLimit)
+		if hits() != 1 {
+			w.problemf("the fault struck %d times, not once", hits())
+		}
+	})
+}
+
+// record returns the requests of a life without faults.
+func (l life) record(t *testing.T) (cloud faults.Requests, kube []memkube.Request) {
+	t.Helper()
+	l.run(t, func(w *world) func() int {
+		return func() int {
+			cloud = w.injector.Requests()
+			w.locked(func() { kube = w.kubeRequests })
+			return 1
+		}
+	})
+	return cloud, kube
+}
+
+// deletion strikes a request as the way does, and deletes the machine at that moment.
+func deletion(name string, forWrites bool, way func(*world) faults.Action) cloudWay {
+	return cloudWay{name, forWrites, func(w *world, _ faults.Rule) faults.Action {
+		return func(ctx context.Context, forward faults.Forward) (*http.Response, error) {
+			w.notef("the machine is deleted")
+			w.deleteMachine(sweptMachine)
+			return way(w)(ctx, forward)
+		}
+	}}
+}
+
+var deletionWays = []cloudWay{
+	deletion("machine deleted", false, func(*world) faults.Action { return faults.Pass() }),
+	deletion("machine deleted and lands late", true, func(w *world) faults.Action { return w.landAfter(20*time.Second, faults.Break()) }),
+	deletion("machine deleted and restart and lands late", true, func(w *world) faults.Action { return w.landAfter(20*time.Second, w.dying()) }),
+}
+
+func TestSweepCloudRequests(t *testing.T) {
+	t.Parallel()
+	for _, l := range lives {
+		t.Run(l.name, func(t *testing.T) {
+			t.Parallel()
+			requests, _ := l.record(t)
+			earlier := map[string]int{}
+			for _, request := range requests {
+				path := uuidPattern.ReplaceAllString(request.Path, "ID")
+				name := fmt.Sprintf("%s %s %s", request.Service, request.Method, strings.ReplaceAll(path, "/", " "))
+				same := faults.Rule{
+					Service: request.Service, Method: request.Method, Skip: earlier[name], Times: 1,
+					Path: "^" + strings.ReplaceAll(regexp.QuoteMeta(path), "ID", "[0-9a-f-]{32,36}") + "$",
+				}
+				earlier[name]++
+				for _, way := range append(cloudWays[:len(cloudWays):len(cloudWays)], deletionWays...) {
+					if way.forWrites && len(faults.Requests{request}.Writes()) == 0 {
+						continue
+					}
+					t.Run(fmt.Sprintf("%s %d/%s", name, earlier[name], way.name), func(t *testing.T) {
+						l.run(t, func(w *world) func() int {
+							rule := same
+							rule.Do = way.action(w, same)
+							return w.injector.Add(rule).Hits
+						})
+					})
+				}
+			}
+		})
+	}
+}
+
+func TestSweepKubernetesRequests(t *testing.T) {
+	t.Parallel()
+	for _, l := range lives {
+		t.Run(l.name, func(t *testing.T) {
+			t.Parallel()
+			_, requests := l.record(t)
+			earlier := map[memkube.Request]int{}
+			for _, request := range requests {
+				skip := earlier[request]
+				earlier[request]++
+				for _, way := range kubeWays {
+					if way.forWrites && request.Verb == "get" {
+						continue
+					}
+					t.Run(fmt.Sprintf("%s %d/%s", request, skip+1, way.name), func(t *testing.T) {
+						l.run(t, func(w *world) func() int {
+							rule := w.addKubeRule(&kubeRule{matches: func(r memkube.Request) bool { return r == request }, skip: skip, times: 1, do: way.in(w)})
+							return func() (hits int) {
+								w.locked(func() { hits = rule.hits })
+								return hits
+							}
+						})
+					})
+				}
+			}
+		})
+	}
+}

@@ -1,0 +1,185 @@
+package soak
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+	"sigs.k8s.io/cluster-api-provider-openstack/pkg/utils/names"
+	ipamv1 "sigs.k8s.io/cluster-api/api/ipam/v1beta2"
+	conditions "sigs.k8s.io/cluster-api/util/deprecated/v1beta1/conditions"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/test/simulator"
+)
+
+// This file compares what machines say with what is true in the simulator.
+
+const buildFault = "The hypervisor ran out of disk."
+
+func isReady(object *infrav1.OpenStackMachine) bool {
+	return object != nil && conditions.IsTrue(object, api.ReadyCondition)
+}
+
+func says(object *infrav1.OpenStackMachine) string {
+	if isReady(object) {
+		return "Ready"
+	}
+	return fmt.Sprintf("%s %q", conditions.GetReason(object, api.ReadyCondition), conditions.GetMessage(object, api.ReadyCondition))
+}
+
+// vmOf returns the server that a machine names, even if it is deleted, or nil.
+func vmOf(object *infrav1.OpenStackMachine, cloud simulator.Snapshot) *simulator.Server {
+	i := slices.IndexFunc(cloud.ServerHistory, func(s simulator.Server) bool { return s.ID == ptr.Deref(object.Status.InstanceID, "") })
+	if i < 0 {
+		return nil
+	}
+	return &cloud.ServerHistory[i]
+}
+
+// observe sees every write to the Kubernetes API.
+func (w *world) observe(object client.Object, gone bool) {
+	w.recorder.Observe(object, gone)
+	switch object := object.(type) {
+	case *ipamv1.IPAddressClaim:
+		if !gone && object.Status.AddressRef.Name == "" {
+			w.grantAddress(object.Name)
+		}
+	case *infrav1.OpenStackMachine:
+		m := w.machine(object.Name)
+		var before machine
+		w.locked(func() { before, m.latest, m.gone = *m, object, gone })
+		if before.latest != nil {
+			w.judgeChange(before, object)
+		}
+	}
+}
+
+// judgeChange finds false alarms, even those that pass: a health check would act on them.
+func (w *world) judgeChange(m machine, now *infrav1.OpenStackMachine) {
+	if now.Status.FailureReason != nil && m.latest.Status.FailureReason == nil && !w.doomed(m, vmOf(now, w.knobs.Snapshot())) {
+		w.problemf("%s was wrongly marked failed: %s", m.name, says(now))
+	}
+	statusDropped := len(now.Status.Conditions) == 0
+	if isReady(m.latest) && !isReady(now) && !statusDropped && now.DeletionTimestamp == nil && !m.harmed && !m.lostPort {
+		w.problemf("%s stopped being ready though nothing happened to it: %s", m.name, says(now))
+	}
+}
+
+// doomed reports whether the test has deleted the server or spoilt its build.
+func (w *world) doomed(m machine, vm *simulator.Server) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return vm != nil && (slices.Contains(w.deletedVMs, vm.ID) || vm.Fault == buildFault || vm.Fault != "" && m.lostPort)
+}
+
+// untruths lists the machines that are neither ready and whole, nor give the true reason why not.
+func (w *world) untruths() (found []string) {
+	cloud := w.knobs.Snapshot()
+	for _, m := range w.liveMachines() {
+		for _, flaw := range w.flaws(m, cloud) {
+			found = append(found, fmt.Sprintf("%s %s; it says %s", m.name, flaw, says(m.latest)))
+		}
+	}
+	return found
+}
+
+func (w *world) flaws(m machine, cloud simulator.Snapshot) []string {
+	vm := vmOf(m.latest, cloud)
+	switch {
+	case m.latest.DeletionTimestamp != nil:
+		return []string{"is not deleted"}
+	case vm == nil:
+		return []string{"has no server"}
+	case conditions.IsFalse(m.latest, api.CloudReachableCondition) || conditions.IsFalse(m.latest, api.AuthenticatedCondition):
+		return []string{"still reports that it cannot ask the cloud: " + conditions.GetMessage(m.latest, api.CloudReachableCondition)}
+	case conditions.IsTrue(m.latest, api.PausedCondition):
+		return []string{"still reports a pause"}
+	case slices.ContainsFunc(cloud.Servers, func(s simulator.Server) bool { return m.owns(s.Name) && s.ID != vm.ID }):
+		return []string{"has a second server"}
+	}
+	reason, failed := trueReason(m, vm, cloud)
+	switch {
+	case failed && !w.doomed(m, vm):
+		return []string{"lost its server, though the test left that alone"}
+	case failed != (m.latest.Status.FailureReason != nil):
+		return []string{fmt.Sprintf("should have failed=%t", failed)}
+	case reason != "" && conditions.GetReason(m.latest, api.ReadyCondition) != reason:
+		return []string{"should say " + reason}
+	case reason != "":
+		return nil
+	case !isReady(m.latest) || !m.latest.Status.Ready || !strings.HasSuffix(ptr.Deref(m.latest.Spec.ProviderID, ""), "/"+vm.ID):
+		return []string{"should be ready"}
+	}
+	return append(missingParts(m, vm, cloud), w.missingAddresses(m, vm, cloud)...)
+}
+
+// trueReason is "" for a machine that should be ready.
+func trueReason(m machine, vm *simulator.Server, cloud simulator.Snapshot) (reason string, failed bool) {
+	wanted, _, _ := m.parts()
+	switch {
+	case !vm.Deleted.IsZero():
+		return api.InstanceDeletedReason, true
+	case vm.Status == "ERROR":
+		return api.InstanceStateErrorReason, true
+	case vm.Status == "SHUTOFF":
+		return api.InstanceStoppedReason, false
+	case m.lostPort && len(portsOf(vm, cloud)) < wanted:
+		return api.PortDeletedReason, false
+	}
+	return "", false
+}
+
+func where[T any](all []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(all), func(item T) bool { return !keep(item) })
+}
+
+func portsOf(vm *simulator.Server, cloud simulator.Snapshot) []simulator.Port {
+	return where(cloud.Ports, func(p simulator.Port) bool { return p.DeviceID == vm.ID })
+}
+
+func missingParts(m machine, vm *simulator.Server, cloud simulator.Snapshot) (flaws []string) {
+	tagged := func(r simulator.Resource) bool {
+		return m.owns(r.Name) && (!m.rich || slices.Equal(slices.Sorted(slices.Values(r.Tags)), richTags))
+	}
+	count := func(what string, got, want int) {
+		if got != want {
+			flaws = append(flaws, fmt.Sprintf("has %d %s, not %d", got, what, want))
+		}
+	}
+	ports, trunks, volumes := m.parts()
+	count("sound ports", len(where(portsOf(vm, cloud), func(p simulator.Port) bool { return tagged(p.Resource) })), ports)
+	count("sound trunks", len(where(cloud.Trunks, func(t simulator.Trunk) bool { return tagged(t.Resource) && slices.Contains(vm.PortIDs, t.PortID) })), trunks)
+	count("attached volumes", len(where(cloud.Volumes, func(v simulator.Volume) bool { return slices.Contains(v.ServerIDs, vm.ID) })), volumes)
+	count("internal addresses", len(where(m.latest.Status.Addresses, func(a corev1.NodeAddress) bool { return a.Type == corev1.NodeInternalIP })), ports)
+	return flaws
+}
+
+func (w *world) missingAddresses(m machine, vm *simulator.Server, cloud simulator.Snapshot) (flaws []string) {
+	ports := portsOf(vm, cloud)
+	if m.pooled {
+		address := &ipamv1.IPAddress{}
+		_ = w.kube.Get(keyOf(names.GetFloatingAddressClaimName(m.name)), address) // Without one, no floating IP matches.
+		if !slices.ContainsFunc(cloud.FloatingIPs, func(ip simulator.FloatingIP) bool {
+			return ip.Address == address.Spec.Address && slices.Contains(vm.PortIDs, ip.PortID)
+		}) {
+			flaws = append(flaws, "lacks its pool's floating IP")
+		}
+	}
+	isMember := func(member simulator.Member) bool {
+		return m.owns(member.Name) && member.Status == "ACTIVE" &&
+			slices.ContainsFunc(ports, func(p simulator.Port) bool { return slices.Contains(p.Addresses, member.Address) })
+	}
+	isLoose := func(ip simulator.FloatingIP) bool { return ip.ID == w.apiAddress && ip.PortID == "" }
+	switch {
+	case m.controlPlane && w.ingress == loadBalancer && !slices.ContainsFunc(cloud.Members, isMember):
+		flaws = append(flaws, "is not in the load balancer")
+	case m.controlPlane && slices.ContainsFunc(cloud.FloatingIPs, isLoose):
+		flaws = append(flaws, "leaves the API floating IP unattached")
+	}
+	return flaws
+}

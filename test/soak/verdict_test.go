@@ -1,0 +1,115 @@
+package soak
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ipamv1 "sigs.k8s.io/cluster-api/api/ipam/v1beta2"
+
+	"github.com/capo-candor/candor/test/faults"
+	"github.com/capo-candor/candor/test/invariants"
+	"github.com/capo-candor/candor/test/simulator"
+	"github.com/capo-candor/candor/test/tenant"
+)
+
+// converge waits until every machine tells the truth and has no duplicates, and then has the checker judge all that was written.
+func (w *world) converge(limit time.Duration) {
+	w.await(limit, func() []string {
+		found := w.untruths()
+		for _, duplicate := range invariants.CheckRunning(invariants.Evidence{Resources: w.resources()}) {
+			found = append(found, duplicate.String())
+		}
+		return found
+	})
+	w.report(invariants.CheckRunning(w.evidence()))
+}
+
+// tearDown deletes the Cluster and its machines, and has the checker look for what is left.
+func (w *world) tearDown(limit time.Duration) {
+	live := w.liveMachines()
+	if !slices.ContainsFunc(live, func(m machine) bool { return m.controlPlane }) {
+		// The API floating IP goes with the control planes of a Cluster that is being deleted.
+		w.apiAddress = ""
+	}
+	w.notef("the Cluster is deleted")
+	w.must(w.kube.Delete(&clusterv1.Cluster{ObjectMeta: named(clusterName)}))
+	time.Sleep(time.Second)
+	for _, m := range live {
+		w.deleteMachine(m.name)
+	}
+	w.await(limit, func() (found []string) {
+		var servers infrav1alpha1.OpenStackServerList
+		var claims ipamv1.IPAddressClaimList
+		w.kube.List(&servers)
+		w.kube.List(&claims)
+		for _, server := range servers.Items {
+			found = append(found, "OpenStackServer "+server.Name+" is left")
+		}
+		for _, claim := range claims.Items {
+			found = append(found, "IPAddressClaim "+claim.Name+" is left")
+		}
+		return append(w.untruths(), found...)
+	})
+	evidence := w.evidence()
+	w.report(invariants.CheckDeleted(evidence))
+	for _, left := range evidence.Resources {
+		// Nobody abandons a machine here, so a Warning excuses only what a broken Octavia or a policy holds on to.
+		if left.Kind != tenant.MemberKind && left.Kind != tenant.FloatingIPKind {
+			w.problemf("%s is left", left)
+		}
+	}
+}
+
+func (w *world) report(violations []invariants.Violation) {
+	for _, violation := range violations {
+		w.problemf("%s", violation)
+	}
+}
+
+func (w *world) evidence() invariants.Evidence {
+	e := invariants.Evidence{
+		History: w.recorder.History(), Resources: w.resources(),
+		Secrets: []string{w.project.Password, w.stranger.Password, wrongPassword, userData},
+	}
+	w.locked(func() { e.Log = string(w.log) })
+	for _, request := range w.injector.Requests().Where(faults.Compute, http.MethodPost, "/servers$") {
+		e.Creates = append(e.Creates, invariants.Create{Name: request.Name, Sent: request.Time})
+	}
+	return e
+}
+
+// resources lists what machines have made or must delete, in either project.
+func (w *world) resources() (list []tenant.Resource) {
+	add := func(kind tenant.Kind, r simulator.Resource) {
+		list = append(list, tenant.Resource{Kind: kind, ID: r.ID, Name: r.Name})
+	}
+	for _, cloud := range []simulator.Snapshot{w.knobs.Snapshot(), w.simulator.Project(w.stranger.ProjectID).Snapshot()} {
+		for _, r := range cloud.Servers {
+			add(tenant.ServerKind, r.Resource)
+		}
+		for _, r := range cloud.Ports {
+			if !strings.HasPrefix(r.DeviceOwner, "network:") && r.DeviceOwner != "Octavia" {
+				add(tenant.PortKind, r.Resource)
+			}
+		}
+		for _, r := range cloud.Trunks {
+			add(tenant.TrunkKind, r.Resource)
+		}
+		for _, r := range cloud.Volumes {
+			add(tenant.VolumeKind, r.Resource)
+		}
+		for _, r := range cloud.Members {
+			add(tenant.MemberKind, r.Resource)
+		}
+		for _, r := range cloud.FloatingIPs {
+			if r.ID == w.apiAddress {
+				add(tenant.FloatingIPKind, simulator.Resource{ID: r.ID, Name: r.Address})
+			}
+		}
+	}
+	return list
+}
