@@ -67,6 +67,7 @@ func testSwap(t *testing.T, swap func(*plane, provider)) {
 
 	healthy.Machine("by-candor", harness.ControlPlane(), harness.RootVolume(10)).Ready()
 	before = resources(healthy)
+	leaveStuckMachines(pl.env.New(t))
 
 	rolledBack := pl.stopProvider()
 	swap(pl, stock)
@@ -79,6 +80,16 @@ func testSwap(t *testing.T, swap func(*plane, provider)) {
 	if columns := pl.columns(healthy.Namespace); slices.Contains(columns, "REASON") {
 		t.Errorf("after the rollback the columns are %v", columns)
 	}
+}
+
+// leaveStuckMachines has Candor stop at each stage of a build, for stock to delete what there is.
+func leaveStuckMachines(s *harness.Scenario) {
+	s.T.Helper()
+	wrongImage := s.Machine("wrong-image", harness.Image("flatcar-nope"))
+	s.Machine("no-host", harness.Flavor(tenant.ImpossibleFlavor)).Says(api.NoValidHostReason).Failed()
+	s.Must(s.Project.SetQuota(s.Ctx, tenant.Instances, 1))
+	s.Machine("over-quota", harness.RootVolume(10)).Says(api.QuotaExceededReason)
+	wrongImage.Says(api.ImageNotFoundReason)
 }
 
 // resources lists what the provider made in the project, the bastion's server and floating IP included.
