@@ -56,7 +56,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Shared, error) {
 	}
 	err = machine.Setup(mgr, identities, pool, servers.Fleet(), machine.Options{
 		WatchFilter: o.WatchFilter, Concurrency: o.Concurrency, RetryMaxDelay: o.RetryMaxDelay, PollInterval: o.Fleet.BusyInterval,
-		MemberOverdueAfter: o.MemberOverdueAfter, CleanupGrace: o.CleanupGrace,
+		MemberOverdueAfter: o.MemberOverdueAfter, CleanupGrace: o.CleanupGrace, LateCreateWindow: o.LateCreateWindow,
 	})
 	if err != nil {
 		return Shared{}, fmt.Errorf("setting up the OpenStackMachine controller: %w", err)

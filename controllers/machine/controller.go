@@ -35,6 +35,8 @@ type Options struct {
 	MemberOverdueAfter time.Duration
 	// CleanupGrace is how long a member or floating IP that will not go may delay a deletion.
 	CleanupGrace time.Duration
+	// LateCreateWindow is how long a create whose answer was lost may still land.
+	LateCreateWindow time.Duration
 }
 
 // Reconciler reconciles OpenStackMachines.
@@ -46,6 +48,8 @@ type Reconciler struct {
 	fleet     *fleet.Fleet
 	events    *report.Announcer
 	memories  kube.Memories[memory]
+	// tookOver is the time of the first reconcile. An earlier manager's requests were sent before it.
+	tookOver func() time.Time
 }
 
 // memory spares requests and Events. Losing it costs only those.
@@ -57,6 +61,9 @@ type memory struct {
 	ingressAt  time.Time
 	// memberRetryAt is when a member in ERROR is replaced.
 	memberRetryAt time.Time
+	// memberMayLandUntil is set once the answer to a member's create has, or may have, been lost.
+	memberMayLandUntil time.Time
+	seen               bool
 	// problem is the last of the machine's own. The server controller announces the server's.
 	problem *cause.Cause
 }
@@ -137,6 +144,7 @@ func (r *Reconciler) gather(ctx context.Context, key client.ObjectKey) (*pass, e
 		return nil, err
 	}
 	p.stored, p.memory = p.machine.DeepCopy(), r.memories.Of(p.machine)
+	p.inheritDoubt()
 	return p, nil
 }
 

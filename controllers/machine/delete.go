@@ -30,6 +30,9 @@ func (p *pass) remove(ctx context.Context, orphaned bool) (gone bool, own *cause
 	if own == nil && p.server != nil && p.server.DeletionTimestamp.IsZero() {
 		own = p.kubernetes("delete the OpenStackServer", client.IgnoreNotFound(p.client.Delete(ctx, p.server)))
 	}
+	if own == nil && p.server == nil && !orphaned {
+		own = p.sweepMembers(ctx)
+	}
 	switch {
 	case own != nil:
 		report.SetAccess(p.machine, own)
@@ -70,9 +73,14 @@ func (p *pass) removeIngress(ctx context.Context) *cause.Cause {
 	}
 	report.Set(p.machine, api.APIServerIngressReadyCondition, report.Deleting())
 	if why != nil {
-		p.events.Warn(p.machine, api.LeftBehindEvent, "Left in OpenStack, if it exists: %s. %s", p.ingressNames(), why.EventText())
+		p.leaveIngress(why)
 	}
 	return nil
+}
+
+func (p *pass) leaveIngress(why *cause.Cause) {
+	p.memory.memberMayLandUntil = time.Time{}
+	p.events.Warn(p.machine, api.LeftBehindEvent, "Left in OpenStack, if it exists: %s. %s", p.ingressNames(), why.EventText())
 }
 
 // ingressRemoved reports whether a deletion is past the member and the floating IP.

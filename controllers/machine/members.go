@@ -82,7 +82,11 @@ func (in ingress) ensureMember(ctx context.Context, p pool, address string) *cau
 	i := slices.IndexFunc(p.members, func(m cloud.Member) bool { return m.Name == p.memberName })
 	switch {
 	case i < 0:
-		return in.changed(ctx, in.cloud.CreateMember(ctx, p.id, in.newMember(p, address)), octaviaCreating)
+		err := in.cloud.CreateMember(ctx, p.id, in.newMember(p, address))
+		if cause.MayStillLand(err) {
+			in.memory.memberMayLandUntil = time.Now().Add(in.options.LateCreateWindow)
+		}
+		return in.changed(ctx, err, octaviaCreating)
 	case p.members[i].Status == octaviaCreating || p.members[i].Status == octaviaDeleting:
 		return in.waitForOctavia("its member is in state " + p.members[i].Status)
 	case p.members[i].Status != octaviaError:

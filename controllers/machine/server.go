@@ -23,6 +23,9 @@ import (
 // ensureServer creates the OpenStackServer if there is none. It never changes one.
 func (p *pass) ensureServer(ctx context.Context) *cause.Cause {
 	create := p.server == nil
+	if !create && controllerutil.ContainsFinalizer(p.machine, infrav1.MachineFinalizer) {
+		return nil
+	}
 	if create {
 		server, why := p.newServer()
 		if why != nil {
@@ -89,6 +92,12 @@ func (p *pass) awaitInfrastructure() *cause.Cause {
 func (p *pass) publishProviderID(ctx context.Context) *cause.Cause {
 	if kube.ProvidedID(p.machine) != "" {
 		return nil
+	}
+	// If a twin has taken the first server's place, status must not name the old one beside the new providerID.
+	if stored := p.stored.Status.InstanceID; stored != nil && *stored != *p.server.Status.InstanceID {
+		if why := p.kubernetes("update the OpenStackMachine's status", p.writeStatus(ctx)); why != nil {
+			return why
+		}
 	}
 	region := ptr.Deref(p.machine.Spec.IdentityRef, infrav1.OpenStackIdentityReference{}).Region
 	return p.kubernetes("set the providerID", p.store.Patch(ctx, p.machine, func() {

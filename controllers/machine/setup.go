@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/utils/ptr"
@@ -32,7 +34,7 @@ import (
 func Setup(mgr ctrl.Manager, identities *cloud.Identities, pool *cloud.Pool, watchers *fleet.Fleet, options Options) error {
 	waker := &pace.Waker{}
 	r := &Reconciler{
-		options: options, client: mgr.GetClient(), fleet: watchers,
+		options: options, client: mgr.GetClient(), fleet: watchers, tookOver: sync.OnceValue(time.Now),
 		store:     &kube.Store{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},
 		connector: &access.Connector{Identities: identities, Pool: pool, Lanes: pace.NewLanes(options.Concurrency, waker.Wake)},
 		events:    report.NewAnnouncer(mgr.GetEventRecorderFor("openstackmachine-controller")),

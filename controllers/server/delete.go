@@ -42,8 +42,7 @@ func (p *pass) remove(ctx context.Context) *cause.Cause {
 		return why
 	}
 	if doubtLeft > 0 {
-		return cause.New(api.DeletingReason, "Everything is deleted. Waiting up to %s in case a request whose answer was lost still lands", p.options.LateCreateWindow).
-			RetryIn(min(doubtLeft, p.options.RetryMaxDelay))
+		return report.AwaitingLateCreate(p.options.LateCreateWindow).RetryIn(min(doubtLeft, p.options.RetryMaxDelay))
 	}
 	if len(r.left) > 0 {
 		p.events.Warn(p.eventTarget(), api.LeftBehindEvent, "Left in OpenStack: %s.", strings.Join(r.left, "; "))

@@ -89,6 +89,9 @@ func Explain(err error, inputs Inputs) *Cause {
 		return New(api.OpenStackErrorReason, "A request to OpenStack failed: %s", Clean(err.Error()))
 	}
 	reason := reasonFor(failure)
+	if entry, _ := Describe(reason); failure.Read && !entry.Blind() {
+		reason = api.OpenStackErrorReason
+	}
 	c := New(reason, "%s%s", inputs.Lead(reason), describe(failure, reason))
 	c.After = failure.RetryAfter
 	if failure.RequestID != "" {

@@ -35,6 +35,8 @@ type Call struct {
 	What string
 	// Otherwise is the reason for a refusal that no rule explains. It defaults to OpenStackError.
 	Otherwise string
+	// Read is set for a request that only asks. Its refusal says nothing about the machine.
+	Read bool
 }
 
 // Failure is a request that did not succeed. It holds only cleaned text, so it is safe to log.

@@ -113,6 +113,7 @@ func TestNothingButNovaSaysThatAServerIsGone(t *testing.T) {
 	for name, rule := range map[string]faults.Rule{
 		"gateway's 404":    {Service: faults.Compute, Do: faults.GatewayError(404)},
 		"maintenance page": {Service: faults.Compute, Do: faults.Answer(200, "<h1>Back soon</h1>")},
+		"unknown refusal":  {Service: faults.Compute, Do: faults.Answer(403, "<h1>Blocked</h1>")},
 		"empty object":     {Service: faults.Compute, Do: faults.Answer(200, "{}")},
 		"Keystone's 404":   {Service: faults.Identity, Do: faults.Answer(404, `{"error":{"code":404,"message":"Could not find Application Credential: 1.","title":"Not Found"}}`)},
 	} {
@@ -245,5 +246,15 @@ func TestAHangingRegionSparesTheOther(t *testing.T) {
 		if took := time.Since(start); took > 0 {
 			t.Errorf("waited %s", took)
 		}
+	})
+}
+
+func TestARefusedReadSaysNothingAboutTheMachine(t *testing.T) {
+	inCloud(t, simulator.Settings{}, func(t *testing.T, c *cloudtest.Cloud) {
+		c.Add(faults.Rule{Service: faults.Compute, Do: faults.Answer(403, `{"forbidden": {"message": "Policy doesn't allow it."}}`)})
+		_, err := c.Connect().Server(t.Context(), "id")
+		wantReason(t, err, api.OpenStackErrorReason)
+		_, err = c.Connect().DeleteServer(t.Context(), "id")
+		wantReason(t, err, api.PolicyForbidsReason)
 	})
 }

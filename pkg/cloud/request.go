@@ -72,6 +72,7 @@ func (c *Connection) do(ctx context.Context, r request) (envelope, error) {
 	timer := metrics.NewMetricPrometheusContext(r.resource, r.verb)
 	_, err = client.Request(ctx, r.method, client.ResourceBaseURL()+r.path, options) //nolint:bodyclose // gophercloud closes it.
 	if timer.ObserveRequestIgnoreNotFound(err) != nil {
+		r.Read = r.method == http.MethodGet
 		return nil, translate(r.Call, err, r.secrets...)
 	}
 	return answer, nil

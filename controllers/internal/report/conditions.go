@@ -27,6 +27,11 @@ func Deleting() *cause.Cause {
 	return cause.New(api.DeletingReason, "Deleting the machine's server, ports and volumes")
 }
 
+// AwaitingLateCreate is the cause while a deletion is done but for a create that may yet land.
+func AwaitingLateCreate(window time.Duration) *cause.Cause {
+	return cause.New(api.DeletingReason, "Everything is deleted. Waiting up to %s in case a request whose answer was lost still lands", window)
+}
+
 // Set makes a condition False for a cause, and True for none.
 func Set(object Object, conditionType clusterv1beta1.ConditionType, why *cause.Cause) {
 	if why == nil {
