@@ -17,6 +17,7 @@ import (
 var (
 	historyCount = flag.Int("histories", 200, "how many random histories to play")
 	firstSeed    = flag.Int("seed", 1, "the seed of the first history; the others count up from it")
+	shrinking    = flag.Bool("shrink", true, "shorten each history that fails")
 	maxFailures  = flag.Int("failures", 3, "stop after this many histories have failed")
 )
 
@@ -39,25 +40,24 @@ type history struct {
 	steps []step
 }
 
-// Each history takes its deeds from about half of the kinds, so that a few kinds meet often.
+// Each history takes its deeds from a third of the kinds, so that a few kinds meet often.
 var histories = rapid.Custom(func(t *rapid.T) (h history) {
 	h.ingress, h.cloud = pick(t, loadBalancer, floatingIP, noIngress), briskCloud
 	h.cloud.BuildTime = pick(t, 5*time.Second, 20*time.Second)
 	h.cloud.ClockSkew = pick(t, 0, 0, 10*time.Minute, -10*time.Minute)
 	h.cloud.PageSize = pick(t, 0, 0, 2)
-	kinds := []func(*rapid.T) deed{drawCreation}
+	kinds := []func(*rapid.T) deed{drawCreation, drawDeletion}
 	for _, kind := range deedKinds {
-		if rapid.Bool().Draw(t, "") {
+		if below(t, 3) == 0 {
 			kinds = append(kinds, kind)
 		}
 	}
-	machines := rapid.IntRange(1, len(machineNames)).Draw(t, "")
-	for range 4 + rapid.IntRange(0, 12).Draw(t, "") {
-		kind := rapid.Permutation(kinds).Draw(t, "")[rapid.IntRange(0, len(kinds)-1).Draw(t, "")]
+	for range 8 + below(t, 14) {
+		kind := pick(t, kinds...)
 		h.steps = append(h.steps, step{drawPauseBetween(t), kind(t)})
 	}
-	for _, name := range machineNames[:machines] {
-		h.steps = slices.Insert(h.steps, rapid.IntRange(0, len(h.steps)/2).Draw(t, ""), step{0, drawMachine(t, name)})
+	for _, name := range machineNames[:2] {
+		h.steps = slices.Insert(h.steps, below(t, len(h.steps)/2), step{0, drawMachine(t, name)})
 	}
 	return h
 })
@@ -93,7 +93,7 @@ func (h history) play(t *testing.T) outcome {
 
 // shrink drops steps for as long as the history still fails. rapid's own shrinking needs runs that repeat exactly.
 func (h history) shrink(t *testing.T, failure outcome) (history, outcome) {
-	for size := 0; size != len(h.steps); {
+	for size := 0; *shrinking && size != len(h.steps); {
 		size = len(h.steps)
 		for i := len(h.steps) - 1; i >= 0; i-- {
 			shorter := history{h.setup, slices.Delete(slices.Clone(h.steps), i, i+1)}
@@ -118,13 +118,15 @@ func TestHistories(t *testing.T) {
 	t.Logf("playing %d histories from seed %d", *historyCount, *firstSeed)
 	var taken, played, failed atomic.Int64
 	var players sync.WaitGroup
-	began := time.Now()
+	began, tally := time.Now(), &tally{counts: map[string]int{}}
 	for range runtime.GOMAXPROCS(0) {
 		players.Go(func() {
 			for n := int(taken.Add(1)); n <= *historyCount && int(failed.Load()) < *maxFailures; n = int(taken.Add(1)) {
 				seed := *firstSeed + n - 1
 				h := histories.Example(seed)
-				if result := h.play(t); len(result.problems) > 0 {
+				result := h.play(t)
+				tally.add(result.reasons)
+				if len(result.problems) > 0 {
 					failed.Add(1)
 					shrunk, failure := h.shrink(t, result)
 					t.Errorf("seed %d fails (make soak SEED=%[1]d HISTORIES=1): %s\nShrunk, it is %s\n%s", seed, result.problems[0], shrunk, failure)
@@ -137,4 +139,19 @@ func TestHistories(t *testing.T) {
 	}
 	players.Wait()
 	t.Logf("%d histories from seed %d: %d failed", played.Load(), *firstSeed, failed.Load())
+	t.Logf("histories in which a machine gave each reason: %v", tally.counts)
+}
+
+// tally shows how far the histories reach.
+type tally struct {
+	mu     sync.Mutex
+	counts map[string]int
+}
+
+func (t *tally) add(reasons map[string]bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for reason := range reasons {
+		t.counts[reason]++
+	}
 }

@@ -28,7 +28,17 @@ func deedf(do func(*world), format string, args ...any) deed {
 	return deed{fmt.Sprintf(format, args...), do}
 }
 
-func pick[T any](t *rapid.T, from ...T) T { return rapid.SampledFrom(from).Draw(t, "") }
+// below draws evenly. rapid's integers favour small values, which would leave most faults rare.
+func below(t *rapid.T, limit int) (n int) {
+	for range 12 {
+		if n *= 2; rapid.Bool().Draw(t, "") {
+			n++
+		}
+	}
+	return n % limit
+}
+
+func pick[T any](t *rapid.T, from ...T) T { return from[below(t, len(from))] }
 
 // option is a value with words for it.
 type option[T any] struct {
@@ -36,11 +46,11 @@ type option[T any] struct {
 	value T
 }
 
-var machineNames = []string{"a", "b", "c", "d", "e"}
+var machineNames = []string{"a", "b", "c"}
 
-// deedKinds are what histories are made of.
+// deedKinds are what histories are made of, beside creations and deletions.
 var deedKinds = []func(*rapid.T) deed{
-	drawCreation, drawDeletion, drawCloudFault, drawCreateFault, drawOutage, drawRestart, drawKubeFault, drawKubeOutage, drawCacheLag,
+	drawCloudFault, drawCreateFault, drawOutage, drawRestart, drawKubeFault, drawKubeOutage, drawCacheLag,
 	drawStatusLoss, drawPause, drawCredentials, drawQuota, drawCloudTrouble, drawServerAction, drawPortDeletion,
 }
 
@@ -59,18 +69,18 @@ func drawDeletion(t *rapid.T) deed {
 }
 
 func drawCloudFault(t *rapid.T) deed {
-	service := pick(t, "", faults.Compute, faults.Network, faults.Volume, faults.LoadBalancer, faults.Identity)
-	return drawRule(t, faults.Rule{Service: service, Method: pick(t, "", http.MethodDelete, http.MethodGet, http.MethodPut)}, 5)
+	service := pick(t, "", "", faults.Compute, faults.Compute, faults.Network, faults.Network, faults.Volume, faults.LoadBalancer, faults.Identity)
+	return drawRule(t, faults.Rule{Service: service, Method: pick(t, "", "", http.MethodDelete, http.MethodGet)}, 5)
 }
 
 // drawCreateFault aims at the requests that can leave duplicates.
 func drawCreateFault(t *rapid.T) deed {
-	return drawRule(t, faults.Rule{Method: http.MethodPost, Path: pick(t, "/servers$", "/ports$", "/volumes$", "/members$", "/trunks$")}, 1)
+	return drawRule(t, faults.Rule{Method: http.MethodPost, Path: pick(t, "/servers$", "/servers$", "/ports$", "/volumes$", "/members$", "/(servers|ports|trunks|volumes)$")}, 0)
 }
 
 func drawRule(t *rapid.T, rule faults.Rule, maxSkip int) deed {
-	way := rapid.Permutation(cloudWays).Draw(t, "")[rapid.IntRange(0, len(cloudWays)-1).Draw(t, "")]
-	rule.Skip, rule.Times = rapid.IntRange(0, maxSkip).Draw(t, ""), pick(t, 1, 2, 3)
+	way := pick(t, cloudWays...)
+	rule.Skip, rule.Times = below(t, maxSkip+1), pick(t, 1, 2, 3)
 	return deedf(func(w *world) {
 		armed := rule
 		armed.Do = way.action(w, rule)
@@ -100,7 +110,7 @@ func drawRestart(t *rapid.T) deed {
 
 func drawKubeFault(t *rapid.T) deed {
 	way, kind := pick(t, kubeWays...), pick(t, "OpenStackServer", "OpenStackMachine", "")
-	skip, times := rapid.IntRange(0, 6).Draw(t, ""), pick(t, 1, 2, 3)
+	skip, times := below(t, 7), pick(t, 1, 2, 3)
 	return deedf(func(w *world) {
 		matches := func(r memkube.Request) bool {
 			return (kind == "" || kind == r.Kind) && (r.Verb != "get" || !way.forWrites)

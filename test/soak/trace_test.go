@@ -30,6 +30,16 @@ func (w *world) notef(format string, args ...any) {
 
 func (o outcome) String() string { return strings.Join(o.problems, "\n") + "\n\n" + o.trace }
 
+func (w *world) reasons() map[string]bool {
+	reasons := map[string]bool{}
+	for _, v := range w.recorder.History().Machines {
+		if reason := conditions.GetReason(v.Object, api.ReadyCondition); reason != "" {
+			reasons[reason] = true
+		}
+	}
+	return reasons
+}
+
 // trace merges what the test did, the requests to the cloud and the writes to Kubernetes.
 func (w *world) trace() string {
 	var notes []note

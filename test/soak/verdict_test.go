@@ -9,6 +9,7 @@ import (
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ipamv1 "sigs.k8s.io/cluster-api/api/ipam/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/test/faults"
 	"github.com/capo-candor/candor/test/invariants"
@@ -16,7 +17,8 @@ import (
 	"github.com/capo-candor/candor/test/tenant"
 )
 
-// converge waits until every machine tells the truth and has no duplicates, and then has the checker judge all that was written.
+// converge waits until every machine tells the truth and has no duplicates, and then has the checker judge them.
+// What was written on the way is judged after tearDown.
 func (w *world) converge(limit time.Duration) {
 	w.await(limit, func() []string {
 		found := w.untruths()
@@ -25,7 +27,17 @@ func (w *world) converge(limit time.Duration) {
 		}
 		return found
 	})
-	w.report(invariants.CheckRunning(w.evidence()))
+	history := w.recorder.History()
+	w.report(invariants.CheckRunning(invariants.Evidence{
+		History: invariants.History{Machines: current(history.Machines), Servers: current(history.Servers)}, Resources: w.resources(),
+	}))
+}
+
+func current[T client.Object](versions invariants.Versions[T]) (latest invariants.Versions[T]) {
+	for _, object := range versions.Live() {
+		latest = append(latest, invariants.Version[T]{Object: object})
+	}
+	return latest
 }
 
 // tearDown deletes the Cluster and its machines, and has the checker look for what is left.

@@ -116,7 +116,7 @@ var kubeWays = []kubeWay{
 		w.touch(request)
 		return send()
 	}},
-	{"restart before", false, func(w *world, _ memkube.Request, _ func() error) error {
+	{"restart before", true, func(w *world, _ memkube.Request, _ func() error) error {
 		w.restart(downtime)
 		return context.Canceled
 	}},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"testing"
@@ -25,6 +26,8 @@ const cloudLatency = 40 * time.Millisecond
 
 func TestMain(m *testing.M) {
 	ctrl.SetLogger(logr.Discard())
+	// Little lives long here, so the default would collect all the time.
+	debug.SetGCPercent(800)
 	os.Exit(m.Run())
 }
 
@@ -80,6 +83,8 @@ type world struct {
 // outcome is what came of a play.
 type outcome struct {
 	problems []string
+	// reasons are those that machines gave for not being ready.
+	reasons map[string]bool
 	// trace is set if there are problems.
 	trace string
 }
@@ -99,6 +104,7 @@ func play(t *testing.T, s setup, script func(*world)) (result outcome) {
 			w.mu.Lock()
 			result.problems = slices.Clone(w.problems)
 			w.mu.Unlock()
+			result.reasons = w.reasons()
 			if len(result.problems) > 0 {
 				result.trace = w.trace()
 			}

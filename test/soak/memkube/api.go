@@ -22,6 +22,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
+// leastLag has a writer see its answer before its cache does, as is usual.
+const leastLag = time.Millisecond
+
 // API is the server. Its own methods take effect at once and never fail by chance: they are the test's way in.
 type API struct {
 	observe func(object client.Object, gone bool)
@@ -176,7 +179,7 @@ func (a *API) remove(stored client.Object) {
 func (a *API) commit(before, after client.Object, gone bool) {
 	a.version++
 	after.SetResourceVersion(strconv.Itoa(a.version))
-	write := change{before: before, after: after, gone: gone, due: time.Now().Add(a.lags[kindOf(after)])}
+	write := change{before: before, after: after, gone: gone, due: time.Now().Add(max(a.lags[kindOf(after)], leastLag))}
 	a.objects.apply(write)
 	a.observe(after, gone)
 	for _, cache := range a.caches {
