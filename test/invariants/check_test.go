@@ -237,6 +237,11 @@ func TestStockCanTakeOver(t *testing.T) {
 		{"a dropped status", (*story).dropStatus, ""},
 		{"ready without a state", writes(func(s *status) { s.InstanceState = nil }), broken},
 		{"a cleared ID", writes(func(s *status) { s.Ready, s.InstanceID = false, nil }), broken},
+		{"another ID once ready", writes(func(s *status) { s.InstanceID = ptr.To("vm-2") }), broken},
+		{"another ID before it is ready", func(s *story) {
+			writes(func(s *status) { s.Ready = false })(s)
+			writes(func(s *status) { s.InstanceID = ptr.To("vm-2") })(s)
+		}, ""},
 		{"a real ERROR", writes(func(s *status) { s.InstanceState = &infrav1.InstanceStateError }), ""},
 		{"ERROR without a server", func(s *story) {
 			s.dropStatus()

@@ -18,33 +18,32 @@ import (
 func serversUnfitForStock(h History) []Violation {
 	found := findings{invariant: StockCanTakeOver}
 	for _, life := range h.Servers.lives() {
-		var instanceID string
+		var previous infrav1alpha1.OpenStackServerStatus
 		for _, v := range life {
 			server := v.Object
 			foreignFinalizers(&found, server, infrav1alpha1.OpenStackServerFinalizer)
 			// An empty status is a new object's, or was dropped as a move drops it.
-			if reflect.ValueOf(server.Status).IsZero() {
-				instanceID = ""
-				continue
-			}
-			if flaw := flawForStock(server, instanceID); flaw != "" {
+			if flaw := flawForStock(server, previous); flaw != "" && !reflect.ValueOf(server.Status).IsZero() {
 				found.addf("OpenStackServer %s %s", server.Name, flaw)
 			}
-			instanceID = ptr.Deref(server.Status.InstanceID, "")
+			previous = server.Status
 		}
 	}
 	return found.list
 }
 
-func flawForStock(server *infrav1alpha1.OpenStackServer, previousID string) string {
+func flawForStock(server *infrav1alpha1.OpenStackServer, previous infrav1alpha1.OpenStackServerStatus) string {
 	status := server.Status
 	inError := ptr.Deref(status.InstanceState, "") == infrav1.InstanceStateError
 	incomplete := status.Resolved == nil || status.Resources == nil
 	switch {
 	case status.Ready && (status.InstanceID == nil || status.InstanceState == nil):
 		return "was ready without instanceID or instanceState, which stock dereferences"
-	case previousID != "" && ptr.Deref(status.InstanceID, "") != previousID:
-		return "lost or changed its instanceID, which is stock's only guard against a second server"
+	case previous.InstanceID != nil && ptr.Deref(status.InstanceID, "") == "":
+		return "lost its instanceID, which is stock's only guard against a second server"
+	case previous.Ready && !ptr.Equal(status.InstanceID, previous.InstanceID):
+		// Before that, a twin from a create whose answer was lost may take the place of a failed build.
+		return "changed its instanceID after it had been ready"
 	case inError && status.InstanceID == nil:
 		return "was in ERROR without a server, and stock never retries that"
 	case incomplete && (inError || slices.Contains(server.Finalizers, infrav1alpha1.OpenStackServerFinalizer)):
