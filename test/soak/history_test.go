@@ -83,12 +83,16 @@ func (h history) play(t *testing.T) outcome {
 			w.notef("%s", s.what)
 			s.do(w)
 		}
-		// The last fault gets its chance to strike.
-		time.Sleep(10 * time.Second)
-		w.mend()
-		w.converge(historyLimit)
-		w.tearDown(historyLimit)
+		w.finish()
 	})
+}
+
+func (w *world) finish() {
+	// The last fault gets its chance to strike.
+	time.Sleep(10 * time.Second)
+	w.mend()
+	w.converge(historyLimit)
+	w.tearDown(historyLimit)
 }
 
 // shrink drops steps for as long as the history still fails. rapid's own shrinking needs runs that repeat exactly.

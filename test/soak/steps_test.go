@@ -159,6 +159,10 @@ func (w *world) restoreCredentials() {
 	w.setSecret(credentialsName, w.cloudsYAML(func(*clientconfig.AuthInfo) {}))
 }
 
+func (w *world) useStrangersCredentials() {
+	w.setSecret(credentialsName, w.stranger.CloudsYAML(cloudName, simulator.AuthURL(simulator.InProcessURL)))
+}
+
 func drawCredentials(t *rapid.T) deed {
 	rewrite := func(edit func(*world, *clientconfig.AuthInfo)) func(*world) {
 		return func(w *world) {
@@ -171,9 +175,7 @@ func drawCredentials(t *rapid.T) deed {
 	return pick(t,
 		deed{"the Secret gets a wrong password", rewrite(func(_ *world, auth *clientconfig.AuthInfo) { auth.Password = wrongPassword })},
 		deed{"the Secret is as at first", (*world).restoreCredentials},
-		deed{"the Secret is for another project", rewrite(func(w *world, auth *clientconfig.AuthInfo) {
-			auth.Username, auth.Password, auth.ProjectID = w.stranger.UserName, w.stranger.Password, w.stranger.ProjectID
-		})},
+		deed{"the Secret is for another project", (*world).useStrangersCredentials},
 		deed{"the Secret gets other credentials for the project", rewrite(func(w *world, auth *clientconfig.AuthInfo) {
 			auth.Username, auth.UserDomainID, auth.UserID = "", "", w.project.UserID
 		})},

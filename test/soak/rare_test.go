@@ -1,0 +1,62 @@
+package soak
+
+import (
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/capo-candor/candor/test/faults"
+	"github.com/capo-candor/candor/test/tenant"
+)
+
+// TestRareHistories keeps the coincidences that a few hundred random histories would miss.
+func TestRareHistories(t *testing.T) {
+	t.Parallel()
+	once := func(w *world, path string, do faults.Action) {
+		w.injector.Add(faults.Rule{Method: http.MethodPost, Path: path, Times: 1, Do: do})
+	}
+	// The credentials stay wrong for longer than a create can be late.
+	deleteInAnotherProject := func(w *world) {
+		w.useStrangersCredentials()
+		time.Sleep(3 * time.Minute)
+		w.deleteMachine("a")
+		time.Sleep(time.Minute)
+	}
+	for name, script := range map[string]func(*world){
+		"a port is not recorded, and the credentials change project": func(w *world) {
+			once(w, "/ports$", faults.LoseAnswer(w.dying()))
+			w.createMachine("a", shape{})
+			time.Sleep(time.Second)
+			deleteInAnotherProject(w)
+		},
+		"status is lost while the server waits for quota, and the credentials change project": func(w *world) {
+			w.must(w.project.SetQuota(w.ctx, tenant.Instances, 0))
+			w.createMachine("a", shape{rich: true})
+			time.Sleep(time.Minute)
+			w.restart(downtime)
+			w.dropServerStatus("a")
+			deleteInAnotherProject(w)
+		},
+		"a port lands late, after two restarts and the deletion": func(w *world) {
+			once(w, "/ports$", w.landAfter(veryLate, w.dying()))
+			w.createMachine("a", shape{})
+			time.Sleep(30 * time.Second)
+			w.restart(downtime)
+			w.deleteMachine("a")
+		},
+		"a member lands late, after a restart and the deletion": func(w *world) {
+			once(w, "/members$", w.landAfter(veryLate, faults.Break()))
+			w.createMachine("a", shape{controlPlane: true})
+			time.Sleep(30 * time.Second)
+			w.restart(downtime)
+			w.deleteMachine("a")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			mustPlay(t, setup{loadBalancer, briskCloud}, func(w *world) {
+				script(w)
+				w.finish()
+			})
+		})
+	}
+}
