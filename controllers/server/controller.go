@@ -114,7 +114,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	}
 
 	before := report.Problem(p.server)
-	grant := r.connector.Connect(ctx, p.accessRequest())
+	grant := p.connect(ctx)
 	defer grant.Release()
 	if grant.Parked {
 		return ctrl.Result{RequeueAfter: r.options.RetryMaxDelay}, nil

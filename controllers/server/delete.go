@@ -132,6 +132,19 @@ func (r *removal) noteDeleteAsked(id string) time.Time {
 
 // letGo ends a deletion without touching the cloud, and names what may be left there.
 func (p *pass) letGo(ctx context.Context, pause report.Pause) error {
+	because := "The machine was abandoned"
+	if pause == report.Orphaned {
+		because = "The Cluster was paused when it disappeared, so its machines may live on in another management cluster"
+	}
+	if err := p.release(ctx, pause == report.Orphaned); err != nil {
+		return err
+	}
+	p.events.Warn(p.eventTarget(), api.LeftBehindEvent, "%s. Left in OpenStack, if they still exist: %s.", because, p.resourceNames())
+	return nil
+}
+
+// resourceNames lists all that the object may have made.
+func (p *pass) resourceNames() string {
 	var left []string
 	if id := p.instanceID(); id != "" {
 		left = append(left, "server "+id)
@@ -145,15 +158,7 @@ func (p *pass) letGo(ctx context.Context, pause report.Pause) error {
 	for _, volume := range resolve.Volumes(p.key.Name, &p.server.Spec) {
 		left = append(left, "volume "+volume.Name)
 	}
-	because := "The machine was abandoned"
-	if pause == report.Orphaned {
-		because = "The Cluster was paused when it disappeared, so its machines may live on in another management cluster"
-	}
-	if err := p.release(ctx, pause == report.Orphaned); err != nil {
-		return err
-	}
-	p.events.Warn(p.eventTarget(), api.LeftBehindEvent, "%s. Left in OpenStack, if they still exist: %s.", because, strings.Join(left, ", "))
-	return nil
+	return strings.Join(left, ", ")
 }
 
 func (p *pass) release(ctx context.Context, keepAddress bool) error {

@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/capo-candor/candor/api"
-	"github.com/capo-candor/candor/controllers/internal/access"
 	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/controllers/internal/report"
 )
@@ -75,28 +74,4 @@ func (p *pass) instanceID() string {
 		return kube.ProvidedID(p.machine)
 	}
 	return id
-}
-
-// accessRequest follows the owner's current identity, since the server's own cannot be changed when a Secret is retired.
-func (p *pass) accessRequest() access.Request {
-	own, current := p.server.Spec.IdentityRef, p.server.Spec.IdentityRef
-	switch {
-	case p.machine != nil && p.machine.Spec.IdentityRef != nil:
-		current = *p.machine.Spec.IdentityRef
-	case p.openStackCluster != nil && (p.machine != nil || kube.OwnerName(p.server, "OpenStackCluster") != ""):
-		current = p.openStackCluster.Spec.IdentityRef
-	}
-	request := access.Request{
-		Key: p.key, Identities: []infrav1.OpenStackIdentityReference{current, own},
-		Urgent: !p.server.Status.Ready || !p.server.DeletionTimestamp.IsZero(),
-	}
-	// Until something is made, the user may still correct the project.
-	if p.instanceID() == "" && len(p.recordedPorts()) == 0 && !p.inDoubt() {
-		return request
-	}
-	if request.Home = access.HomeOf(p.server); request.Home == (access.Home{}) {
-		// Stock made it, and only ever with the server's own identity.
-		request.Identities = []infrav1.OpenStackIdentityReference{own, current}
-	}
-	return request
 }

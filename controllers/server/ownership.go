@@ -22,7 +22,7 @@ func (p *pass) findRivals(ctx context.Context) ([]infrav1alpha1.OpenStackServer,
 	err := p.client.List(ctx, namesakes, client.MatchingFields{nameIndex: p.key.Name})
 	return slices.DeleteFunc(namesakes.Items, func(other infrav1alpha1.OpenStackServer) bool {
 		home := access.HomeOf(&other)
-		elsewhere := home != access.Home{} && home != access.Home{Project: p.cloud.ProjectID, Region: p.cloud.Region}
+		elsewhere := home != access.Home{} && home != access.At(p.cloud)
 		return other.Namespace == p.key.Namespace || elsewhere || !slices.Contains(other.Finalizers, infrav1alpha1.OpenStackServerFinalizer)
 	}), err
 }

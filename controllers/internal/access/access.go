@@ -27,6 +27,9 @@ func HomeOf(server *infrav1alpha1.OpenStackServer) Home {
 	return Home{server.Annotations[api.ProjectAnnotation], server.Annotations[api.RegionAnnotation]}
 }
 
+// At returns where a connection leads.
+func At(connection *cloud.Connection) Home { return Home{connection.ProjectID, connection.Region} }
+
 // Request asks for a connection.
 type Request struct {
 	Key client.ObjectKey
@@ -76,7 +79,7 @@ func (c *Connector) Connect(ctx context.Context, request Request) (grant Grant) 
 			}
 		}
 		connection, err := c.Pool.Connect(ctx, creds.OrRegion(request.Home.Region))
-		if home := request.Home; err == nil && home != (Home{}) && home != (Home{connection.ProjectID, connection.Region}) {
+		if home := request.Home; err == nil && home != (Home{}) && home != At(connection) {
 			err = cloud.WrongPlace(connection.ProjectID, connection.Region, home.Project, home.Region)
 		}
 		if err == nil {
