@@ -10,6 +10,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/applicationcredentials"
 	"github.com/gophercloud/utils/v2/openstack/clientconfig"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/test/faults"
@@ -62,7 +63,7 @@ func logins(s *harness.Scenario) faults.Requests {
 }
 
 func TestCredentialsAsPeopleSaveThem(t *testing.T) {
-	s := harness.New(t)
+	s := harness.New(t, harness.TLS())
 	_, horizon := newApplicationCredential(s)
 	token := s.Project.Compute.Token()
 	s.Secret(token)
@@ -84,7 +85,11 @@ func TestCredentialsAsPeopleSaveThem(t *testing.T) {
 	for name, content := range files {
 		s.Machine(name, withSecret(s, name, content))
 	}
+	unverified := s.CredentialsSecret("unverified", s.CloudsYAML(func(entry *clientconfig.Cloud) { entry.Verify = ptr.To(false) }))
+	delete(unverified.Data, "cacert")
+	s.Create(unverified)
 
+	s.Machine(unverified.Name, harness.Credentials(harness.Identity(unverified.Name))).Ready()
 	for name := range files {
 		s.Existing(name).Ready().Has(api.AuthenticatedCondition, corev1.ConditionTrue, "")
 	}

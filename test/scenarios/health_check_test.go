@@ -113,8 +113,11 @@ func TestHealthCheckSparesMachines(t *testing.T) {
 		return errors.Join(s.Get(check), harness.Differs(ptr.Deref(check.Status.CurrentHealthy, -1), 3))
 	})
 	outage.Remove()
+	for _, m := range machines {
+		neverLapsed(s, m)
+	}
 
-	// Two of three are over the limit. Cluster API is stopped from judging until both are overdue.
+	// Two of three are over the limit. The check is away until both are overdue, or it would replace the first.
 	stopped := machines[:2]
 	for _, m := range stopped {
 		s.Must(s.Project.StopServer(s.Ctx, m.InstanceID()))

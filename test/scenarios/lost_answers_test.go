@@ -83,7 +83,7 @@ func TestCreateLandsAfterTheNextLookUp(t *testing.T) {
 
 func TestCreateLandsDuringTheDeletion(t *testing.T) {
 	t.Parallel()
-	for _, kind := range []creatable{aPort, aVolume} {
+	for _, kind := range []creatable{aPort, aVolume, aServer} {
 		t.Run(kind.name, func(t *testing.T) {
 			s := harness.New(t)
 			var late faults.Held
