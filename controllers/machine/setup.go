@@ -41,7 +41,7 @@ func Setup(mgr ctrl.Manager, identities *cloud.Identities, pool *cloud.Pool, wat
 	}
 	ofMachine := util.MachineToInfrastructureMapFunc(infrav1.SchemeGroupVersion.WithKind("OpenStackMachine"))
 	return r.connector.Watch(ctrl.NewControllerManagedBy(mgr)).
-		For(&infrav1.OpenStackMachine{}, kube.NotOwnWrites()).
+		For(&infrav1.OpenStackMachine{}, r.store.NotOwnWrites()).
 		// A server has its machine's name. Stock's have no controller reference for Owns to follow.
 		Watches(&infrav1alpha1.OpenStackServer{}, &handler.EnqueueRequestForObject{}, kube.On(serverChanged)).
 		Watches(&clusterv1.Machine{}, handler.EnqueueRequestsFromMapFunc(ofMachine), kube.On(ownerChanged)).

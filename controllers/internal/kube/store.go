@@ -19,6 +19,8 @@ type Store struct {
 	Live   client.Reader
 	// written holds, by key, the version that the cache has yet to show.
 	written sync.Map
+	// doubted holds the keys whose last write got no clear answer, and may yet land.
+	doubted sync.Map
 }
 
 // Get reads from the cache unless that is behind.
@@ -37,6 +39,7 @@ func (s *Store) Get(ctx context.Context, key client.ObjectKey, object client.Obj
 		s.written.Store(key, object.GetResourceVersion())
 	} else if client.IgnoreNotFound(err) == nil && cached.GetResourceVersion() == "" {
 		s.written.Delete(key)
+		s.doubted.Delete(key)
 	}
 	return err
 }
@@ -65,8 +68,12 @@ func (s *Store) write(object client.Object, send func(client.Object) error) erro
 	if err := send(sent); err != nil {
 		// The write may have landed, or lost to one that the cache has not seen.
 		s.written.Store(key, "unknown")
+		if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+			s.doubted.Store(key, true)
+		}
 		return err
 	}
+	s.doubted.Delete(key)
 	object.SetResourceVersion(sent.GetResourceVersion())
 	if sent.GetDeletionTimestamp() != nil && len(sent.GetFinalizers()) == 0 {
 		// The answer to the write that ends an object repeats its old version.

@@ -44,11 +44,13 @@ func PauseChanged(before, after *clusterv1.Cluster) bool {
 
 // NotOwnWrites passes all events of a controller's own kind but the echoes of
 // its writes, which would repeat a failing call ahead of its back-off.
-func NotOwnWrites() builder.Predicates {
+// A write that was given up for lost does pass: what it stored may be out of date by now.
+func (s *Store) NotOwnWrites() builder.Predicates {
 	return builder.WithPredicates(predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		before, after := e.ObjectOld.(report.Object), e.ObjectNew.(report.Object)
 		statusLost := len(before.GetConditions()) > 0 && report.Get(after, api.PausedCondition) == nil
-		return !NewVersion(before, after) || statusLost || before.GetUID() != after.GetUID() ||
+		_, late := s.doubted.LoadAndDelete(client.ObjectKeyFromObject(after))
+		return late || !NewVersion(before, after) || statusLost || before.GetUID() != after.GetUID() ||
 			before.GetGeneration() != after.GetGeneration() || len(before.GetFinalizers()) > len(after.GetFinalizers()) ||
 			!equality.Semantic.DeepEqual(before.GetOwnerReferences(), after.GetOwnerReferences()) || InstructionsChanged(before, after)
 	}})
