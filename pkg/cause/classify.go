@@ -160,6 +160,8 @@ func (in Inputs) Lead(reason string) string {
 		return name("Availability zone %q was not found", in.Zone)
 	case api.ServerGroupNotFoundReason:
 		return name("Server group %q was not found", in.ServerGroup)
+	case api.BootstrapDataTooLargeReason:
+		return "The bootstrap data is too long. "
 	case api.VolumeTypeNotFoundReason:
 		return name("Volume type %q was not found", in.VolumeType)
 	default:

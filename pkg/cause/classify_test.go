@@ -109,7 +109,7 @@ func TestWholeMessages(t *testing.T) {
 		{refusal("Invalid key_name provided."), api.KeyPairNotFoundReason,
 			`Keypair "ops" was not found. Nova refused the server: Invalid key_name provided. Retrying until it exists.`},
 		{refusal("Invalid input for field/attribute user_data. Value: " + userData + ". '" + userData + "' is too long"), api.BootstrapDataTooLargeReason,
-			"Nova refused the server: Invalid input for field/attribute user_data. Value: [redacted]. Retrying as soon as the Secret changes."},
+			"The bootstrap data is too long. Nova refused the server: Invalid input for field/attribute user_data. Value: [redacted]. Retrying as soon as the Secret changes."},
 		{refusal("Invalid volume: it is in error  (HTTP 400) (Request-ID: req-" + id + ")"), api.InstanceCreateFailedReason,
 			"Nova refused the server: Invalid volume: it is in error. Retrying."},
 		{answer(502, "<html><head><title>502</title></head><body><h1>Bad Gateway</h1>\r\n<p>nginx &amp; co</p></body></html>"), api.CloudUnavailableReason,
