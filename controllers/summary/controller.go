@@ -28,8 +28,11 @@ import (
 )
 
 const (
-	// batchDelay lets one reconcile cover a burst of changes, since each reads all of a cluster's machines.
-	batchDelay     = 250 * time.Millisecond
+	// A reconcile reads all of a cluster's machines, so the larger the cluster, the longer its changes are gathered.
+	shortestBatch   = 250 * time.Millisecond
+	batchPerMachine = 20 * time.Millisecond
+	longestBatch    = newsInterval
+
 	maxRetryDelay  = 30 * time.Second
 	requestTimeout = 30 * time.Second
 	workers        = 4
@@ -58,20 +61,31 @@ func (r *Reconciler) SetupWithManager(_ context.Context, mgr ctrl.Manager) error
 		Named("clustersummary").
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: workers,
-			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](batchDelay, maxRetryDelay),
+			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](shortestBatch, maxRetryDelay),
 		}).
-		For(&clusterv1.Cluster{}).
-		Watches(&clusterv1.Machine{}, enqueueCluster()).
-		Watches(&infrav1.OpenStackMachine{}, enqueueCluster()).
-		Watches(&infrav1alpha1.OpenStackServer{}, enqueueCluster()).
+		Watches(&clusterv1.Cluster{}, r.enqueue(client.Object.GetName)).
+		Watches(&clusterv1.Machine{}, r.enqueue(clusterLabel)).
+		Watches(&infrav1.OpenStackMachine{}, r.enqueue(clusterLabel)).
+		Watches(&infrav1alpha1.OpenStackServer{}, r.enqueue(clusterLabel)).
 		Complete(r)
 }
 
-func enqueueCluster() handler.EventHandler {
+func clusterLabel(object client.Object) string { return object.GetLabels()[clusterv1.ClusterNameLabel] }
+
+func (r *Reconciler) batchDelay(cluster types.NamespacedName) time.Duration {
+	rec := r.remembered(cluster)
+	if rec == nil {
+		return shortestBatch
+	}
+	return min(max(time.Duration(rec.machines.Load())*batchPerMachine, shortestBatch), longestBatch)
+}
+
+// enqueue batches the Cluster's own changes too, because its status follows every machine's.
+func (r *Reconciler) enqueue(clusterName func(client.Object) string) handler.EventHandler {
 	type queue = workqueue.TypedRateLimitingInterface[ctrl.Request]
 	add := func(q queue, object client.Object) {
-		if name := object.GetLabels()[clusterv1.ClusterNameLabel]; name != "" {
-			q.AddAfter(ctrl.Request{NamespacedName: types.NamespacedName{Namespace: object.GetNamespace(), Name: name}}, batchDelay)
+		if key := (types.NamespacedName{Namespace: object.GetNamespace(), Name: clusterName(object)}); key.Name != "" {
+			q.AddAfter(ctrl.Request{NamespacedName: key}, r.batchDelay(key))
 		}
 	}
 	return handler.Funcs{
@@ -107,6 +121,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if err != nil {
 		return ctrl.Result{}, err
 	}
+	rec.machines.Store(int64(len(machines)))
 	wake := rec.history.Observe(machines, now)
 	if !cluster.DeletionTimestamp.IsZero() {
 		rec.history.Casualties = nil
@@ -126,7 +141,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if wake.IsZero() {
 		return ctrl.Result{}, nil
 	}
-	return ctrl.Result{RequeueAfter: max(wake.Sub(now), batchDelay)}, nil
+	return ctrl.Result{RequeueAfter: max(wake.Sub(now), shortestBatch)}, nil
 }
 
 func (r *Reconciler) list(ctx context.Context, cluster *clusterv1.Cluster) (diagnosis.Objects, error) {

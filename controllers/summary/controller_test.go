@@ -197,3 +197,17 @@ func TestWarningEndsWithItsCluster(t *testing.T) {
 	w.see(time.Minute)
 	w.expect(2, "Normal NoMachines")
 }
+
+func TestLargerClustersAreLookedAtLessOften(t *testing.T) {
+	for size, want := range map[int]time.Duration{1: 250 * time.Millisecond, 50: time.Second, 200: 3 * time.Second} {
+		machines := make([]*fixture.Machine, size)
+		for i := range machines {
+			machines[i] = fixture.Ready(fmt.Sprint("m", i))
+		}
+		w := newWorld(t)
+		w.see(0, machines...)
+		if got := w.reconciler.batchDelay(client.ObjectKeyFromObject(w.cluster)); got != want {
+			t.Errorf("%d machines: changes are gathered for %s, want %s", size, got, want)
+		}
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -34,6 +35,8 @@ type record struct {
 	summary        diagnosis.Summary
 	first, written time.Time
 	count          int32
+	// machines is the cluster's size, which the event handlers read too.
+	machines atomic.Int64
 }
 
 // due returns when the Event must be written so as to say summary, or zero for never.
