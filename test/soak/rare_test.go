@@ -44,6 +44,14 @@ func TestRareHistories(t *testing.T) {
 			w.restart(downtime)
 			w.deleteMachine("a")
 		},
+		"a port lands late, and status is lost just before the last sweep": func(w *world) {
+			once(w, "/ports$", w.landAfter(veryLate+5*time.Second, faults.Break()))
+			w.createMachine("a", shape{})
+			time.Sleep(veryLate)
+			w.setPaused(true)
+			time.Sleep(time.Minute)
+			w.dropServerStatus("a")
+		},
 		"a member lands late, after a restart and the deletion": func(w *world) {
 			once(w, "/members$", w.landAfter(veryLate, faults.Break()))
 			w.createMachine("a", shape{controlPlane: true})
@@ -59,4 +67,16 @@ func TestRareHistories(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAPIAddressMovesWhenItsPortIsDeleted(t *testing.T) {
+	t.Parallel()
+	mustPlay(t, setup{floatingIP, briskCloud}, func(w *world) {
+		for _, name := range []string{"a", "b"} {
+			w.createMachine(name, shape{controlPlane: true})
+			w.converge(time.Minute)
+		}
+		w.deletePort("a")
+		w.converge(time.Minute)
+	})
 }

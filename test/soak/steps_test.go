@@ -248,14 +248,16 @@ func (w *world) actOnServer(m *machine, vm simulator.Server, action string) {
 
 func drawPortDeletion(t *rapid.T) deed {
 	name := pick(t, machineNames...)
-	return deedf(func(w *world) {
-		m := w.machine(name)
-		ports := where(w.knobs.Snapshot().Ports, func(p simulator.Port) bool { return m != nil && m.owns(p.Name) })
-		// Neutron refuses to delete a trunk's parent.
-		if len(ports) > 0 && w.project.DeletePort(w.ctx, ports[len(ports)-1].ID) == nil {
-			w.locked(func() { m.lostPort = true })
-		}
-	}, "someone deletes a port of %s", name)
+	return deedf(func(w *world) { w.deletePort(name) }, "someone deletes a port of %s", name)
+}
+
+// deletePort takes a machine's last port, since Neutron refuses to delete a trunk's parent.
+func (w *world) deletePort(name string) {
+	m := w.machine(name)
+	ports := where(w.knobs.Snapshot().Ports, func(p simulator.Port) bool { return m != nil && m.owns(p.Name) })
+	if len(ports) > 0 && w.project.DeletePort(w.ctx, ports[len(ports)-1].ID) == nil {
+		w.locked(func() { m.lostPort = true })
+	}
 }
 
 // mend lifts every fault that can be lifted. What was deleted or stopped stays so.
