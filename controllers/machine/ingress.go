@@ -6,12 +6,15 @@ import (
 	"net/netip"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/access"
+	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
@@ -61,7 +64,7 @@ func (p *pass) checkIngress(ctx context.Context) *cause.Cause {
 	if !usesLoadBalancer(cluster) && !usesFloatingIP(cluster) {
 		return nil
 	}
-	facts := fmt.Sprint(p.server.Status.Addresses, cluster.Generation, p.controlPlanesBeside(ctx, p.machine))
+	facts := fmt.Sprint(p.server.Status.Addresses, cluster.Generation, p.peerAddresses(ctx, p.machine))
 	if facts == p.memory.ingressFor && time.Since(p.memory.ingressAt) < 10*p.options.RetryMaxDelay && report.IsTrue(p.machine, api.APIServerIngressReadyCondition) {
 		return nil
 	}
@@ -77,6 +80,19 @@ func (p *pass) checkIngress(ctx context.Context) *cause.Cause {
 		}
 		return why
 	})
+}
+
+// peerAddresses holds the cluster's other control planes by name. It changes when one comes, goes or loses a port.
+func (r *Reconciler) peerAddresses(ctx context.Context, member client.Object) map[string][]corev1.NodeAddress {
+	machines := &infrav1.OpenStackMachineList{}
+	kube.InCluster(ctx, r.client, machines, member)
+	addresses := map[string][]corev1.NodeAddress{}
+	for i := range machines.Items {
+		if peer := &machines.Items[i]; hasIngress(peer) && peer.Name != member.GetName() {
+			addresses[peer.Name] = peer.Status.Addresses
+		}
+	}
+	return addresses
 }
 
 func (p *pass) withCloud(ctx context.Context, use func(ingress) *cause.Cause) *cause.Cause {

@@ -3,7 +3,6 @@ package machine
 import (
 	"context"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -47,7 +46,7 @@ func Setup(mgr ctrl.Manager, identities *cloud.Identities, pool *cloud.Pool, wat
 		Watches(&clusterv1.Machine{}, handler.EnqueueRequestsFromMapFunc(ofMachine), kube.On(ownerChanged)).
 		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(r.machinesOfCluster), kube.On(clusterChanged)).
 		Watches(&infrav1.OpenStackCluster{}, handler.EnqueueRequestsFromMapFunc(r.machinesOfCluster), kube.On(infrastructureChanged)).
-		Watches(&infrav1.OpenStackMachine{}, handler.EnqueueRequestsFromMapFunc(r.controlPlanesBeside), controlPlaneGone()).
+		Watches(&infrav1.OpenStackMachine{}, handler.EnqueueRequestsFromMapFunc(r.controlPlanesBeside), controlPlaneLost()).
 		WatchesRawSource(waker).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: options.Concurrency * pace.WorkersPerLane,
@@ -73,11 +72,15 @@ func infrastructureChanged(before, after *infrav1.OpenStackCluster) bool {
 	return before.Generation != after.Generation || before.Status.Ready != after.Status.Ready || !equality.Semantic.DeepEqual(before.Status.Network, after.Status.Network)
 }
 
-// controlPlaneGone matters to the others, of which one must take over the API floating IP.
-func controlPlaneGone() builder.Predicates {
+// controlPlaneLost, or its port, matters to the others, of which one must take over the API floating IP.
+func controlPlaneLost() builder.Predicates {
 	return builder.WithPredicates(predicate.Funcs{
 		CreateFunc: func(event.CreateEvent) bool { return false },
-		UpdateFunc: func(event.UpdateEvent) bool { return false },
+		UpdateFunc: func(e event.UpdateEvent) bool {
+			before, after := e.ObjectOld.(*infrav1.OpenStackMachine), e.ObjectNew.(*infrav1.OpenStackMachine)
+			// A port that is deleted lets go of the address too.
+			return hasIngress(after) && !slices.Equal(before.Status.Addresses, after.Status.Addresses) && len(before.Status.Addresses) > 0
+		},
 		DeleteFunc: func(e event.DeleteEvent) bool { return hasIngress(e.Object.(*infrav1.OpenStackMachine)) },
 	})
 }
@@ -94,14 +97,9 @@ func (r *Reconciler) machinesOfCluster(ctx context.Context, changed client.Objec
 }
 
 func (r *Reconciler) controlPlanesBeside(ctx context.Context, member client.Object) []reconcile.Request {
-	machines := &infrav1.OpenStackMachineList{}
-	kube.InCluster(ctx, r.client, machines, member)
 	var requests []reconcile.Request
-	for i := range machines.Items {
-		if machine := &machines.Items[i]; hasIngress(machine) && machine.Name != member.GetName() {
-			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(machine)})
-		}
+	for name := range r.peerAddresses(ctx, member) {
+		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKey{Namespace: member.GetNamespace(), Name: name}})
 	}
-	slices.SortFunc(requests, func(a, b reconcile.Request) int { return strings.Compare(a.Name, b.Name) })
 	return requests
 }

@@ -104,9 +104,14 @@ func (p *pass) removeDuplicates(ctx context.Context, ours *cloud.Server) (better
 
 	ports, why := p.findPorts(ctx)
 	recorded := p.recordedPorts()
-	for _, port := range ports {
+	ports = slices.DeleteFunc(ports, func(port cloud.Port) bool { return !p.mayOwnPort(port) })
+	inUse := func(port cloud.Port) bool { return port.DeviceID != "" || slices.Contains(recorded, port.ID) }
+	for i, port := range ports {
+		namesake := func(other cloud.Port) bool { return other.Name == port.Name }
 		// Without a full record, an idle port may be one that the server is about to take.
-		if why == nil && port.DeviceID == "" && p.mayOwnPort(port) && !slices.Contains(recorded, port.ID) && len(recorded) == len(p.server.Spec.Ports) {
+		spare := len(recorded) == len(p.server.Spec.Ports) || !undecidedBuild(ours) && slices.ContainsFunc(ports[:i], namesake) ||
+			slices.ContainsFunc(ports, func(other cloud.Port) bool { return namesake(other) && inUse(other) })
+		if why == nil && spare && !inUse(port) {
 			why = p.removeDuplicatePort(ctx, port)
 		}
 	}

@@ -170,7 +170,7 @@ func (h *Held) Release(ctx context.Context) ([]int, error) {
 }
 
 func land(ctx context.Context, forward Forward) (int, error) {
-	resp, err := forward(ctx)
+	resp, err := forward(ctx) //nolint:bodyclose // readAndClose closes it.
 	if err != nil {
 		return 0, err
 	}
