@@ -21,7 +21,8 @@ func (p *pass) checkPorts(ctx context.Context, addresses []corev1.NodeAddress) *
 	lost := slices.ContainsFunc(before, func(address string) bool { return !slices.Contains(now, address) })
 	tooFew := len(now) < wanted && !slices.Equal(status.Addresses, addresses)
 	stored := report.CauseIn(p.server, api.ReadyCondition)
-	if !lost && !tooFew && len(status.Resources.Ports) == wanted && (stored == nil || stored.Reason != api.PortDeletedReason) {
+	// A twin may have taken a port that Nova still shows on our server.
+	if !lost && !tooFew && p.sweepUntil().IsZero() && len(status.Resources.Ports) == wanted && (stored == nil || stored.Reason != api.PortDeletedReason) {
 		return nil
 	}
 	attached, err := p.cloud.PortsOf(ctx, p.instanceID())

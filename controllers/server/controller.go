@@ -62,6 +62,9 @@ type memory struct {
 	noServer bool
 	// sweepUntil is the annotation's value, before it is stored.
 	sweepUntil time.Time
+	// lostCreate stays the cause until createAfter. Meanwhile the server is only looked for.
+	lostCreate  *cause.Cause
+	createAfter time.Time
 	// deleteAsked holds since when each resource has been on its way out, and deleteRepeated when Nova was last asked.
 	deleteRepeated time.Time
 	deleteAsked    map[string]time.Time

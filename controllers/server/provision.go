@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -31,6 +32,7 @@ func (p *pass) provision(ctx context.Context) *cause.Cause {
 	a := &attempt{pass: p}
 	for _, step := range []func(context.Context) *cause.Cause{
 		a.adoptServer,
+		a.awaitLostCreate,
 		a.awaitCluster,
 		a.resolveSpec,
 		a.readUserData,
@@ -71,6 +73,16 @@ func (a *attempt) adoptServer(ctx context.Context) *cause.Cause {
 		return nameConflict("server", unproven.Name, unproven.ID, "is in state "+cause.Clean(unproven.Status)+" without ports, so nothing tells whose it is")
 	default:
 		a.memory.noServer = !a.inDoubt()
+	}
+	return nil
+}
+
+// awaitLostCreate gives a create whose answer was lost time to land. Two builds
+// that start together can both take a port, and Nova then leaves it with neither.
+func (a *attempt) awaitLostCreate(context.Context) *cause.Cause {
+	if left := time.Until(a.memory.createAfter); left > 0 {
+		a.recheck = left
+		return a.memory.lostCreate
 	}
 	return nil
 }
@@ -123,7 +135,11 @@ func (a *attempt) createServer(ctx context.Context) *cause.Cause {
 		if cause.MayStillLand(err) || cause.HasStatus(err, 409) {
 			a.memory.noServer = false
 		}
-		return a.createFailed(ctx, err, resolve.Inputs(&a.server.Spec))
+		why := a.createFailed(ctx, err, resolve.Inputs(&a.server.Spec))
+		if cause.MayStillLand(err) {
+			a.memory.lostCreate, a.memory.createAfter = why, time.Now().Add(a.options.RetryMaxDelay)
+		}
+		return why
 	}
 	a.memory.instanceID = id
 	a.fleet.Created(a.target(), a.key.Name, asked)

@@ -67,9 +67,14 @@ func TestCreateLandsAfterTheNextLookUp(t *testing.T) {
 					delete(want, tenant.VolumeKind)
 				}
 
-				m := s.Machine("worker", options...).Ready()
+				m := s.Machine("worker", options...)
 
-				harness.Equal(s, "second creates", second.Hits(), 1)
+				s.Eventually("the second create is sent", func() error { return harness.Differs(second.Hits(), 1) })
+				if kind == aServer && s.Env.Cloud.Real() {
+					survivorTellsTheTruth(s, m, want)
+					return
+				}
+				m.Ready()
 				projectHolds(s, want)
 				m.Ready().NeverFailed()
 				harness.Equal(s, "the port's server", portNamed(s, "worker-0").DeviceID, m.InstanceID())
@@ -79,6 +84,18 @@ func TestCreateLandsAfterTheNextLookUp(t *testing.T) {
 			})
 		}
 	}
+}
+
+// survivorTellsTheTruth allows for a real Nova, where two builds that start together can leave the port with neither.
+func survivorTellsTheTruth(s *harness.Scenario, m *harness.Machine, want held) {
+	s.HasEvent(m.Name, api.DuplicateRemovedEvent)
+	projectHolds(s, want)
+	s.Eventually("the machine is ready if it has its port, and says so if not", func() error {
+		if portNamed(s, "worker-0").DeviceID == m.InstanceID() {
+			return m.IsReady()
+		}
+		return m.IsSaying(api.PortDeletedReason)
+	})
 }
 
 func TestCreateLandsDuringTheDeletion(t *testing.T) {
