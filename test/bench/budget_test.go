@@ -48,8 +48,10 @@ func TestRequestBudgets(t *testing.T) {
 
 	f, err := r.newFleet(ctx)
 	must(t, err)
+	f.startCounting()
 	must(t, f.measureCreation(ctx, size))
-	check("create", 6)
+	// Polling lasts as long as the machine is slow, so it has a share of its own.
+	check("create", 4+perInterval(1, f.countingSince)/size)
 
 	must(t, f.measureRest(ctx, 5*interval))
 	// 30 requests in ten minutes are 1.5 in each of the default intervals.
@@ -61,7 +63,7 @@ func TestRequestBudgets(t *testing.T) {
 	check(at("restart writes", size), 0)
 
 	must(t, f.measureDeletion(ctx))
-	check("delete", 5)
+	check("delete", 4.5+perInterval(1, f.countingSince)/size)
 
 	blocked, err := r.newFleet(ctx)
 	must(t, err)

@@ -108,6 +108,9 @@ func TestConformanceOfGlance(t *testing.T) {
 			`{"id": "=id", "status": "queued", "visibility": "shared", "owner": "$project", "os_distro": "x", "size": null}`)
 		s.want("GET image images?name=mine&tag=a", 200, `{"images": [{"id": "$id"}]}`)
 		s.want("GET image images?name=mine&tag=a&tag=b", 200, `{"images": []}`)
+		if !strings.Contains(s.project.Image.Endpoint, "//127.0.0.1") {
+			s.t.Skip("only a Glance on this machine can download from this test")
+		}
 		download := func(path string) string {
 			return `POST image images/$id/import {"method": {"name": "web-download", "uri": "` + source.URL + path + `"}}`
 		}
