@@ -61,7 +61,7 @@ func (w *world) observe(object client.Object, gone bool) {
 
 // judgeChange finds false alarms, even those that pass: a health check would act on them.
 func (w *world) judgeChange(m machine, now *infrav1.OpenStackMachine) {
-	if now.Status.FailureReason != nil && m.latest.Status.FailureReason == nil && !w.doomed(m, vmOf(now, w.knobs.Snapshot())) {
+	if now.Status.FailureReason != nil && m.latest.Status.FailureReason == nil && !w.doomed(m, now, w.knobs.Snapshot()) {
 		w.problemf("%s was wrongly marked failed: %s", m.name, says(now))
 	}
 	statusDropped := len(now.Status.Conditions) == 0
@@ -70,11 +70,13 @@ func (w *world) judgeChange(m machine, now *infrav1.OpenStackMachine) {
 	}
 }
 
-// doomed reports whether the test has deleted the server or spoilt its build.
-func (w *world) doomed(m machine, vm *simulator.Server) bool {
+// doomed reports whether the test has deleted the server or spoilt its build, or that of the twin that got its ports.
+func (w *world) doomed(m machine, object *infrav1.OpenStackMachine, cloud simulator.Snapshot) bool {
+	vm := vmOf(object, cloud)
+	spoilt := func(s simulator.Server) bool { return s.Fault == buildFault && slices.Equal(s.PortIDs, vm.PortIDs) }
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return vm != nil && (slices.Contains(w.deletedVMs, vm.ID) || vm.Fault == buildFault || vm.Fault != "" && m.lostPort)
+	return vm != nil && (slices.Contains(w.deletedVMs, vm.ID) || vm.Fault != "" && (m.lostPort || slices.ContainsFunc(cloud.ServerHistory, spoilt)))
 }
 
 // untruths lists the machines that are neither ready and whole, nor give the true reason why not.
@@ -104,7 +106,7 @@ func (w *world) flaws(m machine, cloud simulator.Snapshot) []string {
 	}
 	reason, failed := trueReason(m, vm, cloud)
 	switch {
-	case failed && !w.doomed(m, vm):
+	case failed && !w.doomed(m, m.latest, cloud):
 		return []string{"lost its server, though the test left that alone"}
 	case failed != (m.latest.Status.FailureReason != nil):
 		return []string{fmt.Sprintf("should have failed=%t", failed)}
