@@ -4,6 +4,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/pflag"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -19,6 +20,10 @@ func main() {
 	if *showVersion {
 		fmt.Println(version.String())
 		return
+	}
+	if os.Getenv("GOGC") == "" {
+		// The peak comes from the garbage of a start, when every object is reconciled at once.
+		debug.SetGCPercent(50)
 	}
 	if err := manager.Run(ctrl.SetupSignalHandler(), flags); err != nil {
 		fmt.Fprintln(os.Stderr, "Error:", err)

@@ -89,10 +89,18 @@ func (r *Reconciler) peerAddresses(ctx context.Context, member client.Object) ma
 	addresses := map[string][]corev1.NodeAddress{}
 	for i := range machines.Items {
 		if peer := &machines.Items[i]; hasIngress(peer) && peer.Name != member.GetName() {
-			addresses[peer.Name] = peer.Status.Addresses
+			addresses[peer.Name] = heldAddresses(peer)
 		}
 	}
 	return addresses
+}
+
+// heldAddresses is empty for a machine whose server is gone, though its status keeps them.
+func heldAddresses(machine *infrav1.OpenStackMachine) []corev1.NodeAddress {
+	if machine.Status.FailureReason != nil {
+		return nil
+	}
+	return machine.Status.Addresses
 }
 
 func (p *pass) withCloud(ctx context.Context, use func(ingress) *cause.Cause) *cause.Cause {

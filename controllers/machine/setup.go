@@ -79,7 +79,7 @@ func controlPlaneLost() builder.Predicates {
 		UpdateFunc: func(e event.UpdateEvent) bool {
 			before, after := e.ObjectOld.(*infrav1.OpenStackMachine), e.ObjectNew.(*infrav1.OpenStackMachine)
 			// A port that is deleted lets go of the address too.
-			return hasIngress(after) && !slices.Equal(before.Status.Addresses, after.Status.Addresses) && len(before.Status.Addresses) > 0
+			return hasIngress(after) && !slices.Equal(heldAddresses(before), heldAddresses(after)) && len(heldAddresses(before)) > 0
 		},
 		DeleteFunc: func(e event.DeleteEvent) bool { return hasIngress(e.Object.(*infrav1.OpenStackMachine)) },
 	})

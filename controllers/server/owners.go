@@ -3,7 +3,9 @@ package server
 import (
 	"cmp"
 	"context"
+	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
@@ -19,6 +21,12 @@ import (
 func (p *pass) gatherOwners(ctx context.Context) (err error) {
 	if p.machine, err = kube.Find[infrav1.OpenStackMachine](ctx, p.client, p.key.Namespace, kube.OwnerName(p.server, "OpenStackMachine")); err != nil {
 		return err
+	}
+	if p.machine != nil && !slices.ContainsFunc(p.server.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.UID == p.machine.UID }) {
+		// The cache may still hold an earlier machine of this name, whose providerID is not ours.
+		if p.machine, err = kube.Find[infrav1.OpenStackMachine](ctx, p.store.Live, p.key.Namespace, p.machine.Name); err != nil {
+			return err
+		}
 	}
 	p.cluster, p.openStackCluster, err = kube.FindClusters(ctx, p.client, p.key.Namespace, p.clusterName())
 	return err
