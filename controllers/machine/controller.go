@@ -91,6 +91,7 @@ type pass struct {
 
 // Reconcile gathers the facts, takes the steps that apply, and writes status once.
 func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+	defer r.connector.Lanes.Begin(request.NamespacedName)()
 	p, err := r.gather(ctx, request.NamespacedName)
 	if p == nil {
 		return ctrl.Result{}, err

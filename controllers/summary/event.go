@@ -96,9 +96,9 @@ func (r *Reconciler) remembered(key types.NamespacedName) *record {
 	return r.records[key]
 }
 
-// retire forgets a Cluster that is gone. The manager's role cannot delete Events, so a last Warning is overwritten.
+// retire forgets a Cluster that is gone. The manager's role cannot delete Events, so one that still counts machines is overwritten.
 func (r *Reconciler) retire(ctx context.Context, key types.NamespacedName) error {
-	if rec := r.remembered(key); rec != nil && rec.summary.Warning {
+	if rec := r.remembered(key); rec != nil && rec.summary.Reason != "" && rec.summary.Reason != diagnosis.NoMachinesReason {
 		rec.history.Casualties = nil
 		if err := r.write(ctx, rec, diagnosis.Summarize(nil, nil), r.clock.Now()); err != nil {
 			return err

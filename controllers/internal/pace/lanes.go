@@ -17,6 +17,8 @@ type Lanes struct {
 
 	mu    sync.Mutex
 	lanes map[string]*lane
+	// called holds the cloud of each key that has been woken and whose reconcile has not begun.
+	called map[Key]string
 }
 
 type lane struct {
@@ -27,7 +29,7 @@ type lane struct {
 
 // NewLanes admits width reconciles for each cloud.
 func NewLanes(width int, wake func(Key)) *Lanes {
-	return &Lanes{width: width, wake: wake, lanes: map[string]*lane{}}
+	return &Lanes{width: width, wake: wake, lanes: map[string]*lane{}, called: map[Key]string{}}
 }
 
 // Enter returns the function that leaves the lane, or nil if the key was parked. Urgent keys are woken first.
@@ -57,14 +59,39 @@ func (l *Lanes) leave(cloud string, ln *lane) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	ln.active--
-	// One for every free place, not just this one: a key that is woken may be gone.
+	l.callNext(cloud, ln)
+}
+
+// Begin starts a key's reconcile and returns the function that ends it. If the key
+// was called to a lane and never came, being gone or paused, its turn then passes on.
+func (l *Lanes) Begin(key Key) (end func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	cloud, called := l.called[key]
+	delete(l.called, key)
+	return func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if ln := l.lanes[cloud]; called && ln != nil {
+			l.callNext(cloud, ln)
+		}
+	}
+}
+
+func (l *Lanes) callNext(cloud string, ln *lane) {
 	free := l.width - ln.active
+	for _, calledTo := range l.called {
+		if calledTo == cloud {
+			free--
+		}
+	}
 	for _, queue := range []*[]Key{&ln.urgent, &ln.routine} {
 		for free > 0 && len(*queue) > 0 {
 			key := (*queue)[0]
 			*queue = (*queue)[1:]
 			if ln.parked[key] {
 				delete(ln.parked, key)
+				l.called[key] = cloud
 				l.wake(key)
 				free--
 			}

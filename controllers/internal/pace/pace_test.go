@@ -49,7 +49,8 @@ func TestAFullLaneParksAndWakesTheUrgentFirst(t *testing.T) {
 		t.Fatal("a full lane must park its own keys, and only those")
 	}
 	leave()
-	lanes.Enter("slow", key(2), true)()
+	// The first to be woken is gone, and never enters.
+	lanes.Begin(key(2))()
 	if want := []Key{key(2), key(1)}; !slices.Equal(woken, want) {
 		t.Errorf("woke %v, want %v", woken, want)
 	}
