@@ -3,10 +3,11 @@ package machine
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/netip"
+	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -64,8 +65,12 @@ func (p *pass) checkIngress(ctx context.Context) *cause.Cause {
 	if !usesLoadBalancer(cluster) && !usesFloatingIP(cluster) {
 		return nil
 	}
-	facts := fmt.Sprint(p.server.Status.Addresses, cluster.Generation, p.peerAddresses(ctx, p.machine))
-	if facts == p.memory.ingressFor && time.Since(p.memory.ingressAt) < 10*p.options.RetryMaxDelay && report.IsTrue(p.machine, api.APIServerIngressReadyCondition) {
+	peers, trusted := p.peers(ctx, p.machine), 10*p.options.RetryMaxDelay
+	if usesFloatingIP(cluster) && slices.Contains(slices.Collect(maps.Values(peers)), true) {
+		p.deadline, trusted = p.options.RetryMaxDelay, p.options.RetryMaxDelay/2
+	}
+	facts := fmt.Sprint(p.server.Status.Addresses, cluster.Generation, peers)
+	if facts == p.memory.ingressFor && time.Since(p.memory.ingressAt) < trusted && report.IsTrue(p.machine, api.APIServerIngressReadyCondition) {
 		return nil
 	}
 	p.memory.ingressFor = ""
@@ -82,25 +87,22 @@ func (p *pass) checkIngress(ctx context.Context) *cause.Cause {
 	})
 }
 
-// peerAddresses holds the cluster's other control planes by name. It changes when one comes, goes or loses a port.
-func (r *Reconciler) peerAddresses(ctx context.Context, member client.Object) map[string][]corev1.NodeAddress {
+// peers tells of each other control plane in the cluster whether it is troubled.
+func (r *Reconciler) peers(ctx context.Context, member client.Object) map[string]bool {
 	machines := &infrav1.OpenStackMachineList{}
 	kube.InCluster(ctx, r.client, machines, member)
-	addresses := map[string][]corev1.NodeAddress{}
+	peers := map[string]bool{}
 	for i := range machines.Items {
 		if peer := &machines.Items[i]; hasIngress(peer) && peer.Name != member.GetName() {
-			addresses[peer.Name] = heldAddresses(peer)
+			peers[peer.Name] = troubled(peer)
 		}
 	}
-	return addresses
+	return peers
 }
 
-// heldAddresses is empty for a machine whose server is gone, though its status keeps them.
-func heldAddresses(machine *infrav1.OpenStackMachine) []corev1.NodeAddress {
-	if machine.Status.FailureReason != nil {
-		return nil
-	}
-	return machine.Status.Addresses
+// troubled is true of a machine that has served and does not now. It may let go of the API floating IP without further sign.
+func troubled(machine *infrav1.OpenStackMachine) bool {
+	return report.Get(machine, api.APIServerIngressReadyCondition) != nil && !report.IsTrue(machine, api.ReadyCondition)
 }
 
 func (p *pass) withCloud(ctx context.Context, use func(ingress) *cause.Cause) *cause.Cause {

@@ -2,7 +2,6 @@ package machine
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -72,14 +71,13 @@ func infrastructureChanged(before, after *infrav1.OpenStackCluster) bool {
 	return before.Generation != after.Generation || before.Status.Ready != after.Status.Ready || !equality.Semantic.DeepEqual(before.Status.Network, after.Status.Network)
 }
 
-// controlPlaneLost, or its port, matters to the others, of which one must take over the API floating IP.
+// controlPlaneLost, for good or for now, matters to the others, of which one must take over the API floating IP.
 func controlPlaneLost() builder.Predicates {
 	return builder.WithPredicates(predicate.Funcs{
 		CreateFunc: func(event.CreateEvent) bool { return false },
 		UpdateFunc: func(e event.UpdateEvent) bool {
 			before, after := e.ObjectOld.(*infrav1.OpenStackMachine), e.ObjectNew.(*infrav1.OpenStackMachine)
-			// A port that is deleted lets go of the address too.
-			return hasIngress(after) && !slices.Equal(heldAddresses(before), heldAddresses(after)) && len(heldAddresses(before)) > 0
+			return troubled(before) != troubled(after)
 		},
 		DeleteFunc: func(e event.DeleteEvent) bool { return hasIngress(e.Object.(*infrav1.OpenStackMachine)) },
 	})
@@ -98,7 +96,7 @@ func (r *Reconciler) machinesOfCluster(ctx context.Context, changed client.Objec
 
 func (r *Reconciler) controlPlanesBeside(ctx context.Context, member client.Object) []reconcile.Request {
 	var requests []reconcile.Request
-	for name := range r.peerAddresses(ctx, member) {
+	for name := range r.peers(ctx, member) {
 		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKey{Namespace: member.GetNamespace(), Name: name}})
 	}
 	return requests

@@ -149,9 +149,10 @@ func TestHistories(t *testing.T) {
 func TestHistoriesThatFoundRareFaults(t *testing.T) {
 	t.Parallel()
 	for seed, what := range map[int]string{
-		17255: "a machine is made again under its name while the cache lags",
-		23799: "the same, in another order",
-		26675: "the holder of the API address loses its port and its server between two polls",
+		17255:      "a machine is made again under its name while the cache lags",
+		23799:      "the same, in another order",
+		1798210223: "the holder of the API address is stopped, and then loses its port",
+		26675:      "the holder of the API address loses its port and its server between two polls",
 	} {
 		if result := histories.Example(seed).play(t); len(result.problems) > 0 {
 			t.Errorf("%s (seed %d): %s", what, seed, result.problems[0])
