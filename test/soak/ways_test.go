@@ -82,8 +82,9 @@ func (w *world) landAfter(delay time.Duration, instead faults.Action) faults.Act
 func (w *world) landAround(same faults.Rule, around func(func()) faults.Action) faults.Action {
 	return func(ctx context.Context, forward faults.Forward) (*http.Response, error) {
 		held := &faults.Held{}
-		same.Skip, same.Times, same.Do = 0, 1, around(func() { w.release(held) })
-		w.injector.Add(same)
+		repetition := same
+		repetition.Skip, repetition.Times, repetition.Do = 0, 1, around(func() { w.release(held) })
+		w.injector.Add(repetition)
 		w.after(10*time.Second, func() { w.release(held) })
 		return held.Hold(faults.GatewayError(http.StatusGatewayTimeout))(ctx, forward)
 	}
