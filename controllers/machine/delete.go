@@ -7,6 +7,7 @@ import (
 
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/kube"
@@ -28,7 +29,7 @@ func (p *pass) remove(ctx context.Context, orphaned bool) (gone bool, own *cause
 		own = p.removeIngress(ctx)
 	}
 	if own == nil && p.server != nil && p.server.DeletionTimestamp.IsZero() {
-		own = p.kubernetes("delete the OpenStackServer", client.IgnoreNotFound(p.client.Delete(ctx, p.server)))
+		own = p.deleteServer(ctx)
 	}
 	if own == nil && p.server == nil && !orphaned {
 		own = p.sweepMembers(ctx)
@@ -45,6 +46,15 @@ func (p *pass) remove(ctx context.Context, orphaned bool) (gone bool, own *cause
 		p.hold(report.Removing, p.waitForServer(report.Deleting()))
 	}
 	return false, own
+}
+
+// deleteServer names the version of a server that has no finalizer yet, or the API server would overlook one that is added meanwhile.
+func (p *pass) deleteServer(ctx context.Context) *cause.Cause {
+	seen := client.Preconditions{UID: &p.server.UID}
+	if !controllerutil.ContainsFinalizer(p.server, infrav1alpha1.OpenStackServerFinalizer) {
+		seen.ResourceVersion = &p.server.ResourceVersion
+	}
+	return p.kubernetes("delete the OpenStackServer", client.IgnoreNotFound(p.client.Delete(ctx, p.server, seen)))
 }
 
 // reportsOnDeletion is false while the server's conditions are still those from before its deletion.

@@ -48,6 +48,8 @@ type Reconciler struct {
 	events    *report.Announcer
 	images    *orcImages
 	memories  kube.Memories[memory]
+	// overtaken holds, by key, the last version of each object that was removed past its finalizer.
+	overtaken sync.Map
 	// tookOver is the time of the first reconcile. An earlier manager's requests were sent before it.
 	tookOver func() time.Time
 }
@@ -82,6 +84,7 @@ type pass struct {
 	server *infrav1alpha1.OpenStackServer
 	// stored is the status that the API server has.
 	stored infrav1alpha1.OpenStackServerStatus
+	writer writer
 
 	// Each of these may be nil.
 	cluster          *clusterv1.Cluster
@@ -100,18 +103,34 @@ type pass struct {
 
 // Reconcile gathers the facts, takes the steps that apply, and writes status once.
 func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
-	defer r.connector.Lanes.Begin(request.NamespacedName)()
-	p, err := r.gather(ctx, request.NamespacedName)
+	key := request.NamespacedName
+	defer r.connector.Lanes.Begin(key)()
+	r.tookOver()
+	if last, found := r.overtaken.Load(key); found {
+		return r.reconcileOvertaken(ctx, last.(*infrav1alpha1.OpenStackServer))
+	}
+	server := &infrav1alpha1.OpenStackServer{}
+	if err := r.store.Get(ctx, key, server); apierrors.IsNotFound(err) {
+		r.forget(key)
+		return ctrl.Result{}, nil
+	} else if err != nil {
+		return ctrl.Result{}, err
+	}
+	p, err := r.gather(ctx, server, r.store)
 	if p == nil {
 		return ctrl.Result{}, err
 	}
+	return p.run(ctx)
+}
+
+func (p *pass) run(ctx context.Context) (ctrl.Result, error) {
 	deleting := !p.server.DeletionTimestamp.IsZero()
 	pause := p.pause()
 	switch {
 	case deleting && (pause == report.Orphaned || pause == report.NotPaused && p.abandoned()):
 		return kube.Outcome(p.letGo(ctx, pause))
 	case pause != report.NotPaused:
-		r.stopWatching(p.key)
+		p.stopWatching(p.key)
 		p.memory.noServer = false
 		report.SetPaused(p.server, pause)
 		return kube.Outcome(p.writeStatus(ctx))
@@ -121,19 +140,19 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	grant := p.connect(ctx)
 	defer grant.Release()
 	if grant.Parked {
-		return ctrl.Result{RequeueAfter: r.options.RetryMaxDelay}, nil
+		return ctrl.Result{RequeueAfter: p.options.RetryMaxDelay}, nil
 	}
 	p.cloud = grant.Connection
 	why := grant.Cause
 	switch {
 	case why != nil && why.Entry().Kind == cause.Credentials:
-		r.fleet.Forget(p.key)
+		p.fleet.Forget(p.key)
 	case why != nil:
 	case deleting:
 		if why = p.remove(ctx); why == nil {
 			return kube.Outcome(p.release(ctx, false))
 		}
-	case r.rooms.MustWait(p.key, p.cloud) && report.Problem(p.server) != nil:
+	case p.rooms.MustWait(p.key, p.cloud) && report.Problem(p.server) != nil:
 		return ctrl.Result{}, nil
 	default:
 		why = p.ensure(ctx)
@@ -141,19 +160,15 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	return p.conclude(ctx, before, why)
 }
 
-// gather returns nil for an object that is gone, not ours, or needs nothing.
-func (r *Reconciler) gather(ctx context.Context, key client.ObjectKey) (*pass, error) {
-	r.tookOver()
-	p := &pass{Reconciler: r, key: key, server: &infrav1alpha1.OpenStackServer{}}
-	err := r.store.Get(ctx, key, p.server)
-	if apierrors.IsNotFound(err) || err == nil && (kube.BeingMoved(p.server) || !p.server.DeletionTimestamp.IsZero() && !p.hasFinalizer()) {
+// gather returns nil for an object that is not ours, or needs nothing.
+func (r *Reconciler) gather(ctx context.Context, server *infrav1alpha1.OpenStackServer, writes writer) (*pass, error) {
+	key := client.ObjectKeyFromObject(server)
+	p := &pass{Reconciler: r, key: key, server: server, writer: writes}
+	if kube.BeingMoved(server) || !server.DeletionTimestamp.IsZero() && !p.hasFinalizer() {
 		r.forget(key)
 		return nil, nil
 	}
-	if err == nil {
-		err = p.gatherOwners(ctx)
-	}
-	if err != nil {
+	if err := p.gatherOwners(ctx); err != nil {
 		return nil, err
 	}
 	if !p.watched() || p.machine != nil && kube.BeingMoved(p.machine) {

@@ -165,5 +165,5 @@ func (p *pass) release(ctx context.Context, keepAddress bool) error {
 	if err := p.releaseClaim(ctx, keepAddress); err != nil {
 		return err
 	}
-	return p.store.Patch(ctx, p.server, func() { controllerutil.RemoveFinalizer(p.server, infrav1alpha1.OpenStackServerFinalizer) })
+	return p.writer.Patch(ctx, p.server, func() { controllerutil.RemoveFinalizer(p.server, infrav1alpha1.OpenStackServerFinalizer) })
 }

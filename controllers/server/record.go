@@ -9,12 +9,19 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
 )
+
+// writer stores the changes that a pass makes to its object.
+type writer interface {
+	Patch(ctx context.Context, object client.Object, change func()) error
+	UpdateStatus(ctx context.Context, object client.Object) error
+}
 
 func (p *pass) token() string { return p.server.Annotations[api.OwnerTokenAnnotation] }
 
@@ -69,7 +76,7 @@ func (p *pass) takeOwnership(ctx context.Context, existing *cloud.Server) *cause
 
 // annotate stores a change of metadata. Setting "" removes an annotation.
 func (p *pass) annotate(ctx context.Context, change func(set func(key, value string))) *cause.Cause {
-	return p.kubernetes("update the OpenStackServer", p.store.Patch(ctx, p.server, func() {
+	return p.kubernetes("update the OpenStackServer", p.writer.Patch(ctx, p.server, func() {
 		change(func(key, value string) {
 			if value == "" {
 				delete(p.server.Annotations, key)
@@ -85,7 +92,7 @@ func (p *pass) writeStatus(ctx context.Context) error {
 	if equality.Semantic.DeepEqual(p.stored, p.server.Status) {
 		return nil
 	}
-	err := p.store.UpdateStatus(ctx, p.server)
+	err := p.writer.UpdateStatus(ctx, p.server)
 	if err == nil {
 		p.stored = *p.server.Status.DeepCopy()
 	}

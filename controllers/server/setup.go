@@ -49,6 +49,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, identities *cloud.Identities, 
 
 	built, err := r.connector.Watch(ctrl.NewControllerManagedBy(mgr)).
 		For(&infrav1alpha1.OpenStackServer{}, r.store.NotOwnWrites()).
+		Watches(&infrav1alpha1.OpenStackServer{}, handler.Funcs{DeleteFunc: r.noteRemoval}).
 		Watches(&infrav1.OpenStackMachine{}, &handler.EnqueueRequestForObject{}, kube.On(machineChanged)).
 		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(r.serversOfCluster), kube.On(kube.PauseChanged)).
 		Watches(&infrav1.OpenStackCluster{}, handler.EnqueueRequestsFromMapFunc(r.serversOfCluster), kube.On(identityChanged)).
