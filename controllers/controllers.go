@@ -47,19 +47,19 @@ type Shared struct {
 // Setup adds the machine and server controllers. Their watchers end with ctx.
 func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Shared, error) {
 	identities, pool := cloud.NewIdentities(mgr.GetCache(), mgr.GetAPIReader(), o.DefaultCA), cloud.NewPool(o.Cloud)
-	servers, err := server.Setup(ctx, mgr, identities, pool, server.Options{
+	watchers, err := server.Setup(ctx, mgr, identities, pool, server.Options{
 		WatchFilter: o.WatchFilter, Concurrency: o.Concurrency, Fleet: o.Fleet, RetryMaxDelay: o.RetryMaxDelay,
 		BuildOverdueAfter: o.BuildOverdueAfter, VolumeOverdueAfter: o.VolumeOverdueAfter, LateCreateWindow: o.LateCreateWindow,
 	})
 	if err != nil {
 		return Shared{}, fmt.Errorf("setting up the OpenStackServer controller: %w", err)
 	}
-	err = machine.Setup(mgr, identities, pool, servers.Fleet(), machine.Options{
+	err = machine.Setup(mgr, identities, pool, watchers, machine.Options{
 		WatchFilter: o.WatchFilter, Concurrency: o.Concurrency, RetryMaxDelay: o.RetryMaxDelay, PollInterval: o.Fleet.BusyInterval,
 		MemberOverdueAfter: o.MemberOverdueAfter, CleanupGrace: o.CleanupGrace, LateCreateWindow: o.LateCreateWindow,
 	})
 	if err != nil {
 		return Shared{}, fmt.Errorf("setting up the OpenStackMachine controller: %w", err)
 	}
-	return Shared{Scopes: cloud.ScopeFactory{Identities: identities, Pool: pool}, Fleet: servers.Fleet()}, nil
+	return Shared{Scopes: cloud.ScopeFactory{Identities: identities, Pool: pool}, Fleet: watchers}, nil
 }

@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
-	"github.com/capo-candor/candor/controllers/internal/access"
+	"github.com/capo-candor/candor/controllers/internal/base"
 	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/controllers/internal/pace"
 	"github.com/capo-candor/candor/controllers/internal/report"
@@ -39,17 +39,12 @@ type Options struct {
 	LateCreateWindow time.Duration
 }
 
-// Reconciler reconciles OpenStackMachines.
-type Reconciler struct {
-	options   Options
-	client    client.Client
-	store     *kube.Store
-	connector *access.Connector
-	fleet     *fleet.Fleet
-	events    *report.Announcer
-	memories  kube.Memories[memory]
-	// tookOver is the time of the first reconcile. An earlier manager's requests were sent before it.
-	tookOver func() time.Time
+// reconciler reconciles OpenStackMachines.
+type reconciler struct {
+	*base.Controller
+	options  Options
+	fleet    *fleet.Fleet
+	memories kube.Memories[memory]
 }
 
 // memory spares requests and Events. Losing it costs only those.
@@ -70,7 +65,8 @@ type memory struct {
 
 // pass is one reconcile.
 type pass struct {
-	*Reconciler
+	*reconciler
+	base.Schedule
 	key     client.ObjectKey
 	memory  *memory
 	machine *infrav1.OpenStackMachine
@@ -82,16 +78,11 @@ type pass struct {
 	cluster          *clusterv1.Cluster
 	openStackCluster *infrav1.OpenStackCluster
 	server           *infrav1alpha1.OpenStackServer
-
-	// interrupted, if set, ends the pass without a report: a write came too late, or the cloud's lane is full.
-	interrupted *ctrl.Result
-	// deadline, if set, is the longest time until the next pass.
-	deadline time.Duration
 }
 
 // Reconcile gathers the facts, takes the steps that apply, and writes status once.
-func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
-	defer r.connector.Lanes.Begin(request.NamespacedName)()
+func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+	defer r.Begin(request.NamespacedName)()
 	p, err := r.gather(ctx, request.NamespacedName)
 	if p == nil {
 		return ctrl.Result{}, err
@@ -105,7 +96,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	case deleting && (pause == report.NotPaused || pause == report.Orphaned):
 		var gone bool
 		if gone, own = p.remove(ctx, pause == report.Orphaned); gone {
-			return kube.Outcome(r.store.Patch(ctx, p.machine, func() { controllerutil.RemoveFinalizer(p.machine, infrav1.MachineFinalizer) }))
+			return kube.Outcome(r.Store.Patch(ctx, p.machine, func() { controllerutil.RemoveFinalizer(p.machine, infrav1.MachineFinalizer) }))
 		}
 	case pause != report.NotPaused:
 		return kube.Outcome(p.writeStatus(ctx))
@@ -113,33 +104,33 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		own = p.ensure(ctx)
 	}
 
-	if p.interrupted != nil {
-		return *p.interrupted, nil
+	if p.Interrupted() {
+		return p.Result(0), nil
 	}
 	if err := p.writeStatus(ctx); err != nil {
 		return kube.Outcome(err)
 	}
 	p.announce(ctx, own)
-	return ctrl.Result{RequeueAfter: pace.Sooner(p.memory.backoff.Next(own, r.options.RetryMaxDelay), p.deadline)}, nil
+	return p.Result(p.memory.backoff.Next(own, r.options.RetryMaxDelay)), nil
 }
 
 // gather returns nil for an object that is gone, not ours, or needs nothing.
-func (r *Reconciler) gather(ctx context.Context, key client.ObjectKey) (*pass, error) {
-	p := &pass{Reconciler: r, key: key, machine: &infrav1.OpenStackMachine{}}
-	err := r.store.Get(ctx, key, p.machine)
+func (r *reconciler) gather(ctx context.Context, key client.ObjectKey) (*pass, error) {
+	p := &pass{reconciler: r, key: key, machine: &infrav1.OpenStackMachine{}}
+	err := r.Store.Get(ctx, key, p.machine)
 	if apierrors.IsNotFound(err) || err == nil && !p.needsCare() {
-		r.connector.Dependents.Forget(key)
+		r.Connector.Dependents.Forget(key)
 		r.memories.Forget(key)
 		return nil, nil
 	}
 	if err == nil {
-		p.owner, err = kube.Find[clusterv1.Machine](ctx, r.client, key.Namespace, kube.OwnerName(p.machine, "Machine"))
+		p.owner, err = kube.Find[clusterv1.Machine](ctx, r.Client, key.Namespace, kube.OwnerName(p.machine, "Machine"))
 	}
 	if err == nil {
-		p.cluster, p.openStackCluster, err = kube.FindClusters(ctx, r.client, key.Namespace, p.clusterName())
+		p.cluster, p.openStackCluster, err = kube.FindClusters(ctx, r.Client, key.Namespace, p.clusterName())
 	}
 	if err == nil {
-		p.server, err = kube.Find[infrav1alpha1.OpenStackServer](ctx, r.client, key.Namespace, key.Name)
+		p.server, err = kube.Find[infrav1alpha1.OpenStackServer](ctx, r.Client, key.Namespace, key.Name)
 	}
 	if err != nil {
 		return nil, err
@@ -195,13 +186,5 @@ func (p *pass) writeStatus(ctx context.Context) error {
 	if equality.Semantic.DeepEqual(p.stored.Status, p.machine.Status) {
 		return nil
 	}
-	return p.store.UpdateStatus(ctx, p.machine)
-}
-
-// kubernetes explains a failed write, and notes one that only came too late.
-func (p *pass) kubernetes(what string, err error) *cause.Cause {
-	if apierrors.IsConflict(err) {
-		p.interrupted = &kube.Again
-	}
-	return cause.OfKubernetes(what, err)
+	return p.Store.UpdateStatus(ctx, p.machine)
 }

@@ -21,7 +21,7 @@ func (p *pass) remove(ctx context.Context, orphaned bool) (gone bool, own *cause
 	if p.server == nil {
 		// The cache may not have a server yet that was created a moment ago.
 		var err error
-		if p.server, err = kube.Find[infrav1alpha1.OpenStackServer](ctx, p.store.Live, p.key.Namespace, p.key.Name); err != nil {
+		if p.server, err = kube.Find[infrav1alpha1.OpenStackServer](ctx, p.Store.Live, p.key.Namespace, p.key.Name); err != nil {
 			own = cause.OfKubernetes("read the OpenStackServer", err)
 		}
 	}
@@ -54,7 +54,7 @@ func (p *pass) deleteServer(ctx context.Context) *cause.Cause {
 	if !controllerutil.ContainsFinalizer(p.server, infrav1alpha1.OpenStackServerFinalizer) {
 		seen.ResourceVersion = &p.server.ResourceVersion
 	}
-	return p.kubernetes("delete the OpenStackServer", client.IgnoreNotFound(p.client.Delete(ctx, p.server, seen)))
+	return p.ExplainWrite("delete the OpenStackServer", client.IgnoreNotFound(p.Client.Delete(ctx, p.server, seen)))
 }
 
 // reportsOnDeletion is false while the server's conditions are still those from before its deletion.
@@ -76,9 +76,9 @@ func (p *pass) removeIngress(ctx context.Context) *cause.Cause {
 		return in.removeFloatingIP(ctx)
 	})
 	left := p.options.CleanupGrace - time.Since(p.machine.DeletionTimestamp.Time)
-	if why != nil && (p.interrupted != nil || left > 0 && !kube.Abandoned(p.machine)) {
+	if why != nil && (p.Interrupted() || left > 0 && !kube.Abandoned(p.machine)) {
 		report.Set(p.machine, api.APIServerIngressReadyCondition, why)
-		p.deadline = left
+		p.Recheck(left)
 		return why
 	}
 	report.Set(p.machine, api.APIServerIngressReadyCondition, report.Deleting())
@@ -90,7 +90,7 @@ func (p *pass) removeIngress(ctx context.Context) *cause.Cause {
 
 func (p *pass) leaveIngress(why *cause.Cause) {
 	p.memory.memberMayLandUntil = time.Time{}
-	p.events.Warn(p.machine, api.LeftBehindEvent, "Left in OpenStack, if it exists: %s. %s", p.ingressNames(), why.EventText())
+	p.Events.Warn(p.machine, api.LeftBehindEvent, "Left in OpenStack, if it exists: %s. %s", p.ingressNames(), why.EventText())
 }
 
 // ingressRemoved reports whether a deletion is past the member and the floating IP.

@@ -85,7 +85,7 @@ func (in ingress) removeFloatingIP(ctx context.Context) *cause.Cause {
 	switch err := in.cloud.DeleteFloatingIP(ctx, ip); {
 	case cause.HasStatus(err, 403):
 		// Policy will not change in two minutes. Deleting the port detaches the address.
-		in.events.Warn(in.machine, api.LeftBehindEvent, "Left in OpenStack, detached: floating IP %s (%s). Neutron refused to delete it: %s", ip.Address, ip.ID, cause.Words(err))
+		in.Events.Warn(in.machine, api.LeftBehindEvent, "Left in OpenStack, detached: floating IP %s (%s). Neutron refused to delete it: %s", ip.Address, ip.ID, cause.Words(err))
 	case err != nil:
 		return cause.Of(err)
 	default:

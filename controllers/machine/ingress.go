@@ -10,7 +10,6 @@ import (
 
 	"k8s.io/utils/ptr"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
-	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/api"
@@ -49,7 +48,7 @@ func (p *pass) ensureIngress(ctx context.Context) *cause.Cause {
 	case why == nil:
 	case why.Reason == api.WaitingForLoadBalancerReason:
 		why = p.judgeMemberWait(why, stored)
-	case report.IsTrue(p.machine, api.APIServerIngressReadyCondition) && (report.Blind(why) || why.Reason == api.WaitingForClusterInfrastructureReason):
+	case report.IsTrue(p.machine, api.APIServerIngressReadyCondition) && (why.Blind() || why.Reason == api.WaitingForClusterInfrastructureReason):
 		return why
 	}
 	report.Set(p.machine, api.APIServerIngressReadyCondition, why)
@@ -67,7 +66,8 @@ func (p *pass) checkIngress(ctx context.Context) *cause.Cause {
 	}
 	peers, trusted := p.peers(ctx, p.machine), 10*p.options.RetryMaxDelay
 	if usesFloatingIP(cluster) && slices.Contains(slices.Collect(maps.Values(peers)), true) {
-		p.deadline, trusted = p.options.RetryMaxDelay, p.options.RetryMaxDelay/2
+		p.Recheck(p.options.RetryMaxDelay)
+		trusted = p.options.RetryMaxDelay / 2
 	}
 	facts := fmt.Sprint(p.server.Status.Addresses, cluster.Generation, peers)
 	if facts == p.memory.ingressFor && time.Since(p.memory.ingressAt) < trusted && report.IsTrue(p.machine, api.APIServerIngressReadyCondition) {
@@ -88,9 +88,9 @@ func (p *pass) checkIngress(ctx context.Context) *cause.Cause {
 }
 
 // peers tells of each other control plane in the cluster whether it is troubled.
-func (r *Reconciler) peers(ctx context.Context, member client.Object) map[string]bool {
+func (r *reconciler) peers(ctx context.Context, member client.Object) map[string]bool {
 	machines := &infrav1.OpenStackMachineList{}
-	kube.InCluster(ctx, r.client, machines, member)
+	kube.ListInCluster(ctx, r.Client, machines, member)
 	peers := map[string]bool{}
 	for i := range machines.Items {
 		if peer := &machines.Items[i]; hasIngress(peer) && peer.Name != member.GetName() {
@@ -113,11 +113,11 @@ func (p *pass) withCloud(ctx context.Context, use func(ingress) *cause.Cause) *c
 	if p.server != nil {
 		request.Home, request.Identities = access.HomeOf(p.server), append(request.Identities, p.server.Spec.IdentityRef)
 	}
-	grant := p.connector.Connect(ctx, request)
+	grant := p.Connector.Connect(ctx, request)
 	defer grant.Release()
 	switch {
 	case grant.Parked:
-		p.interrupted = &ctrl.Result{RequeueAfter: p.options.RetryMaxDelay}
+		p.Interrupt(p.options.RetryMaxDelay)
 		return report.Provisioning()
 	case grant.Cause != nil:
 		return grant.Cause

@@ -33,15 +33,15 @@ func (p *pass) ensureServer(ctx context.Context) *cause.Cause {
 		}
 		p.server = server
 	}
-	err := p.store.Patch(ctx, p.machine, func() { controllerutil.AddFinalizer(p.machine, infrav1.MachineFinalizer) })
+	err := p.Store.Patch(ctx, p.machine, func() { controllerutil.AddFinalizer(p.machine, infrav1.MachineFinalizer) })
 	if err != nil || !create {
-		return p.kubernetes("update the OpenStackMachine", err)
+		return p.ExplainWrite("update the OpenStackMachine", err)
 	}
-	err = p.client.Create(ctx, p.server)
+	err = p.Client.Create(ctx, p.server)
 	if apierrors.IsInvalid(err) {
 		return cause.New(api.InvalidMachineSpecReason, "The OpenStackServer for this spec is refused: %s", cause.Clean(err.Error()))
 	}
-	return p.kubernetes("create the OpenStackServer", client.IgnoreAlreadyExists(err))
+	return p.ExplainWrite("create the OpenStackServer", client.IgnoreAlreadyExists(err))
 }
 
 func (p *pass) newServer() (*infrav1alpha1.OpenStackServer, *cause.Cause) {
@@ -95,12 +95,12 @@ func (p *pass) publishProviderID(ctx context.Context) *cause.Cause {
 	}
 	// If a twin has taken the first server's place, status must not name the old one beside the new providerID.
 	if stored := p.stored.Status.InstanceID; stored != nil && *stored != *p.server.Status.InstanceID {
-		if why := p.kubernetes("update the OpenStackMachine's status", p.writeStatus(ctx)); why != nil {
+		if why := p.ExplainWrite("update the OpenStackMachine's status", p.writeStatus(ctx)); why != nil {
 			return why
 		}
 	}
 	region := ptr.Deref(p.machine.Spec.IdentityRef, infrav1.OpenStackIdentityReference{}).Region
-	return p.kubernetes("set the providerID", p.store.Patch(ctx, p.machine, func() {
+	return p.ExplainWrite("set the providerID", p.Store.Patch(ctx, p.machine, func() {
 		p.machine.Spec.ProviderID = ptr.To(fmt.Sprintf("openstack://%s/%s", region, *p.server.Status.InstanceID))
 	}))
 }

@@ -2,8 +2,6 @@ package machine
 
 import (
 	"context"
-	"sync"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/utils/ptr"
@@ -14,44 +12,32 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/capo-candor/candor/controllers/internal/access"
+	"github.com/capo-candor/candor/controllers/internal/base"
 	"github.com/capo-candor/candor/controllers/internal/kube"
-	"github.com/capo-candor/candor/controllers/internal/pace"
-	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/fleet"
 )
 
 // Setup adds the controller to a manager.
 func Setup(mgr ctrl.Manager, identities *cloud.Identities, pool *cloud.Pool, watchers *fleet.Fleet, options Options) error {
-	waker := &pace.Waker{}
-	r := &Reconciler{
-		options: options, client: mgr.GetClient(), fleet: watchers, tookOver: sync.OnceValue(time.Now),
-		store:     &kube.Store{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},
-		connector: &access.Connector{Identities: identities, Pool: pool, Lanes: pace.NewLanes(options.Concurrency, waker.Wake)},
-		events:    report.NewAnnouncer(mgr.GetEventRecorderFor("openstackmachine-controller")),
-	}
+	common, watches := base.New(mgr, base.Config{
+		For: &infrav1.OpenStackMachine{}, EventSource: "openstackmachine-controller",
+		Identities: identities, Pool: pool, Concurrency: options.Concurrency, RetryMaxDelay: options.RetryMaxDelay,
+	})
+	r := &reconciler{Controller: common, options: options, fleet: watchers}
 	ofMachine := util.MachineToInfrastructureMapFunc(infrav1.SchemeGroupVersion.WithKind("OpenStackMachine"))
-	return r.connector.Watch(ctrl.NewControllerManagedBy(mgr)).
-		For(&infrav1.OpenStackMachine{}, r.store.NotOwnWrites()).
+	return watches.
 		// A server has its machine's name. Stock's have no controller reference for Owns to follow.
 		Watches(&infrav1alpha1.OpenStackServer{}, &handler.EnqueueRequestForObject{}, kube.On(serverChanged)).
 		Watches(&clusterv1.Machine{}, handler.EnqueueRequestsFromMapFunc(ofMachine), kube.On(ownerChanged)).
 		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(r.machinesOfCluster), kube.On(clusterChanged)).
 		Watches(&infrav1.OpenStackCluster{}, handler.EnqueueRequestsFromMapFunc(r.machinesOfCluster), kube.On(infrastructureChanged)).
 		Watches(&infrav1.OpenStackMachine{}, handler.EnqueueRequestsFromMapFunc(r.controlPlanesBeside), controlPlaneLost()).
-		WatchesRawSource(waker).
-		WithOptions(controller.Options{
-			MaxConcurrentReconciles: options.Concurrency * pace.WorkersPerLane,
-			UsePriorityQueue:        ptr.To(true),
-			RateLimiter:             pace.ErrorLimiter(options.RetryMaxDelay),
-		}).
 		Complete(r)
 }
 
@@ -84,17 +70,17 @@ func controlPlaneLost() builder.Predicates {
 }
 
 // machinesOfCluster also goes through the Machines: an OpenStackMachine gets its cluster label only later.
-func (r *Reconciler) machinesOfCluster(ctx context.Context, changed client.Object) []reconcile.Request {
+func (r *reconciler) machinesOfCluster(ctx context.Context, changed client.Object) []reconcile.Request {
 	owners := &clusterv1.MachineList{}
-	kube.InCluster(ctx, r.client, owners, changed)
-	requests := kube.InCluster(ctx, r.client, &infrav1.OpenStackMachineList{}, changed)
+	kube.ListInCluster(ctx, r.Client, owners, changed)
+	requests := kube.RequestsInCluster(ctx, r.Client, &infrav1.OpenStackMachineList{}, changed)
 	for _, owner := range owners.Items {
 		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKey{Namespace: owner.Namespace, Name: owner.Spec.InfrastructureRef.Name}})
 	}
 	return requests
 }
 
-func (r *Reconciler) controlPlanesBeside(ctx context.Context, member client.Object) []reconcile.Request {
+func (r *reconciler) controlPlanesBeside(ctx context.Context, member client.Object) []reconcile.Request {
 	var requests []reconcile.Request
 	for name := range r.peers(ctx, member) {
 		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKey{Namespace: member.GetNamespace(), Name: name}})

@@ -31,7 +31,7 @@ func (p *pass) reconcileMachineState() (serverReady bool) {
 	}
 	p.copyConditions(api.AuthenticatedCondition, api.CloudReachableCondition, api.FloatingAddressFromPoolReadyCondition)
 	why := report.CauseIn(server, api.ReadyCondition)
-	if report.Blind(why) && server.DeletionTimestamp.IsZero() && report.IsTrue(p.machine, api.ReadyCondition) {
+	if why.Blind() && server.DeletionTimestamp.IsZero() && report.IsTrue(p.machine, api.ReadyCondition) {
 		return false
 	}
 	if id := kube.ProvidedID(p.machine); id != "" && id != ptr.Deref(server.Status.InstanceID, id) {
@@ -98,7 +98,7 @@ func (p *pass) judgeFailure(why *cause.Cause) {
 	state := ptr.Deref(p.server.Status.InstanceState, "")
 	neverRan := kube.ProvidedID(p.machine) == "" && !p.server.Status.Ready
 	switch {
-	case report.Blind(why) || !p.server.DeletionTimestamp.IsZero():
+	case why.Blind() || !p.server.DeletionTimestamp.IsZero():
 	case why != nil && (why.Reason == api.InstanceDeletedReason || state == infrav1.InstanceStateError && neverRan):
 		status.FailureReason, status.FailureMessage = ptr.To(capoerrors.DeprecatedCAPIUpdateMachineError), &why.Message
 	default:
@@ -108,7 +108,7 @@ func (p *pass) judgeFailure(why *cause.Cause) {
 
 // hold reports a cause that keeps the instance from being made or deleted.
 func (p *pass) hold(phase report.Phase, why *cause.Cause) {
-	if report.Blind(why) && phase != report.Removing && report.IsTrue(p.machine, api.ReadyCondition) {
+	if why.Blind() && phase != report.Removing && report.IsTrue(p.machine, api.ReadyCondition) {
 		return
 	}
 	report.SetInstance(p.machine, phase, why)
@@ -118,10 +118,10 @@ func (p *pass) hold(phase report.Phase, why *cause.Cause) {
 
 // holdReady reports a cause that arises once the instance runs. One that tells nothing new leaves a ready machine ready.
 func (p *pass) holdReady(why *cause.Cause) {
-	if report.Blind(why) {
+	if why.Blind() {
 		report.SetAccess(p.machine, why)
 	}
-	noNews := report.Blind(why) || why.Reason == api.WaitingForClusterInfrastructureReason
+	noNews := why.Blind() || why.Reason == api.WaitingForClusterInfrastructureReason
 	if noNews && report.IsTrue(p.machine, api.ReadyCondition) {
 		return
 	}
@@ -153,5 +153,5 @@ func (p *pass) announce(ctx context.Context, own *cause.Cause) {
 		// The server's problem has taken over, or the deletion has given up. Neither is a recovery.
 		return
 	}
-	p.events.Change(ctx, p.machine, &p.memory.told, before, own)
+	p.Events.Change(ctx, p.machine, &p.memory.told, before, own)
 }

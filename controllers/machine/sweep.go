@@ -12,7 +12,7 @@ import (
 
 // inheritDoubt allows for a member that an earlier manager asked for, unless ingress had long been in order by then.
 func (p *pass) inheritDoubt() {
-	tookOver, window := p.tookOver(), p.options.LateCreateWindow
+	tookOver, window := p.TookOver(), p.options.LateCreateWindow
 	if !p.memory.seen && p.controlPlane() && p.machine.Status.InstanceID != nil {
 		ingress := report.Get(p.machine, api.APIServerIngressReadyCondition)
 		if !report.IsTrue(p.machine, api.APIServerIngressReadyCondition) || tookOver.Sub(ingress.LastTransitionTime.Time) < window {
@@ -33,7 +33,7 @@ func (p *pass) sweepMembers(ctx context.Context) *cause.Cause {
 	switch {
 	case why == nil && left > 0:
 		return report.AwaitingLateCreate(p.options.LateCreateWindow).RetryIn(min(left, p.options.RetryMaxDelay))
-	case why == nil || p.interrupted != nil || -left < p.options.CleanupGrace:
+	case why == nil || p.Interrupted() || -left < p.options.CleanupGrace:
 		return why
 	default:
 		p.leaveIngress(why)

@@ -37,17 +37,17 @@ func (a *attempt) claimAddress(ctx context.Context) *cause.Cause {
 
 func (p *pass) poolAddress(ctx context.Context) (string, *cause.Cause) {
 	pool := p.server.Spec.FloatingIPPoolRef
-	claim, err := kube.Find[ipamv1.IPAddressClaim](ctx, p.client, p.key.Namespace, names.GetFloatingAddressClaimName(p.key.Name))
+	claim, err := kube.Find[ipamv1.IPAddressClaim](ctx, p.Client, p.key.Namespace, names.GetFloatingAddressClaimName(p.key.Name))
 	if err == nil && claim == nil {
 		claim = p.newClaim()
-		if err = p.client.Create(ctx, claim); err == nil {
-			p.events.Note(p.server, "CreatingIPAddressClaim", "Creating IPAddressClaim %s/%s", claim.Namespace, claim.Name)
+		if err = p.Client.Create(ctx, claim); err == nil {
+			p.Events.Note(p.server, "CreatingIPAddressClaim", "Creating IPAddressClaim %s/%s", claim.Namespace, claim.Name)
 		}
 	}
 	if client.IgnoreAlreadyExists(err) != nil {
 		return "", cause.OfKubernetes("create the IPAddressClaim", err)
 	}
-	address, err := kube.Find[ipamv1.IPAddress](ctx, p.client, p.key.Namespace, claim.Status.AddressRef.Name)
+	address, err := kube.Find[ipamv1.IPAddress](ctx, p.Client, p.key.Namespace, claim.Status.AddressRef.Name)
 	if err != nil {
 		return "", cause.OfKubernetes("read the IPAddress", err)
 	}
@@ -89,7 +89,7 @@ func (p *pass) attachAddress(ctx context.Context, addresses *[]corev1.NodeAddres
 		return nil
 	}
 	defer func() {
-		if !report.Blind(why) {
+		if !why.Blind() {
 			report.Set(p.server, api.FloatingAddressFromPoolReadyCondition, why)
 		}
 	}()
@@ -126,16 +126,16 @@ func (p *pass) releaseClaim(ctx context.Context, keep bool) error {
 	if p.server.Spec.FloatingIPPoolRef == nil {
 		return nil
 	}
-	claim, err := kube.Find[ipamv1.IPAddressClaim](ctx, p.store.Live, p.key.Namespace, names.GetFloatingAddressClaimName(p.key.Name))
+	claim, err := kube.Find[ipamv1.IPAddressClaim](ctx, p.Store.Live, p.key.Namespace, names.GetFloatingAddressClaimName(p.key.Name))
 	if claim == nil {
 		return err
 	}
 	before := claim.DeepCopy()
 	if controllerutil.RemoveFinalizer(claim, infrav1.IPClaimMachineFinalizer) {
-		err = p.client.Patch(ctx, claim, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+		err = p.Client.Patch(ctx, claim, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 	}
 	if err == nil && !keep {
-		err = p.client.Delete(ctx, claim)
+		err = p.Client.Delete(ctx, claim)
 	}
 	return client.IgnoreNotFound(err)
 }

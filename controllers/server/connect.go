@@ -24,7 +24,7 @@ func (p *pass) connect(ctx context.Context) access.Grant {
 		Urgent: !p.server.Status.Ready || !p.server.DeletionTimestamp.IsZero(),
 	}
 	if p.instanceID() == "" && len(p.recordedPorts()) == 0 && !p.inDoubt() {
-		grant := p.connector.Connect(ctx, request)
+		grant := p.Connector.Connect(ctx, request)
 		if grant.Connection == nil || home == (access.Home{}) || home == access.At(grant.Connection) {
 			return grant
 		}
@@ -41,7 +41,7 @@ func (p *pass) connect(ctx context.Context) access.Grant {
 		// Stock made it, and only ever with the server's own identity.
 		request.Identities = []infrav1.OpenStackIdentityReference{own, current}
 	}
-	return p.connector.Connect(ctx, request)
+	return p.Connector.Connect(ctx, request)
 }
 
 // currentIdentity is the owner's, since the server's own cannot be changed when a Secret is retired.
@@ -60,7 +60,7 @@ func (p *pass) currentIdentity() infrav1.OpenStackIdentityReference {
 // A port made just before a crash is on no record, so the move names what might stay behind.
 func (p *pass) moveHome(ctx context.Context, to *cloud.Connection) (moved bool, why *cause.Cause) {
 	ports, problems := resolve.Resolver{Cloud: to}.Ports(ctx, p.key.Name, p.clusterName(), &p.server.Spec)
-	if i := slices.IndexFunc(problems, func(c *cause.Cause) bool { return c.Entry().Blind() }); i >= 0 {
+	if i := slices.IndexFunc(problems, (*cause.Cause).Blind); i >= 0 {
 		return false, problems[i]
 	}
 	if len(ports) == 0 {
@@ -75,7 +75,7 @@ func (p *pass) moveHome(ctx context.Context, to *cloud.Connection) (moved bool, 
 		set(api.RegionAnnotation, to.Region)
 	})
 	if why == nil {
-		p.events.Warn(p.eventTarget(), api.LeftBehindEvent, "The credentials now lead to project %s in region %q. Left in project %s in region %q, if they were made: %s.",
+		p.Events.Warn(p.eventTarget(), api.LeftBehindEvent, "The credentials now lead to project %s in region %q. Left in project %s in region %q, if they were made: %s.",
 			to.ProjectID, to.Region, from.Project, from.Region, p.resourceNames())
 	}
 	return why == nil, why

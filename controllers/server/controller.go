@@ -14,7 +14,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/capo-candor/candor/controllers/internal/access"
+	"github.com/capo-candor/candor/controllers/internal/base"
 	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/controllers/internal/pace"
 	"github.com/capo-candor/candor/controllers/internal/report"
@@ -37,21 +37,16 @@ type Options struct {
 	LateCreateWindow time.Duration
 }
 
-// Reconciler reconciles OpenStackServers.
-type Reconciler struct {
-	options   Options
-	client    client.Client
-	store     *kube.Store
-	connector *access.Connector
-	fleet     *fleet.Fleet
-	rooms     *pace.Rooms
-	events    *report.Announcer
-	images    *orcImages
-	memories  kube.Memories[memory]
+// reconciler reconciles OpenStackServers.
+type reconciler struct {
+	*base.Controller
+	options  Options
+	fleet    *fleet.Fleet
+	rooms    *pace.Rooms
+	images   *orcImages
+	memories kube.Memories[memory]
 	// overtaken holds, by key, the last version of each object that was removed past its finalizer.
 	overtaken sync.Map
-	// tookOver is the time of the first reconcile. An earlier manager's requests were sent before it.
-	tookOver func() time.Time
 }
 
 // memory spares requests and Events. Losing it costs only those.
@@ -78,7 +73,8 @@ type memory struct {
 
 // pass is one reconcile.
 type pass struct {
-	*Reconciler
+	*reconciler
+	base.Schedule
 	key    client.ObjectKey
 	memory *memory
 	server *infrav1alpha1.OpenStackServer
@@ -94,29 +90,24 @@ type pass struct {
 
 	// instanceReady is set once the server itself is in order, whatever else holds the object up.
 	instanceReady bool
-	// recheck asks for another pass after this long, even without a cause.
-	recheck time.Duration
-	// outdated is set when a write lost to another. The pass then reports nothing.
-	outdated bool
-	rivals   func() ([]infrav1alpha1.OpenStackServer, error)
+	rivals        func() ([]infrav1alpha1.OpenStackServer, error)
 }
 
 // Reconcile gathers the facts, takes the steps that apply, and writes status once.
-func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	key := request.NamespacedName
-	defer r.connector.Lanes.Begin(key)()
-	r.tookOver()
+	defer r.Begin(key)()
 	if last, found := r.overtaken.Load(key); found {
 		return r.reconcileOvertaken(ctx, last.(*infrav1alpha1.OpenStackServer))
 	}
 	server := &infrav1alpha1.OpenStackServer{}
-	if err := r.store.Get(ctx, key, server); apierrors.IsNotFound(err) {
+	if err := r.Store.Get(ctx, key, server); apierrors.IsNotFound(err) {
 		r.forget(key)
 		return ctrl.Result{}, nil
 	} else if err != nil {
 		return ctrl.Result{}, err
 	}
-	p, err := r.gather(ctx, server, r.store)
+	p, err := r.gather(ctx, server, r.Store)
 	if p == nil {
 		return ctrl.Result{}, err
 	}
@@ -161,9 +152,9 @@ func (p *pass) run(ctx context.Context) (ctrl.Result, error) {
 }
 
 // gather returns nil for an object that is not ours, or needs nothing.
-func (r *Reconciler) gather(ctx context.Context, server *infrav1alpha1.OpenStackServer, writes writer) (*pass, error) {
+func (r *reconciler) gather(ctx context.Context, server *infrav1alpha1.OpenStackServer, writes writer) (*pass, error) {
 	key := client.ObjectKeyFromObject(server)
-	p := &pass{Reconciler: r, key: key, server: server, writer: writes}
+	p := &pass{reconciler: r, key: key, server: server, writer: writes}
 	if kube.BeingMoved(server) || !server.DeletionTimestamp.IsZero() && !p.hasFinalizer() {
 		r.forget(key)
 		return nil, nil
@@ -199,16 +190,13 @@ func (p *pass) eventTarget() client.Object {
 	return p.server
 }
 
-func (r *Reconciler) stopWatching(key client.ObjectKey) {
+func (r *reconciler) stopWatching(key client.ObjectKey) {
 	r.fleet.Forget(key)
 	r.rooms.Leave(key)
 }
 
-func (r *Reconciler) forget(key client.ObjectKey) {
+func (r *reconciler) forget(key client.ObjectKey) {
 	r.stopWatching(key)
-	r.connector.Dependents.Forget(key)
+	r.Connector.Dependents.Forget(key)
 	r.memories.Forget(key)
 }
-
-// Fleet returns the watchers, for their health and for the machine controller.
-func (r *Reconciler) Fleet() *fleet.Fleet { return r.fleet }

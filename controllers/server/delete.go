@@ -45,7 +45,7 @@ func (p *pass) remove(ctx context.Context) *cause.Cause {
 		return report.AwaitingLateCreate(p.options.LateCreateWindow).RetryIn(min(doubtLeft, p.options.RetryMaxDelay))
 	}
 	if len(r.left) > 0 {
-		p.events.Warn(p.eventTarget(), api.LeftBehindEvent, "Left in OpenStack: %s.", strings.Join(r.left, "; "))
+		p.Events.Warn(p.eventTarget(), api.LeftBehindEvent, "Left in OpenStack: %s.", strings.Join(r.left, "; "))
 	}
 	return nil
 }
@@ -139,7 +139,7 @@ func (p *pass) letGo(ctx context.Context, pause report.Pause) error {
 	if err := p.release(ctx, pause == report.Orphaned); err != nil {
 		return err
 	}
-	p.events.Warn(p.eventTarget(), api.LeftBehindEvent, "%s. Left in OpenStack, if they still exist: %s.", because, p.resourceNames())
+	p.Events.Warn(p.eventTarget(), api.LeftBehindEvent, "%s. Left in OpenStack, if they still exist: %s.", because, p.resourceNames())
 	return nil
 }
 

@@ -53,7 +53,7 @@ func (r *removal) removeVolume(ctx context.Context, volume *cloud.Volume) *cause
 	}
 	if err := r.cloud.DeleteVolume(ctx, volume.ID); err != nil {
 		why := cause.Of(err)
-		if why.Entry().Blind() {
+		if why.Blind() {
 			return why
 		}
 		return stuck("it is in state "+cause.Clean(volume.Status)+", and Cinder says: "+cause.Words(err)).WithDetail("%s", why.Detail)

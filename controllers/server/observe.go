@@ -41,7 +41,7 @@ func (p *pass) observe(ctx context.Context) *cause.Cause {
 		server = &cloud.Server{ID: p.instanceID(), Status: cloud.StateDeleted}
 	}
 	why = judge(server, p.hasBeenReady(), p.cloud.Now(cause.Nova), p.options.BuildOverdueAfter)
-	if why == nil || !why.Entry().Blind() {
+	if !why.Blind() {
 		status.InstanceState = ptr.To(infrav1.InstanceState(server.Status))
 	}
 	if why != nil {
@@ -53,7 +53,7 @@ func (p *pass) observe(ctx context.Context) *cause.Cause {
 	if p.instanceReady = why == nil; why == nil {
 		why = p.attachAddress(ctx, &addresses)
 	}
-	if why == nil || !why.Entry().Blind() {
+	if !why.Blind() {
 		status.Addresses = addresses
 	}
 	return why

@@ -28,7 +28,7 @@ func wasOvertaken(e event.DeleteEvent) bool {
 		controllerutil.ContainsFinalizer(last, infrav1alpha1.OpenStackServerFinalizer)
 }
 
-func (r *Reconciler) noteRemoval(_ context.Context, e event.DeleteEvent, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) {
+func (r *reconciler) noteRemoval(_ context.Context, e event.DeleteEvent, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) {
 	if !wasOvertaken(e) {
 		return
 	}
@@ -39,7 +39,7 @@ func (r *Reconciler) noteRemoval(_ context.Context, e event.DeleteEvent, queue w
 }
 
 // reconcileOvertaken goes ahead of a new object of the same name, which would find its port's name taken.
-func (r *Reconciler) reconcileOvertaken(ctx context.Context, last *infrav1alpha1.OpenStackServer) (ctrl.Result, error) {
+func (r *reconciler) reconcileOvertaken(ctx context.Context, last *infrav1alpha1.OpenStackServer) (ctrl.Result, error) {
 	p, err := r.gather(ctx, last, unstored{})
 	if err != nil {
 		return ctrl.Result{}, err

@@ -19,16 +19,16 @@ import (
 )
 
 func (p *pass) gatherOwners(ctx context.Context) (err error) {
-	if p.machine, err = kube.Find[infrav1.OpenStackMachine](ctx, p.client, p.key.Namespace, kube.OwnerName(p.server, "OpenStackMachine")); err != nil {
+	if p.machine, err = kube.Find[infrav1.OpenStackMachine](ctx, p.Client, p.key.Namespace, kube.OwnerName(p.server, "OpenStackMachine")); err != nil {
 		return err
 	}
 	if p.machine != nil && !slices.ContainsFunc(p.server.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.UID == p.machine.UID }) {
 		// The cache may still hold an earlier machine of this name, whose providerID is not ours.
-		if p.machine, err = kube.Find[infrav1.OpenStackMachine](ctx, p.store.Live, p.key.Namespace, p.machine.Name); err != nil {
+		if p.machine, err = kube.Find[infrav1.OpenStackMachine](ctx, p.Store.Live, p.key.Namespace, p.machine.Name); err != nil {
 			return err
 		}
 	}
-	p.cluster, p.openStackCluster, err = kube.FindClusters(ctx, p.client, p.key.Namespace, p.clusterName())
+	p.cluster, p.openStackCluster, err = kube.FindClusters(ctx, p.Client, p.key.Namespace, p.clusterName())
 	return err
 }
 

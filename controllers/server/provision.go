@@ -81,7 +81,7 @@ func (a *attempt) adoptServer(ctx context.Context) *cause.Cause {
 // that start together can both take a port, and Nova then leaves it with neither.
 func (a *attempt) awaitLostCreate(context.Context) *cause.Cause {
 	if left := time.Until(a.memory.createAfter); left > 0 {
-		a.recheck = left
+		a.Recheck(left)
 		return a.memory.lostCreate
 	}
 	return nil
@@ -113,9 +113,9 @@ func (a *attempt) readUserData(ctx context.Context) (why *cause.Cause) {
 		return nil
 	}
 	key := client.ObjectKey{Namespace: a.key.Namespace, Name: ref.Name}
-	a.connector.Dependents.Add(a.key, cloud.Source{Kind: cloud.SecretKind, ObjectKey: key})
+	a.Connector.Dependents.Add(a.key, cloud.Source{Kind: cloud.SecretKind, ObjectKey: key})
 	secret := &corev1.Secret{}
-	switch err := a.store.Live.Get(ctx, key, secret); {
+	switch err := a.Store.Live.Get(ctx, key, secret); {
 	case apierrors.IsNotFound(err):
 		return cause.New(api.BootstrapDataNotFoundReason, "The bootstrap Secret %q does not exist", ref.Name)
 	case err != nil:

@@ -6,7 +6,6 @@ import (
 
 	"github.com/google/uuid"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -51,7 +50,7 @@ func (p *pass) keepStockSafe() {
 func (p *pass) takeOwnership(ctx context.Context, existing *cloud.Server) *cause.Cause {
 	if !p.hasFinalizer() && (p.stored.Resolved == nil || p.stored.Resources == nil) {
 		// This write has no news, so the machine has nothing to mirror.
-		if why := p.kubernetes("update the OpenStackServer's status", p.writeStatus(ctx)); why != nil {
+		if why := p.ExplainWrite("update the OpenStackServer's status", p.writeStatus(ctx)); why != nil {
 			return why
 		}
 	}
@@ -76,7 +75,7 @@ func (p *pass) takeOwnership(ctx context.Context, existing *cloud.Server) *cause
 
 // annotate stores a change of metadata. Setting "" removes an annotation.
 func (p *pass) annotate(ctx context.Context, change func(set func(key, value string))) *cause.Cause {
-	return p.kubernetes("update the OpenStackServer", p.writer.Patch(ctx, p.server, func() {
+	return p.ExplainWrite("update the OpenStackServer", p.writer.Patch(ctx, p.server, func() {
 		change(func(key, value string) {
 			if value == "" {
 				delete(p.server.Annotations, key)
@@ -97,10 +96,4 @@ func (p *pass) writeStatus(ctx context.Context) error {
 		p.stored = *p.server.Status.DeepCopy()
 	}
 	return err
-}
-
-// kubernetes explains a failed write, and notes one that only came too late.
-func (p *pass) kubernetes(what string, err error) *cause.Cause {
-	p.outdated = p.outdated || apierrors.IsConflict(err)
-	return cause.OfKubernetes(what, err)
 }

@@ -2,8 +2,6 @@ package server
 
 import (
 	"context"
-	"sync"
-	"time"
 
 	"k8s.io/utils/ptr"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
@@ -12,11 +10,10 @@ import (
 	ipamv1 "sigs.k8s.io/cluster-api/api/ipam/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/capo-candor/candor/controllers/internal/access"
+	"github.com/capo-candor/candor/controllers/internal/base"
 	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/controllers/internal/pace"
 	"github.com/capo-candor/candor/controllers/internal/report"
@@ -27,19 +24,18 @@ import (
 // nameIndex finds the OpenStackServers of one name in all namespaces.
 const nameIndex = "metadata.name"
 
-// Setup adds the controller to a manager. Its watchers end with ctx.
-func Setup(ctx context.Context, mgr ctrl.Manager, identities *cloud.Identities, pool *cloud.Pool, options Options) (*Reconciler, error) {
-	waker := &pace.Waker{}
-	r := &Reconciler{
-		options: options, client: mgr.GetClient(),
-		store:     &kube.Store{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},
-		connector: &access.Connector{Identities: identities, Pool: pool, Lanes: pace.NewLanes(options.Concurrency, waker.Wake)},
-		fleet:     fleet.New(ctx, options.Fleet, waker.Wake),
-		rooms:     pace.NewRooms(options.RetryMaxDelay/3, waker.Wake),
-		events:    report.NewAnnouncer(mgr.GetEventRecorderFor("openstackserver-controller")),
-		tookOver:  sync.OnceValue(time.Now),
+// Setup adds the controller to a manager, and returns its watchers, which end with ctx.
+func Setup(ctx context.Context, mgr ctrl.Manager, identities *cloud.Identities, pool *cloud.Pool, options Options) (*fleet.Fleet, error) {
+	common, watches := base.New(mgr, base.Config{
+		For: &infrav1alpha1.OpenStackServer{}, EventSource: "openstackserver-controller",
+		Identities: identities, Pool: pool, Concurrency: options.Concurrency, RetryMaxDelay: options.RetryMaxDelay,
+	})
+	r := &reconciler{
+		Controller: common, options: options,
+		fleet: fleet.New(ctx, options.Fleet, common.Wake),
+		rooms: pace.NewRooms(options.RetryMaxDelay/3, common.Wake),
 	}
-	r.connector.Dependents.Woken = r.rooms.GiveTurn
+	r.Connector.Dependents.Woken = r.rooms.GiveTurn
 	err := mgr.GetFieldIndexer().IndexField(ctx, &infrav1alpha1.OpenStackServer{}, nameIndex, func(object client.Object) []string {
 		return []string{object.GetName()}
 	})
@@ -47,22 +43,15 @@ func Setup(ctx context.Context, mgr ctrl.Manager, identities *cloud.Identities, 
 		return nil, err
 	}
 
-	built, err := r.connector.Watch(ctrl.NewControllerManagedBy(mgr)).
-		For(&infrav1alpha1.OpenStackServer{}, r.store.NotOwnWrites()).
+	built, err := watches.
 		Watches(&infrav1alpha1.OpenStackServer{}, handler.Funcs{DeleteFunc: r.noteRemoval}).
 		Watches(&infrav1.OpenStackMachine{}, &handler.EnqueueRequestForObject{}, kube.On(machineChanged)).
 		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(r.serversOfCluster), kube.On(kube.PauseChanged)).
 		Watches(&infrav1.OpenStackCluster{}, handler.EnqueueRequestsFromMapFunc(r.serversOfCluster), kube.On(identityChanged)).
 		Watches(&ipamv1.IPAddressClaim{}, handler.EnqueueRequestForOwner(mgr.GetScheme(), mgr.GetRESTMapper(), &infrav1alpha1.OpenStackServer{}), kube.On(kube.NewVersion)).
-		WatchesRawSource(waker).
-		WithOptions(controller.Options{
-			MaxConcurrentReconciles: options.Concurrency * pace.WorkersPerLane,
-			UsePriorityQueue:        ptr.To(true),
-			RateLimiter:             pace.ErrorLimiter(options.RetryMaxDelay),
-		}).
 		Build(r)
-	r.images = &orcImages{manager: mgr, controller: built, dependents: &r.connector.Dependents}
-	return r, err
+	r.images = &orcImages{manager: mgr, controller: built, dependents: &r.Connector.Dependents}
+	return r.fleet, err
 }
 
 func machineChanged(before, after *infrav1.OpenStackMachine) bool {
@@ -74,6 +63,6 @@ func identityChanged(before, after *infrav1.OpenStackCluster) bool {
 	return before.Spec.IdentityRef != after.Spec.IdentityRef
 }
 
-func (r *Reconciler) serversOfCluster(ctx context.Context, changed client.Object) []reconcile.Request {
-	return kube.InCluster(ctx, r.client, &infrav1alpha1.OpenStackServerList{}, changed)
+func (r *reconciler) serversOfCluster(ctx context.Context, changed client.Object) []reconcile.Request {
+	return kube.RequestsInCluster(ctx, r.Client, &infrav1alpha1.OpenStackServerList{}, changed)
 }

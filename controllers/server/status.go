@@ -17,7 +17,7 @@ import (
 
 // conclude writes status, announces what changed since before, and schedules the next pass.
 func (p *pass) conclude(ctx context.Context, before, why *cause.Cause) (ctrl.Result, error) {
-	if p.outdated || ctx.Err() != nil {
+	if p.Interrupted() || ctx.Err() != nil {
 		return kube.Again, nil
 	}
 	p.setConditions(why)
@@ -27,7 +27,7 @@ func (p *pass) conclude(ctx context.Context, before, why *cause.Cause) (ctrl.Res
 	if p.phase() == report.Removing {
 		before = p.memory.told.Deleting(before)
 	}
-	p.events.Change(ctx, p.eventTarget(), &p.memory.told, before, why)
+	p.Events.Change(ctx, p.eventTarget(), &p.memory.told, before, why)
 
 	delay := p.memory.backoff.Next(why, p.options.RetryMaxDelay)
 	if p.phase() == report.Creating && p.cloud != nil && why != nil && why.Entry().Shared {
@@ -37,7 +37,7 @@ func (p *pass) conclude(ctx context.Context, before, why *cause.Cause) (ctrl.Res
 	} else {
 		p.rooms.Leave(p.key)
 	}
-	return ctrl.Result{RequeueAfter: pace.Sooner(delay, p.recheck)}, nil
+	return p.Result(delay), nil
 }
 
 func (p *pass) phase() report.Phase {
@@ -61,7 +61,7 @@ func (p *pass) setConditions(why *cause.Cause) {
 	}
 	report.SetPaused(p.server, report.NotPaused)
 	report.SetAccess(p.server, why)
-	if report.Blind(why) && p.phase() == report.Existing && p.hasVerdict() {
+	if why.Blind() && p.phase() == report.Existing && p.hasVerdict() {
 		return
 	}
 	report.Set(p.server, api.ReadyCondition, why)

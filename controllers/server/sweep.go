@@ -35,7 +35,7 @@ func (p *pass) windowFrom(start time.Time) time.Time {
 
 // inheritDoubt allows for the requests that an earlier manager had in flight for a server that it never recorded.
 func (p *pass) inheritDoubt() {
-	if until := p.windowFrom(p.tookOver()); !p.memory.seen && p.hasFinalizer() && p.instanceID() == "" && time.Now().Before(until) {
+	if until := p.windowFrom(p.TookOver()); !p.memory.seen && p.hasFinalizer() && p.instanceID() == "" && time.Now().Before(until) {
 		p.memory.sweepUntil = until
 	}
 	p.memory.seen = true
@@ -71,7 +71,7 @@ func (p *pass) sweep(ctx context.Context, ours *cloud.Server) (better *cloud.Ser
 		p.memory.sweepUntil = time.Time{}
 		return nil
 	}
-	p.recheck = p.options.RetryMaxDelay
+	p.Recheck(p.options.RetryMaxDelay)
 	return better
 }
 
@@ -159,5 +159,5 @@ func (p *pass) removeDuplicateVolumes(ctx context.Context, volumes []cloud.Volum
 }
 
 func (p *pass) noteDuplicate(kind, id string) {
-	p.events.Note(p.eventTarget(), api.DuplicateRemovedEvent, "Deleted %s %s, a duplicate from a create whose answer was lost.", kind, id)
+	p.Events.Note(p.eventTarget(), api.DuplicateRemovedEvent, "Deleted %s %s, a duplicate from a create whose answer was lost.", kind, id)
 }

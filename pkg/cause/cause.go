@@ -53,6 +53,9 @@ func (c *Cause) Entry() Entry {
 	return entry
 }
 
+// Blind is false for no cause, and else as the catalogue's entry says.
+func (c *Cause) Blind() bool { return c != nil && c.Entry().Blind() }
+
 // WithDetail returns a copy whose Event also tells the formatted text.
 func (c *Cause) WithDetail(format string, args ...any) *Cause {
 	changed := *c

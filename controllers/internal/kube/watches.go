@@ -86,19 +86,23 @@ func ClusterName(object client.Object) string {
 	return cmp.Or(object.GetLabels()[clusterv1.ClusterNameLabel], OwnerName(object, clusterv1.ClusterKind))
 }
 
-// InCluster returns a request for each object of the list's kind that is in the same cluster as member.
-func InCluster(ctx context.Context, reader client.Reader, list client.ObjectList, member client.Object) []reconcile.Request {
+// ListInCluster fills the list with the cache's own objects of member's cluster, which must not be changed.
+// It only logs a failure, since a watch has no one to return it to.
+func ListInCluster(ctx context.Context, cache client.Reader, list client.ObjectList, member client.Object) {
 	namespace, cluster := member.GetNamespace(), ClusterName(member)
-	var requests []reconcile.Request
-	err := reader.List(ctx, list, client.InNamespace(namespace), client.MatchingLabels{clusterv1.ClusterNameLabel: cluster}, client.UnsafeDisableDeepCopy)
-	if err == nil {
-		err = meta.EachListItem(list, func(item runtime.Object) error {
-			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(item.(client.Object))})
-			return nil
-		})
-	}
+	err := cache.List(ctx, list, client.InNamespace(namespace), client.MatchingLabels{clusterv1.ClusterNameLabel: cluster}, client.UnsafeDisableDeepCopy)
 	if err != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "Cannot list the objects of a cluster", "namespace", namespace, "cluster", cluster)
 	}
+}
+
+// RequestsInCluster returns a request for each object of the list's kind in member's cluster.
+func RequestsInCluster(ctx context.Context, cache client.Reader, list client.ObjectList, member client.Object) (requests []reconcile.Request) {
+	ListInCluster(ctx, cache, list, member)
+	// It fails only for a list without items.
+	_ = meta.EachListItem(list, func(item runtime.Object) error {
+		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(item.(client.Object))})
+		return nil
+	})
 	return requests
 }

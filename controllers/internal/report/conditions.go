@@ -116,27 +116,24 @@ func coarseReason(phase Phase, why *cause.Cause) string {
 	case api.NoValidHostReason, api.InstanceStateErrorReason:
 		return infrav1.InstanceStateErrorReason
 	}
-	switch entry := why.Entry(); {
-	case entry.Kind == cause.Progress:
+	switch {
+	case why.Entry().Kind == cause.Progress:
 		return infrav1.InstanceNotReadyReason
 	case phase == Creating:
 		return infrav1.InstanceCreateFailedReason
 	case phase == Removing:
 		return infrav1.InstanceDeleteFailedReason
-	case entry.Blind():
+	case why.Blind():
 		return infrav1.OpenStackErrorReason
 	default:
 		return infrav1.InstanceNotReadyReason
 	}
 }
 
-// Blind reports whether a cause hides the machine's state and says nothing about it.
-func Blind(why *cause.Cause) bool { return why != nil && why.Entry().Blind() }
-
 // SetAccess sets the two conditions that tell whether the cloud can be asked.
 func SetAccess(object Object, why *cause.Cause) {
 	switch {
-	case !Blind(why):
+	case !why.Blind():
 		Set(object, api.AuthenticatedCondition, nil)
 		Set(object, api.CloudReachableCondition, nil)
 	case why.Entry().Kind == cause.Credentials:

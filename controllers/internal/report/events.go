@@ -69,7 +69,7 @@ func (a *Announcer) Change(ctx context.Context, on client.Object, told *Told, be
 	if before != nil && before.Reason == now.Reason || time.Since(told.warned[now.Reason]) < repeatAfter {
 		return
 	}
-	if now.Entry().Blind() && !a.mayReportOutage(on.GetNamespace()) {
+	if now.Blind() && !a.mayReportOutage(on.GetNamespace()) {
 		told.muted = told.muted || before == nil
 		return
 	}
