@@ -59,6 +59,8 @@ type memory struct {
 	noServer bool
 	// sweepUntil is the annotation's value, before it is stored.
 	sweepUntil time.Time
+	// portsOffered is set while a create that names the present ports may be on its way.
+	portsOffered bool
 	// lostCreate stays the cause until createAfter. Meanwhile the server is only looked for.
 	lostCreate  *cause.Cause
 	createAfter time.Time
@@ -90,7 +92,9 @@ type pass struct {
 
 	// instanceReady is set once the server itself is in order, whatever else holds the object up.
 	instanceReady bool
-	rivals        func() ([]infrav1alpha1.OpenStackServer, error)
+	// renewing is set once the ports are being replaced, which in an outage happens at every try and is no news.
+	renewing bool
+	rivals   func() ([]infrav1alpha1.OpenStackServer, error)
 }
 
 // Reconcile gathers the facts, takes the steps that apply, and writes status once.

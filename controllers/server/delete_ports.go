@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"k8s.io/utils/ptr"
-	"sigs.k8s.io/cluster-api-provider-openstack/pkg/record"
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/cause"
@@ -66,7 +65,7 @@ func (p *pass) removePort(ctx context.Context, port cloud.Port, expectTrunk bool
 	if err != nil {
 		return cause.Of(err).WithDetail("port %s", port.ID)
 	}
-	record.Eventf(p.server, "SuccessfulDeletePort", "Deleted port with id %s", port.ID)
+	p.notePort("SuccessfulDeletePort", "Deleted port with id %s", port.ID)
 	return nil
 }
 
@@ -93,7 +92,7 @@ func (p *pass) removeTrunk(ctx context.Context, parent cloud.Port) *cause.Cause 
 	if err := p.cloud.DeleteTrunk(ctx, trunk.ID); err != nil {
 		return cause.Of(err).WithDetail("trunk %s", trunk.ID)
 	}
-	record.Eventf(p.server, "SuccessfulDeleteTrunk", "Deleted trunk %s with id %s", parent.Name, trunk.ID)
+	p.notePort("SuccessfulDeleteTrunk", "Deleted trunk %s with id %s", parent.Name, trunk.ID)
 	return nil
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
+	"github.com/capo-candor/candor/pkg/resolve"
 )
 
 // surveyPorts comes before the finalizer, so that a machine whose name is taken never claims anything.
@@ -50,6 +51,38 @@ func (a *attempt) surveyPorts(ctx context.Context) *cause.Cause {
 	return nil
 }
 
+// retireOfferedPorts keeps two creates from naming one port. Nova accepts both, and the build that fails
+// then unbinds the port from the other, even if that serves by then. A volume has Nova refuse the second create.
+func (a *attempt) retireOfferedPorts(ctx context.Context) *cause.Cause {
+	if !a.memory.portsOffered || len(resolve.Volumes(a.key.Name, &a.server.Spec)) > 0 {
+		return nil
+	}
+	for i, port := range a.ports {
+		// One that Candor did not make may have settings that the spec lacks.
+		if port == nil || !a.stampedOurs(port.Owner()) {
+			continue
+		}
+		// Stock leaks a port at every reconcile for an ID that is dead.
+		a.renewing, a.server.Status.Resources.Ports = true, nil
+		if why := a.ExplainWrite("update the OpenStackServer's status", a.writeStatus(ctx)); why != nil {
+			return why
+		}
+		if why := a.removePort(ctx, *port, ptr.Deref(a.server.Status.Resolved.Ports[i].Trunk, false)); why != nil {
+			return why
+		}
+		a.ports[i] = nil
+	}
+	a.memory.portsOffered = false
+	return nil
+}
+
+// notePort emits stock's Event for a port or trunk.
+func (p *pass) notePort(reason, format string, args ...any) {
+	if !p.renewing {
+		record.Eventf(p.server, reason, format, args...)
+	}
+}
+
 func (a *attempt) ensurePorts(ctx context.Context) *cause.Cause {
 	// First, since a spare may hold the address or the quota that is needed.
 	for _, spare := range a.sparePorts {
@@ -66,7 +99,7 @@ func (a *attempt) ensurePorts(ctx context.Context) *cause.Cause {
 			if port, err = a.cloud.CreatePort(ctx, spec, a.token()); err != nil {
 				return a.createFailed(ctx, err, cause.Inputs{})
 			}
-			record.Eventf(a.server, "SuccessfulCreatePort", "Created port %s with id %s", port.Name, port.ID)
+			a.notePort("SuccessfulCreatePort", "Created port %s with id %s", port.Name, port.ID)
 		}
 		resources.Ports = append(resources.Ports, infrav1.PortStatus{ID: port.ID})
 		if why := a.tag(ctx, "ports", port.ID, port.Tags, spec.Tags); why != nil {
@@ -94,7 +127,7 @@ func (a *attempt) ensureTrunk(ctx context.Context, parent *cloud.Port, newParent
 		if trunk, err = a.cloud.CreateTrunk(ctx, parent); err != nil {
 			return cause.Of(err)
 		}
-		record.Eventf(a.server, "SuccessfulCreateTrunk", "Created trunk %s with id %s", parent.Name, trunk.ID)
+		a.notePort("SuccessfulCreateTrunk", "Created trunk %s with id %s", parent.Name, trunk.ID)
 	}
 	return a.tag(ctx, "trunks", trunk.ID, trunk.Tags, tags)
 }

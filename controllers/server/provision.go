@@ -39,6 +39,7 @@ func (p *pass) provision(ctx context.Context) *cause.Cause {
 		a.surveyPorts,
 		a.claimOwnership,
 		a.claimAddress,
+		a.retireOfferedPorts,
 		a.ensurePorts,
 		a.ensureVolumes,
 		a.createServer,
@@ -77,8 +78,7 @@ func (a *attempt) adoptServer(ctx context.Context) *cause.Cause {
 	return nil
 }
 
-// awaitLostCreate gives a create whose answer was lost time to land. Two builds
-// that start together can both take a port, and Nova then leaves it with neither.
+// awaitLostCreate gives a create whose answer was lost time to land.
 func (a *attempt) awaitLostCreate(context.Context) *cause.Cause {
 	if left := time.Until(a.memory.createAfter); left > 0 {
 		a.Recheck(left)
@@ -137,6 +137,7 @@ func (a *attempt) createServer(ctx context.Context) *cause.Cause {
 		}
 		why := a.createFailed(ctx, err, resolve.Inputs(&a.server.Spec))
 		if cause.MayStillLand(err) {
+			a.memory.portsOffered = true
 			a.memory.lostCreate, a.memory.createAfter = why, time.Now().Add(a.options.RetryMaxDelay)
 		}
 		return why

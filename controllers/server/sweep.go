@@ -35,8 +35,11 @@ func (p *pass) windowFrom(start time.Time) time.Time {
 
 // inheritDoubt allows for the requests that an earlier manager had in flight for a server that it never recorded.
 func (p *pass) inheritDoubt() {
-	if until := p.windowFrom(p.TookOver()); !p.memory.seen && p.hasFinalizer() && p.instanceID() == "" && time.Now().Before(until) {
-		p.memory.sweepUntil = until
+	if !p.memory.seen && p.hasFinalizer() && p.instanceID() == "" {
+		p.memory.portsOffered = true
+		if until := p.windowFrom(p.TookOver()); time.Now().Before(until) {
+			p.memory.sweepUntil = until
+		}
 	}
 	p.memory.seen = true
 }
@@ -54,7 +57,7 @@ func (p *pass) createFailed(ctx context.Context, err error, inputs cause.Inputs)
 }
 
 // sweep removes duplicates, and never affects readiness. If our server failed before it was ever
-// ready and has a twin that did not, it returns the twin, which has won the race for the ports.
+// ready and has a twin that did not, it returns the twin, which is then the one with the present ports.
 func (p *pass) sweep(ctx context.Context, ours *cloud.Server) (better *cloud.Server) {
 	if p.fleet.SawTwin(p.key) && !p.inDoubt() {
 		p.doubt()
@@ -89,7 +92,7 @@ func (p *pass) removeDuplicates(ctx context.Context, ours *cloud.Server) (better
 		case undecided && ours.Status == cloud.StateError && twin.Status != cloud.StateError:
 			return &twins[i], false, nil
 		case undecided && twin.Status != cloud.StateError:
-			// Either may get the ports. The one that does not ends in ERROR.
+			// Either may be the one whose ports were replaced, and which ends in ERROR.
 			return nil, false, nil
 		default:
 			if _, err := p.cloud.DeleteServer(ctx, twin.ID); err != nil {

@@ -70,10 +70,6 @@ func TestCreateLandsAfterTheNextLookUp(t *testing.T) {
 				m := s.Machine("worker", options...)
 
 				s.Eventually("the second create is sent", func() error { return harness.Differs(second.Hits(), 1) })
-				if kind == aServer && s.Env.Cloud.Real() {
-					survivorTellsTheTruth(s, m, want)
-					return
-				}
 				m.Ready()
 				projectHolds(s, want)
 				m.Ready().NeverFailed()
@@ -86,16 +82,20 @@ func TestCreateLandsAfterTheNextLookUp(t *testing.T) {
 	}
 }
 
-// survivorTellsTheTruth allows for a real Nova, where two builds that start together can leave the port with neither.
-func survivorTellsTheTruth(s *harness.Scenario, m *harness.Machine, want held) {
+// Nova accepts the first create at the last moment at which it still can, so there are two servers.
+func TestServerLandsAsItsPortIsReplaced(t *testing.T) {
+	s := harness.New(t)
+	slowScheduler(s)
+	var late faults.Held
+	s.Proxy.Add(aServer.nthCreate(1, late.Hold(gatewayTimeout)))
+	s.Proxy.Add(faults.Rule{Service: faults.Network, Method: http.MethodDelete, Times: 1, Do: faults.Before(landing(s, &late))})
+
+	m := s.Machine("worker").Ready()
+
 	s.HasEvent(m.Name, api.DuplicateRemovedEvent)
-	projectHolds(s, want)
-	s.Eventually("the machine is ready if it has its port, and says so if not", func() error {
-		if portNamed(s, "worker-0").DeviceID == m.InstanceID() {
-			return m.IsReady()
-		}
-		return m.IsSaying(api.PortDeletedReason)
-	})
+	projectHolds(s, held{tenant.ServerKind: 1, tenant.PortKind: 1})
+	harness.Equal(s, "the port's server", portNamed(s, "worker-0").DeviceID, m.InstanceID())
+	neverLapsed(s, m)
 }
 
 func TestCreateLandsDuringTheDeletion(t *testing.T) {

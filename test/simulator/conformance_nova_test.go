@@ -1,10 +1,13 @@
 package simulator_test
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/capo-candor/candor/test/simulator"
 )
 
 func TestConformanceOfNovaRefusals(t *testing.T) {
@@ -80,6 +83,30 @@ func TestConformanceOfServerLifeCycle(t *testing.T) {
 		s.want("GET compute servers/$vm/os-instance-actions", 200,
 			`{"instanceActions": [{"action": "delete", "user_id": "$user", "project_id": "$project"}, {"action": "resetState"},
 				{"action": "unlock"}, {"action": "lock"}, {"action": "stop"}, {"action": "create"}]}`)
+	})
+}
+
+// Nova's API takes a port that no host has bound yet. The build that then loses it unbinds it from the winner.
+func TestConformanceOfTwoBuildsWithOnePort(t *testing.T) {
+	onBothCloudsWith(t, simulator.Settings{ScheduleTime: time.Second}, func(s *script) {
+		const onPort = `"networks": [{"port": "$port"}]`
+		for try := 1; ; try++ {
+			s.newPort("port", "")
+			name := fmt.Sprint("twin", try)
+			s.vars["name"] = name
+			s.want(boot(name, onPort), 202, "")
+			err := s.try(boot(name, onPort), 202, "")
+			if err == nil {
+				break
+			}
+			if try == 10 {
+				s.t.Fatalf("the first build always had the port before the second was asked for: %v", err)
+			}
+		}
+		s.await("GET compute servers?name=$name&status=ERROR", 200, `{"servers": [{"name": "$name"}]}`)
+		s.await("GET compute servers?name=$name&status=ACTIVE", 200, `{"servers": [{"id": "=winner"}]}`)
+		s.want("GET network ports/$port", 200, `{"port": {"device_id": ""}}`)
+		s.want("GET compute servers/$winner/os-interface", 200, `{"interfaceAttachments": []}`)
 	})
 }
 

@@ -96,8 +96,11 @@ func (s *server) bind(p *port) {
 	s.ports = append(s.ports, p)
 }
 
+func (p *port) unbind() { p.DeviceID, p.DeviceOwner, p.Status = "", "", "DOWN" }
+
 func (s *server) release(p *port) {
-	p.DeviceID, p.DeviceOwner, p.Status, p.server = "", "", "DOWN", nil
+	p.unbind()
+	p.server = nil
 	s.ports = without(s.ports, p)
 	if p.madeByNova {
 		s.region.removePort(p)
@@ -131,6 +134,7 @@ func (s *server) finishBuild(fault string) {
 		fault = s.owner.settings.BuildFault
 	}
 	if fault != "" {
+		s.unbindRequestedPorts()
 		s.failBuild(fault)
 		return
 	}
@@ -139,6 +143,16 @@ func (s *server) finishBuild(fault string) {
 	}
 	s.enter(serverStates["ACTIVE"])
 	s.launched = s.updated
+}
+
+// unbindRequestedPorts is a host's clean-up after a failed build. It does not ask who holds
+// a port, and a server that loses one in this way may go on showing its address.
+func (s *server) unbindRequestedPorts() {
+	for _, n := range s.nics {
+		if p := s.region.ports.byID[n.Port]; p != nil {
+			p.unbind()
+		}
+	}
 }
 
 func (s *server) failBuild(fault string) {

@@ -11,7 +11,8 @@ func serverPartRoutes() routes {
 	const path = " /v2.1/servers/{id}"
 	return routes{
 		"GET" + path + "/os-interface": withServer(func(_ *call, s *server) *reply {
-			return wrapped(http.StatusOK, "interfaceAttachments", convert(s.ports, viewInterface))
+			bound := slices.DeleteFunc(slices.Clone(s.ports), func(p *port) bool { return p.DeviceID != s.ID })
+			return wrapped(http.StatusOK, "interfaceAttachments", convert(bound, viewInterface))
 		}),
 		"POST" + path + "/os-interface":          withServer((*call).attachInterface),
 		"DELETE" + path + "/os-interface/{part}": withServer((*call).detachInterface),

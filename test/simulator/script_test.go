@@ -68,6 +68,10 @@ func newScript(t *testing.T, access tenant.Access) *script {
 
 // onBothClouds runs steps on the simulator and, if one is named, on a real cloud.
 func onBothClouds(t *testing.T, steps func(*script)) {
+	onBothCloudsWith(t, simulator.Settings{}, steps)
+}
+
+func onBothCloudsWith(t *testing.T, settings simulator.Settings, steps func(*script)) {
 	run := func(t *testing.T, access tenant.Access) {
 		s := newScript(t, access)
 		t.Cleanup(func() {
@@ -77,7 +81,7 @@ func onBothClouds(t *testing.T, steps func(*script)) {
 		})
 		steps(s)
 	}
-	t.Run("simulator", func(t *testing.T) { run(t, simulated(simulator.New(simulator.Settings{}))) })
+	t.Run("simulator", func(t *testing.T) { run(t, simulated(simulator.New(settings))) })
 	t.Run("real", func(t *testing.T) {
 		member, admin := os.Getenv("CANDOR_TEST_CLOUD"), os.Getenv("CANDOR_TEST_ADMIN_CLOUD")
 		if member == "" || admin == "" {
