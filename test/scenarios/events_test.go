@@ -35,9 +35,8 @@ func TestOneEventForEachCause(t *testing.T) {
 	s := harness.New(t)
 	s.Must(s.Project.SetQuota(s.Ctx, tenant.Instances, 0))
 	retries := s.Proxy.Add(aServer.creates(faults.Pass()))
-	m := s.Machine("worker", harness.Image("late")).Says(api.ImageNotFoundReason)
-	_, err := s.Project.UploadImage(s.Ctx, "late")
-	s.Must(err)
+	m := s.Machine("worker", harness.Bootstrap("late")).Says(api.BootstrapDataNotFoundReason)
+	s.Create(s.BootstrapSecret("late", "#cloud-config "+rand.Text()))
 	m.Says(api.QuotaExceededReason)
 	awaitHits(s, retries, 4)
 
@@ -45,7 +44,7 @@ func TestOneEventForEachCause(t *testing.T) {
 	m.Ready()
 
 	s.HasEvent(m.Name, api.RecoveredEvent, api.QuotaExceededReason)
-	harness.Equal(s, "the Events", story(s, m), []string{"Normal Recovered", "Warning ImageNotFound", "Warning QuotaExceeded"})
+	harness.Equal(s, "the Events", story(s, m), []string{"Normal Recovered", "Warning BootstrapDataNotFound", "Warning QuotaExceeded"})
 	warning := s.HasEvent(m.Name, api.QuotaExceededReason, "Quota exceeded for instances")
 	harness.Equal(s, "what the Warning is about", warning.InvolvedObject.Kind, "OpenStackMachine")
 	if !regexp.MustCompile(`req-[0-9a-f-]{36}`).MatchString(warning.Message) {

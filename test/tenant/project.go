@@ -13,6 +13,7 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/keypairs"
+	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/applicationcredentials"
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/projects"
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/roles"
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/users"
@@ -143,6 +144,15 @@ func (p *Project) furnish(ctx context.Context) error {
 	}
 	p.Net, err = p.CreateNetwork(ctx, "nodes", "10.6.0.0/20")
 	return err
+}
+
+// CreateApplicationCredential names the user's roles. Left to itself, a threaded Keystone may take those of another request's token.
+func (p *Project) CreateApplicationCredential(ctx context.Context) (*applicationcredentials.ApplicationCredential, error) {
+	opts := applicationcredentials.CreateOpts{Name: rand.Text()}
+	for _, id := range p.cloud.roleIDs {
+		opts.Roles = append(opts.Roles, applicationcredentials.Role{ID: id})
+	}
+	return applicationcredentials.Create(ctx, p.Identity, p.UserID, opts).Extract()
 }
 
 // CreateKeyPair gives the user a keypair whose private half nobody has.
