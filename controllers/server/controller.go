@@ -59,8 +59,9 @@ type memory struct {
 	noServer bool
 	// sweepUntil is the annotation's value, before it is stored.
 	sweepUntil time.Time
-	// portsOffered is set while a create that names the present ports may be on its way.
-	portsOffered bool
+	// portsOffered is set while a create that names the present ports may be on its way,
+	// and createsDoomed while every create that may have landed names a port that is gone.
+	portsOffered, createsDoomed bool
 	// lostCreate stays the cause until createAfter. Meanwhile the server is only looked for.
 	lostCreate  *cause.Cause
 	createAfter time.Time
@@ -126,7 +127,8 @@ func (p *pass) run(ctx context.Context) (ctrl.Result, error) {
 		return kube.Outcome(p.letGo(ctx, pause))
 	case pause != report.NotPaused:
 		p.stopWatching(p.key)
-		p.memory.noServer = false
+		// Another management cluster may build the server meanwhile.
+		p.memory.noServer, p.memory.createsDoomed = false, false
 		report.SetPaused(p.server, pause)
 		return kube.Outcome(p.writeStatus(ctx))
 	}

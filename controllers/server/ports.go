@@ -70,7 +70,7 @@ func (a *attempt) retireOfferedPorts(ctx context.Context) *cause.Cause {
 		if why := a.removePort(ctx, *port, ptr.Deref(a.server.Status.Resolved.Ports[i].Trunk, false)); why != nil {
 			return why
 		}
-		a.ports[i] = nil
+		a.ports[i], a.memory.createsDoomed = nil, true
 	}
 	a.memory.portsOffered = false
 	return nil

@@ -64,6 +64,11 @@ func (a *attempt) adoptServer(ctx context.Context) *cause.Cause {
 	switch {
 	case why != nil:
 		return why
+	case len(ours) > 0 && a.memory.createsDoomed:
+		for _, twin := range ours {
+			why = cause.Worst(why, a.removeTwin(ctx, twin))
+		}
+		return why
 	case len(ours) > 0:
 		healthy := slices.IndexFunc(ours, func(s cloud.Server) bool { return s.Status != cloud.StateError })
 		a.memory.instanceID = ours[max(healthy, 0)].ID
@@ -137,7 +142,7 @@ func (a *attempt) createServer(ctx context.Context) *cause.Cause {
 		}
 		why := a.createFailed(ctx, err, resolve.Inputs(&a.server.Spec))
 		if cause.MayStillLand(err) {
-			a.memory.portsOffered = true
+			a.memory.portsOffered, a.memory.createsDoomed = true, false
 			a.memory.lostCreate, a.memory.createAfter = why, time.Now().Add(a.options.RetryMaxDelay)
 		}
 		return why

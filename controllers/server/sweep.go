@@ -16,6 +16,8 @@ import (
 // OpenStack has no idempotency key, so a create whose answer is lost may land
 // after the next look-up. For a while afterwards the object is in doubt, and sweeps for duplicates.
 
+const taskDeleting = "deleting"
+
 func (p *pass) sweepUntil() time.Time {
 	stored, _ := time.Parse(time.RFC3339, p.server.Annotations[api.SweepUntilAnnotation]) // Absent or garbled means no doubt.
 	if stored.After(p.memory.sweepUntil) {
@@ -88,17 +90,16 @@ func (p *pass) removeDuplicates(ctx context.Context, ours *cloud.Server) (better
 	undecided := ours != nil && !p.hasBeenReady() && (ours.Status == cloud.StateBuild || ours.Status == cloud.StateError)
 	for i, twin := range twins {
 		switch {
-		case twin.TaskState == "deleting":
+		case twin.TaskState == taskDeleting:
 		case undecided && ours.Status == cloud.StateError && twin.Status != cloud.StateError:
 			return &twins[i], false, nil
 		case undecided && twin.Status != cloud.StateError:
 			// Either may be the one whose ports were replaced, and which ends in ERROR.
 			return nil, false, nil
 		default:
-			if _, err := p.cloud.DeleteServer(ctx, twin.ID); err != nil {
-				return nil, false, cause.Of(err)
+			if why := p.removeTwin(ctx, twin); why != nil {
+				return nil, false, why
 			}
-			p.noteDuplicate("server", twin.ID)
 		}
 	}
 	if len(twins) > 0 {
@@ -136,6 +137,17 @@ func (p *pass) removeDuplicates(ctx context.Context, ours *cloud.Server) (better
 // undecidedBuild is true while Nova has yet to take the ports and volumes, so that a spare cannot be told from them.
 func undecidedBuild(server *cloud.Server) bool {
 	return server != nil && server.Status == cloud.StateBuild
+}
+
+func (p *pass) removeTwin(ctx context.Context, twin cloud.Server) *cause.Cause {
+	if twin.TaskState == taskDeleting {
+		return nil
+	}
+	if _, err := p.cloud.DeleteServer(ctx, twin.ID); err != nil {
+		return cause.Of(err)
+	}
+	p.noteDuplicate("server", twin.ID)
+	return nil
 }
 
 func (p *pass) removeDuplicatePort(ctx context.Context, port cloud.Port) *cause.Cause {

@@ -69,6 +69,21 @@ func TestAlternatingCausesRaiseNoStorm(t *testing.T) {
 	harness.Equal(s, "the Events", story(s, m), []string{"Normal Recovered", "Warning CloudUnavailable", "Warning CloudUnreachable"})
 }
 
+// Each try that may have landed costs the machine its ports.
+func TestRepeatedCreatesRaiseNoStorm(t *testing.T) {
+	s := harness.New(t)
+	outage := s.Proxy.Add(aServer.creates(faults.GatewayError(http.StatusBadGateway)))
+	m := s.Machine("worker")
+	awaitHits(s, outage, 3)
+
+	outage.Remove()
+	m.Ready()
+
+	s.HasEvent(m.Name, api.RecoveredEvent)
+	harness.Equal(s, "requests for a port", len(aPort.requests(s)), len(aServer.requests(s)))
+	harness.Equal(s, "Events about ports", timesTold(s, m, "Successfulcreateport")+timesTold(s, m, "Successfuldeleteport"), 1)
+}
+
 // Cluster API groups machines by their message.
 func TestOneCauseGivesOneMessage(t *testing.T) {
 	s := harness.New(t)

@@ -19,6 +19,8 @@ type shape struct {
 	controlPlane bool
 	// rich adds a root and a data volume, a second port, a trunk on the first, and tags.
 	rich bool
+	// noVolumes takes a rich machine's volumes away again.
+	noVolumes bool
 	// pooled takes a floating IP from a pool.
 	pooled bool
 	// secret, if set, gives the machine credentials of its own.
@@ -29,6 +31,9 @@ var richTags = []string{"blue", "green"}
 
 func (s shape) String() string {
 	text := map[bool]string{false: "plain ", true: "rich "}[s.rich] + map[bool]string{false: "worker", true: "control plane"}[s.controlPlane]
+	if s.noVolumes {
+		text += " without volumes"
+	}
 	if s.pooled {
 		text += " with a pool address"
 	}
@@ -37,10 +42,14 @@ func (s shape) String() string {
 
 // parts says how many resources of each kind a ready machine has, beside its server.
 func (s shape) parts() (ports, trunks, volumes int) {
-	if s.rich {
+	switch {
+	case !s.rich:
+		return 1, 0, 0
+	case s.noVolumes:
+		return 2, 1, 0
+	default:
 		return 2, 1, 2
 	}
-	return 1, 0, 0
 }
 
 func (s shape) spec() infrav1.OpenStackMachineSpec {
@@ -48,8 +57,10 @@ func (s shape) spec() infrav1.OpenStackMachineSpec {
 		Flavor: ptr.To(tenant.Flavor), Image: infrav1.ImageParam{Filter: &infrav1.ImageFilter{Name: ptr.To(tenant.Image)}},
 	}
 	if s.rich {
-		spec.Tags, spec.RootVolume = richTags, &infrav1.RootVolume{SizeGiB: 20}
-		spec.Ports = []infrav1.PortOpts{{Trunk: ptr.To(true)}, {}}
+		spec.Tags, spec.Ports = richTags, []infrav1.PortOpts{{Trunk: ptr.To(true)}, {}}
+	}
+	if s.rich && !s.noVolumes {
+		spec.RootVolume = &infrav1.RootVolume{SizeGiB: 20}
 		spec.AdditionalBlockDevices = []infrav1.AdditionalBlockDevice{{Name: "data", SizeGiB: 5, Storage: infrav1.BlockDeviceStorage{Type: infrav1.VolumeBlockDevice}}}
 	}
 	if s.pooled {
