@@ -46,6 +46,14 @@ func TestPoolRunsEmpty(t *testing.T) {
 	neverLapsed(s, first)
 }
 
+func poolAddressIsOverdue(s *harness.Scenario) {
+	m := s.Machine("worker", fromPool).Says(api.FloatingIPErrorReason, "public-addresses", "overdue")
+
+	createPoolOfOne(s)
+
+	m.Ready().NeverFailed()
+}
+
 func TestBuildFailsBeforeItsAddressIsAttached(t *testing.T) {
 	s := harness.New(t, harness.Routed())
 	m := s.Machine("worker", fromPool, harness.Flavor(tenant.ImpossibleFlavor)).Says(api.WaitingForIPAMProviderReason)

@@ -34,6 +34,7 @@ var ownManagers = []struct {
 		scenario("VolumeIsOverdue", volumeIsOverdue, stuckOnDemand),
 		scenario("MemberIsOverdue", memberIsOverdue, stuckOnDemand, harness.LoadBalancer()),
 		scenario("DeletionIsOverdue", deletionIsOverdue, stuckOnDemand),
+		scenario("PoolAddressIsOverdue", poolAddressIsOverdue, harness.Routed()),
 		scenario("CloudNeverAnswers", cloudNeverAnswers),
 		scenario("CreateIsNeverAnswered", createIsNeverAnswered),
 		scenario("ControlPlanesAreDeletedAtOnce", controlPlanesAreDeletedAtOnce, harness.LoadBalancer()),
