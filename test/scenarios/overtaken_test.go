@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http/httptest"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -23,14 +24,15 @@ import (
 
 // holdDeletion stops the next deletion of an OpenStackServer in an admission webhook, which
 // the API server calls after it has looked for finalizers and before it removes the object.
-func holdDeletion(s *harness.Scenario, server *infrav1alpha1.OpenStackServer) (held <-chan struct{}, release func()) {
-	arrived, released := make(chan struct{}), make(chan struct{})
-	arrive, release := sync.OnceFunc(func() { close(arrived) }), sync.OnceFunc(func() { close(released) })
+func holdDeletion(s *harness.Scenario, server *infrav1alpha1.OpenStackServer) (awaitHeld, release func()) {
+	var arrived atomic.Bool
+	released := make(chan struct{})
+	release = sync.OnceFunc(func() { close(released) })
 	webhook := httptest.NewTLSServer(&admission.Webhook{Handler: admission.HandlerFunc(func(_ context.Context, request admission.Request) admission.Response {
 		if ptr.Deref(request.DryRun, false) {
 			return admission.Denied("the webhook is in force")
 		}
-		arrive()
+		arrived.Store(true)
 		<-released
 		return admission.Allowed("")
 	})})
@@ -61,7 +63,9 @@ func holdDeletion(s *harness.Scenario, server *infrav1alpha1.OpenStackServer) (h
 		}
 		return nil
 	})
-	return arrived, release
+	return func() {
+		s.Eventually("a deletion is held", func() error { return harness.Differs(arrived.Load(), true) })
+	}, release
 }
 
 // The API server removes an object that had no finalizer when its deletion began, even if it has one by then.
@@ -70,10 +74,10 @@ func TestDeletionOvertakesTheFinalizer(t *testing.T) {
 	server := s.Server("worker", func(spec *infrav1alpha1.OpenStackServerSpec) {
 		spec.UserDataRef = &corev1.LocalObjectReference{Name: "late"}
 	})
-	held, release := holdDeletion(s, server)
+	awaitHeld, release := holdDeletion(s, server)
 	deleted := make(chan error, 1)
 	go func() { deleted <- s.Client.Delete(s.Ctx, server.DeepCopy()) }()
-	<-held
+	awaitHeld()
 	created := s.Proxy.Add(aServer.nthCreate(1, faults.After(release)))
 
 	s.Create(s.BootstrapSecret("late", "#cloud-config of an object that is on its way out"))
@@ -88,9 +92,9 @@ func TestDeletionOvertakesTheFinalizer(t *testing.T) {
 func TestMachineDeletionNeverOvertakesTheFinalizer(t *testing.T) {
 	s := harness.New(t)
 	m := s.Machine("worker", harness.Bootstrap("late")).Says(api.BootstrapDataNotFoundReason)
-	held, release := holdDeletion(s, m.OpenStackServer())
+	awaitHeld, release := holdDeletion(s, m.OpenStackServer())
 	m.Delete()
-	<-held
+	awaitHeld()
 	created := s.Proxy.Add(aServer.nthCreate(1, faults.After(release)))
 
 	s.Create(s.BootstrapSecret("late", "#cloud-config of a machine that is on its way out"))
