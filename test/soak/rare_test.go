@@ -37,6 +37,14 @@ func TestRareHistories(t *testing.T) {
 			w.dropServerStatus("a")
 			deleteInAnotherProject(w)
 		},
+		"status is lost with the manager while a server with a pool address waits for quota": func(w *world) {
+			w.must(w.project.SetQuota(w.ctx, tenant.Instances, 0))
+			w.createMachine("a", shape{pooled: true})
+			time.Sleep(time.Minute)
+			w.restart(downtime)
+			w.dropServerStatus("a")
+			time.Sleep(time.Minute)
+		},
 		"a port lands late, after two restarts and the deletion": func(w *world) {
 			once(w, "/ports$", w.landAfter(veryLate, w.dying()))
 			w.createMachine("a", shape{})

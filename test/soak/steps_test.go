@@ -58,7 +58,8 @@ func drawCreation(t *rapid.T) deed { return drawMachine(t, pick(t, machineNames.
 
 func drawMachine(t *rapid.T, name string) deed {
 	s := shape{controlPlane: rapid.Bool().Draw(t, ""), rich: pick(t, false, true, false), pooled: pick(t, false, false, true)}
-	s.noVolumes = s.rich && pick(t, false, false, true)
+	// A draw of its own would change the history that each known seed stands for.
+	s.noVolumes = s.rich && s.pooled && !s.controlPlane
 	// A port takes one floating IP from a network.
 	s.pooled = s.pooled && !s.controlPlane
 	return deedf(func(w *world) { w.createMachine(name, s) }, "create %s, a %s", name, s)
