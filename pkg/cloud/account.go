@@ -134,7 +134,7 @@ func (a *account) login(ctx context.Context) (*session, *cause.Cause) {
 	if err == nil {
 		provider.UserAgent.Prepend(userAgent)
 		provider.HTTPClient.Transport = roundTripper(func(req *http.Request) (*http.Response, error) {
-			return a.keystone.send(a.network, cause.Keystone, req)
+			return a.keystone.send(a.network, cause.Keystone, req, a.keystone.timeout)
 		})
 		err = openstack.AuthenticateV3(ctx, provider, &auth, gophercloud.EndpointOpts{})
 	}

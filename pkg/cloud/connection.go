@@ -94,8 +94,12 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
 
-// send repeats a request once if its token is refused, which is safe: a 401 means that nothing was done.
 func (c *Connection) send(service cause.Service, req *http.Request) (*http.Response, error) {
+	return c.sendWithin(c.gate.timeout, service, req)
+}
+
+// sendWithin repeats a request once if its token is refused, which is safe: a 401 means that nothing was done.
+func (c *Connection) sendWithin(limit time.Duration, service cause.Service, req *http.Request) (*http.Response, error) {
 	for first := true; ; first = false {
 		s, err := c.account.session(req.Context())
 		if err != nil {
@@ -111,7 +115,7 @@ func (c *Connection) send(service cause.Service, req *http.Request) (*http.Respo
 				return nil, err
 			}
 		}
-		resp, err := c.gate.send(c.account.network, service, attempt)
+		resp, err := c.gate.send(c.account.network, service, attempt, limit)
 		if err != nil || resp.StatusCode != http.StatusUnauthorized {
 			return resp, err
 		}

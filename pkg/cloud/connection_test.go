@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/cause"
@@ -216,6 +217,24 @@ func TestUpstreamAsksForNovaVersionsOnce(t *testing.T) {
 			cloudtest.Must(compute.ListFlavors())(t)
 		}
 		wantRequests(t, c.Requests(), 1+1+3)
+	})
+}
+
+// Upstream's pool controller never learns of a floating IP whose answer came too late, and asks for another.
+func TestUpstreamGetsTheAnswerToASlowCreate(t *testing.T) {
+	inCloud(t, simulator.Settings{}, func(t *testing.T, c *cloudtest.Cloud) {
+		neutron := cloudtest.Must(c.Connect().Scope(t.Context()).NewNetworkClient())(t)
+		slow := c.Add(faults.Rule{Do: faults.Delay(2 * time.Minute)})
+		cloudtest.Must(neutron.CreateNetwork(networks.CreateOpts{Name: "slow"}))(t)
+
+		slow.Remove()
+		c.Add(faults.Rule{Do: faults.Hang()})
+		start := time.Now()
+		_, readErr := neutron.ListNetwork(networks.ListOpts{})
+		_, createErr := neutron.CreateNetwork(networks.CreateOpts{Name: "never"})
+		if took := time.Since(start); readErr == nil || createErr == nil || took != 30*time.Second+5*time.Minute {
+			t.Errorf("after %s of silence a read gave %v, and a create %v", took, readErr, createErr)
+		}
 	})
 }
 

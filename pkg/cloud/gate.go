@@ -58,8 +58,8 @@ func newGate(options Options) *gate {
 	}
 }
 
-// send makes one request and reads its whole answer.
-func (g *gate) send(network http.RoundTripper, service cause.Service, req *http.Request) (*http.Response, error) {
+// send makes one request and reads its whole answer, for which it waits up to limit.
+func (g *gate) send(network http.RoundTripper, service cause.Service, req *http.Request, limit time.Duration) (*http.Response, error) {
 	unsent := func(words string) error {
 		return &cause.Failure{Call: cause.Call{Service: service}, Words: words, Unsent: true}
 	}
@@ -83,7 +83,7 @@ func (g *gate) send(network http.RoundTripper, service cause.Service, req *http.
 		return nil, unsent("the request timed out")
 	}
 
-	ctx, cancel := context.WithTimeout(req.Context(), g.timeout)
+	ctx, cancel := context.WithTimeout(req.Context(), limit)
 	defer cancel()
 	resp, body, err := exchange(network, req.WithContext(ctx))
 	g.learn(key, resp, body, err)

@@ -20,6 +20,10 @@ import (
 	"github.com/capo-candor/candor/pkg/cause"
 )
 
+// upstreamCreatePatience multiplies the time limit of upstream's creates. Its
+// pool controller leaks each floating IP whose answer it does not get.
+const upstreamCreatePatience = 10
+
 // ScopeFactory gives upstream's controllers the same connections as ours.
 type ScopeFactory struct {
 	Identities *Identities
@@ -66,7 +70,11 @@ func upstreamClient[T any](s boundScope, service cause.Service, build func(*goph
 		if service == cause.Nova && req.Method == http.MethodGet && req.URL.String() == root {
 			return s.novaVersions(req)
 		}
-		return s.connection.send(service, req.WithContext(s.ctx))
+		limit := s.connection.gate.timeout
+		if req.Method == http.MethodPost {
+			limit *= upstreamCreatePatience
+		}
+		return s.connection.sendWithin(limit, service, req.WithContext(s.ctx))
 	})
 	return build(provider, &clientconfig.ClientOpts{})
 }
