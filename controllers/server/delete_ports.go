@@ -15,7 +15,7 @@ import (
 
 // removePorts goes by name as well as by record, since stock leaves unrecorded ports.
 func (r *removal) removePorts(ctx context.Context) *cause.Cause {
-	ports, why := r.findPorts(ctx)
+	ports, why := r.findOwnPorts(ctx)
 	var trunks []string
 	for _, outline := range resolve.PortOutlines(r.key.Name, "", &r.server.Spec) {
 		if ptr.Deref(outline.Trunk, false) {
@@ -23,9 +23,6 @@ func (r *removal) removePorts(ctx context.Context) *cause.Cause {
 		}
 	}
 	for _, port := range ports {
-		if !r.mayOwnPort(port) {
-			continue
-		}
 		inUse, err := r.usedByStranger(ctx, port)
 		switch {
 		case err != nil:

@@ -97,11 +97,10 @@ func (p *pass) findServers(ctx context.Context) (ours []cloud.Server, unproven *
 	if err != nil {
 		return nil, nil, cause.Of(err)
 	}
-	ports, why := p.findPorts(ctx)
+	ports, why := p.findOwnPorts(ctx)
 	if why != nil {
 		return nil, nil, why
 	}
-	ports = slices.DeleteFunc(ports, func(port cloud.Port) bool { return !p.mayOwnPort(port) })
 	holdsPort := func(id string) bool {
 		return slices.ContainsFunc(ports, func(port cloud.Port) bool { return port.DeviceID == id })
 	}
@@ -129,6 +128,12 @@ func (p *pass) findServers(ctx context.Context) (ours []cloud.Server, unproven *
 		}
 	}
 	return ours, unproven, nil
+}
+
+// findOwnPorts leaves out those that belong to another machine.
+func (p *pass) findOwnPorts(ctx context.Context) ([]cloud.Port, *cause.Cause) {
+	ports, why := p.findPorts(ctx)
+	return slices.DeleteFunc(ports, func(port cloud.Port) bool { return !p.mayOwnPort(port) }), why
 }
 
 // findPorts returns the ports that have our names, and those that we record under another.

@@ -136,14 +136,14 @@ func (a *attempt) createServer(ctx context.Context) *cause.Cause {
 	asked := a.cloud.Now(cause.Nova)
 	id, err := a.cloud.CreateServer(ctx, resolve.Instance(a.server, a.token(), a.userData, a.volumes))
 	if err != nil {
-		// 409 is "the port is in use", perhaps by a server of ours.
-		if cause.MayStillLand(err) || cause.HasStatus(err, 409) {
-			a.memory.noServer = false
-		}
 		why := a.createFailed(ctx, err, resolve.Inputs(&a.server.Spec))
-		if cause.MayStillLand(err) {
-			a.memory.portsOffered, a.memory.createsDoomed = true, false
+		switch {
+		case cause.MayStillLand(err):
+			a.memory.noServer, a.memory.portsOffered, a.memory.createsDoomed = false, true, false
 			a.memory.lostCreate, a.memory.createAfter = why, time.Now().Add(a.options.RetryMaxDelay)
+		case cause.HasStatus(err, 409):
+			// The port is in use, perhaps by a server of ours.
+			a.memory.noServer = false
 		}
 		return why
 	}

@@ -106,9 +106,8 @@ func (p *pass) removeDuplicates(ctx context.Context, ours *cloud.Server) (better
 		return nil, false, nil
 	}
 
-	ports, why := p.findPorts(ctx)
+	ports, why := p.findOwnPorts(ctx)
 	recorded := p.recordedPorts()
-	ports = slices.DeleteFunc(ports, func(port cloud.Port) bool { return !p.mayOwnPort(port) })
 	inUse := func(port cloud.Port) bool { return port.DeviceID != "" || slices.Contains(recorded, port.ID) }
 	for i, port := range ports {
 		namesake := func(other cloud.Port) bool { return other.Name == port.Name }

@@ -22,6 +22,13 @@ func TestRareHistories(t *testing.T) {
 		w.deleteMachine("a")
 		time.Sleep(time.Minute)
 	}
+	loseStatusAtTheQuota := func(w *world, s shape) {
+		w.must(w.project.SetQuota(w.ctx, tenant.Instances, 0))
+		w.createMachine("a", s)
+		time.Sleep(time.Minute)
+		w.restart(downtime)
+		w.dropServerStatus("a")
+	}
 	for name, script := range map[string]func(*world){
 		"a port is not recorded, and the credentials change project": func(w *world) {
 			once(w, "/ports$", faults.LoseAnswer(w.dying()))
@@ -30,19 +37,11 @@ func TestRareHistories(t *testing.T) {
 			deleteInAnotherProject(w)
 		},
 		"status is lost while the server waits for quota, and the credentials change project": func(w *world) {
-			w.must(w.project.SetQuota(w.ctx, tenant.Instances, 0))
-			w.createMachine("a", shape{rich: true})
-			time.Sleep(time.Minute)
-			w.restart(downtime)
-			w.dropServerStatus("a")
+			loseStatusAtTheQuota(w, shape{rich: true})
 			deleteInAnotherProject(w)
 		},
 		"status is lost with the manager while a server with a pool address waits for quota": func(w *world) {
-			w.must(w.project.SetQuota(w.ctx, tenant.Instances, 0))
-			w.createMachine("a", shape{pooled: true})
-			time.Sleep(time.Minute)
-			w.restart(downtime)
-			w.dropServerStatus("a")
+			loseStatusAtTheQuota(w, shape{pooled: true})
 			time.Sleep(time.Minute)
 		},
 		"a port lands late, after two restarts and the deletion": func(w *world) {
