@@ -75,14 +75,18 @@ func TestDeletionOvertakesTheFinalizer(t *testing.T) {
 		spec.UserDataRef = &corev1.LocalObjectReference{Name: "late"}
 	})
 	awaitHeld, release := holdDeletion(s, server)
-	deleted := make(chan error, 1)
-	go func() { deleted <- s.Client.Delete(s.Ctx, server.DeepCopy()) }()
+	deleted := sync.OnceValue(func() error { return s.Client.Delete(s.Ctx, server.DeepCopy()) })
+	go func() { _ = deleted() }() // Its error is checked below.
 	awaitHeld()
-	created := s.Proxy.Add(aServer.nthCreate(1, faults.After(release)))
+	// Nova's answer waits for the removal: a server that is ready by then is left alone.
+	created := s.Proxy.Add(aServer.nthCreate(1, faults.After(func() {
+		release()
+		_ = deleted()
+	})))
 
 	s.Create(s.BootstrapSecret("late", "#cloud-config of an object that is on its way out"))
 
-	s.Must(<-deleted)
+	s.Must(deleted())
 	s.Gone(server)
 	awaitHits(s, created, 1)
 	projectHolds(s, nil)
