@@ -10,6 +10,7 @@ const AbandonAnnotation = annotationPrefix + "abandon"
 // survive `clusterctl move` and a restore from backup.
 const (
 	// OwnerTokenAnnotation is stamped on every server, port and volume made for the object.
+	// The OpenStackMachine has it too, with the project and region, so that they outlive the OpenStackServer.
 	OwnerTokenAnnotation = annotationPrefix + "owner-token"
 	// InstanceIDAnnotation is the Nova server's ID. While it is set, no server is created.
 	InstanceIDAnnotation = annotationPrefix + "instance-id"
@@ -17,7 +18,13 @@ const (
 	ProjectAnnotation = annotationPrefix + "project-id"
 	// RegionAnnotation is the region that holds the object's resources.
 	RegionAnnotation = annotationPrefix + "region"
+	// CreatesAnnotation records, as JSON, the attempts to create something and which of them are unconfirmed.
+	// A control plane's OpenStackMachine has one for its load balancer members.
+	CreatesAnnotation = annotationPrefix + "creates"
+	// DeletionAnnotation records, as JSON, what a deletion has asked of the cloud, and when.
+	DeletionAnnotation = annotationPrefix + "deletion"
 	// SweepUntilAnnotation is the time (RFC 3339) until which a create with a lost answer may still land.
+	// It is only read, and turned into CreatesAnnotation.
 	SweepUntilAnnotation = annotationPrefix + "sweep-until"
 	// SubportsAnnotation lists, comma-separated, the sub-ports still to delete after their trunk.
 	SubportsAnnotation = annotationPrefix + "subports"
@@ -26,3 +33,6 @@ const (
 // OwnerStampKey holds the owner token in the metadata of servers and volumes.
 // A port has no metadata, so its description ends in " [candor-owner=<token>]".
 const OwnerStampKey = "candor-owner"
+
+// AttemptStampKey holds, beside the owner token, the number of the attempt that made a resource.
+const AttemptStampKey = "candor-attempt"

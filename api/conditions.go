@@ -23,6 +23,8 @@ const (
 	CloudReachableCondition clusterv1beta1.ConditionType = "CloudReachable"
 	// PausedCondition is True while the object or its Cluster is paused.
 	PausedCondition clusterv1beta1.ConditionType = "Paused"
+	// ClusterPausedCondition is present while Paused is True, and tells whether the pause is the Cluster's.
+	ClusterPausedCondition clusterv1beta1.ConditionType = "ClusterPaused"
 )
 
 // MaxMessageBytes is the longest message that a condition or Event carries.

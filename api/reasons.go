@@ -79,6 +79,7 @@ const (
 	InstanceNotReadyReason        = "InstanceNotReady"
 	InstanceDeletedReason         = "InstanceDeleted"
 	InstanceUnconfirmedReason     = "InstanceUnconfirmed"
+	InstanceNotOwnedReason        = "InstanceNotOwned"
 	PortDeletedReason             = "PortDeleted"
 	FloatingIPErrorReason         = "FloatingIPError"
 	LoadBalancerMemberErrorReason = "LoadBalancerMemberError"

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/capo-candor/candor/api"
@@ -129,11 +130,25 @@ func describe(f *Failure, reason string) string {
 	case api.CloudUnreachableReason:
 		return fmt.Sprintf("%s cannot be reached: %s", f.Service, words)
 	case api.CloudUnavailableReason, api.RateLimitedReason:
-		return fmt.Sprintf("%s answered with HTTP %d: %s", f.Service, f.Status, words)
+		// A gateway's page tends to repeat the status.
+		words = cmp.Or(strings.TrimLeft(strings.TrimPrefix(words, strconv.Itoa(f.Status)), " :-"), http.StatusText(f.Status))
+		return fmt.Sprintf("%s answered with HTTP %d%s: %s", f.Service, f.Status, f.occasion(), words)
 	case api.AuthenticationFailedReason:
 		return fmt.Sprintf("%s rejected the credentials: %s", f.Service, words)
 	default:
 		return fmt.Sprintf("%s refused %s: %s", f.Service, f.What, words)
+	}
+}
+
+// occasion names a write that a gateway's words would leave unnamed. A failed read gives one message, whichever it was.
+func (c Call) occasion() string {
+	switch {
+	case c.Read || c.What == "":
+		return ""
+	case strings.HasPrefix(c.What, "to "):
+		return " when asked " + c.What
+	default:
+		return " when asked for " + c.What
 	}
 }
 

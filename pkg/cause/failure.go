@@ -147,6 +147,11 @@ func HasStatus(err error, status int) bool {
 	return errors.As(err, &f) && f.Status == status
 }
 
+// IsImmutable reports whether Octavia refuses a change because the load balancer is busy or broken.
+func IsImmutable(err error) bool {
+	return HasStatus(err, http.StatusConflict) && strings.Contains(Words(err), "immutable")
+}
+
 // MayStillLand reports whether the cloud may yet carry out a request that failed with err.
 func MayStillLand(err error) bool {
 	var f *Failure

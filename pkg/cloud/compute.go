@@ -30,11 +30,6 @@ const (
 	StateSoftDeleted = "SOFT_DELETED"
 )
 
-// Stamp is the part of a server's or volume's metadata that names its owner.
-type Stamp struct {
-	Owner string `json:"candor-owner"`
-}
-
 // Server is what Candor needs of a Nova server. The watcher holds one for each machine.
 type Server struct {
 	ID        string                     `json:"id"`
@@ -49,6 +44,15 @@ type Server struct {
 	Fault     struct {
 		Message string `json:"message"`
 	} `json:"fault"`
+	// LaunchedAt is empty if no guest has ever run.
+	LaunchedAt string           `json:"OS-SRV-USG:launched_at"`
+	Volumes    []AttachedVolume `json:"os-extended-volumes:volumes_attached"`
+}
+
+// AttachedVolume is a volume as its server sees it.
+type AttachedVolume struct {
+	ID                  string `json:"id"`
+	DeleteOnTermination bool   `json:"delete_on_termination"`
 }
 
 // ServerAddress is one address of a server.

@@ -25,6 +25,7 @@ const (
 // gate bounds the requests to one site in rate, concurrency and time.
 type gate struct {
 	timeout time.Duration
+	fence   Fence
 	fastest rate.Limit
 	limiter *rate.Limiter
 	slots   chan struct{}
@@ -51,7 +52,7 @@ type circuit struct {
 
 func newGate(options Options) *gate {
 	return &gate{
-		timeout: options.RequestTimeout, fastest: rate.Limit(options.QPS),
+		timeout: options.RequestTimeout, fence: options.Fence, fastest: rate.Limit(options.QPS),
 		limiter:  rate.NewLimiter(rate.Limit(options.QPS), max(int(options.QPS), 1)),
 		slots:    make(chan struct{}, options.Concurrency),
 		circuits: map[circuitKey]*circuit{}, skew: map[cause.Service]time.Duration{},
@@ -81,6 +82,11 @@ func (g *gate) send(network http.RoundTripper, service cause.Service, req *http.
 	}
 	if g.limiter.Wait(queueing) != nil {
 		return nil, unsent("the request timed out")
+	}
+	if key.write && g.fence != nil {
+		if err := g.fence.Check(); err != nil {
+			return nil, unsent(err.Error())
+		}
 	}
 
 	ctx, cancel := context.WithTimeout(req.Context(), limit)

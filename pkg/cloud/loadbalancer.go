@@ -4,6 +4,8 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"strings"
+	"time"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
 
@@ -22,6 +24,15 @@ type Member struct {
 	ID, Name, Address string
 	Port              int    `json:"protocol_port"`
 	Status            string `json:"provisioning_status"`
+	OperatingStatus   string `json:"operating_status"`
+	// CreatedAt is on Octavia's clock, in UTC.
+	CreatedAt string `json:"created_at"`
+}
+
+// Created is zero if Octavia does not say.
+func (m Member) Created() time.Time {
+	created, _ := time.Parse("2006-01-02T15:04:05", strings.TrimSuffix(m.CreatedAt, "Z"))
+	return created
 }
 
 func octavia(what, resource, path string) request {

@@ -25,6 +25,14 @@ type Options struct {
 	RejectionMaxDelay time.Duration
 	// Transport, if set, replaces the network.
 	Transport http.RoundTripper
+	// Fence, if set, is asked just before each write is sent.
+	Fence Fence
+}
+
+// Fence keeps a manager that has lost its lease from changing anything.
+type Fence interface {
+	// Check returns an error unless the process may write.
+	Check() error
 }
 
 // DefaultOptions are the manager's defaults.

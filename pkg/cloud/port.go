@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/url"
-	"regexp"
 	"slices"
-	"unicode/utf8"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/portsbinding"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/portsecurity"
@@ -25,28 +23,9 @@ type Port struct {
 	ProjectID             string     `json:"tenant_id"`
 	NetworkID             string     `json:"network_id"`
 	DeviceID              string     `json:"device_id"`
+	DeviceOwner           string     `json:"device_owner"`
 	FixedIPs              []ports.IP `json:"fixed_ips"`
 	Created               string     `json:"created_at"`
-}
-
-var portStamp = regexp.MustCompile(`\[` + api.OwnerStampKey + `=([^\]]+)\]$`)
-
-// Owner returns the port's owner token, if it has one.
-func (p *Port) Owner() string {
-	if match := portStamp.FindStringSubmatch(p.Description); match != nil {
-		return match[1]
-	}
-	return ""
-}
-
-// stamped leaves the stamp off a description that has no room for it. Such a port is known by name, like stock's.
-func stamped(description, owner string) string {
-	const longest = 255
-	withStamp := description + " [" + api.OwnerStampKey + "=" + owner + "]"
-	if utf8.RuneCountInString(withStamp) > longest {
-		return description
-	}
-	return withStamp
 }
 
 func (c *Connection) ports(ctx context.Context, query url.Values, keep func(Port) bool) ([]Port, error) {
@@ -79,16 +58,22 @@ func (c *Connection) Port(ctx context.Context, id string) (*Port, error) {
 
 // CreatePort creates a port that bears the owner token. Its tags and trunk take calls of their own.
 func (c *Connection) CreatePort(ctx context.Context, spec infrav1.ResolvedPortSpec, owner string) (*Port, error) {
-	r, err := neutron("the port", api.PortCreateFailedReason, "port", "ports").creating(portOptions(spec, owner).ToPortCreateMap)
+	return c.CreateStampedPort(ctx, spec, Stamp{Owner: owner})
+}
+
+// CreateStampedPort is CreatePort for a whole stamp.
+func (c *Connection) CreateStampedPort(ctx context.Context, spec infrav1.ResolvedPortSpec, stamp Stamp) (*Port, error) {
+	spec.Description = stamp.appendTo(spec.Description)
+	r, err := neutron("the port", api.PortCreateFailedReason, "port", "ports").creating(portOptions(spec).ToPortCreateMap)
 	if err != nil {
 		return nil, err
 	}
 	return one[Port](ctx, c, r, "port")
 }
 
-func portOptions(spec infrav1.ResolvedPortSpec, owner string) ports.CreateOptsBuilder {
+func portOptions(spec infrav1.ResolvedPortSpec) ports.CreateOptsBuilder {
 	basic := ports.CreateOpts{
-		NetworkID: spec.NetworkID, Name: spec.Name, Description: stamped(spec.Description, owner),
+		NetworkID: spec.NetworkID, Name: spec.Name, Description: spec.Description,
 		MACAddress: ptr.Deref(spec.MACAddress, ""), AdminStateUp: spec.AdminStateUp, PropagateUplinkStatus: spec.PropagateUplinkStatus,
 	}
 	var addresses []ports.IP

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/go-logr/logr"
 	"github.com/gophercloud/gophercloud/v2"
 	"sigs.k8s.io/cluster-api-provider-openstack/pkg/metrics"
 
@@ -70,12 +71,34 @@ func (c *Connection) do(ctx context.Context, r request) (envelope, error) {
 		options.JSONBody = r.body
 	}
 	timer := metrics.NewMetricPrometheusContext(r.resource, r.verb)
-	_, err = client.Request(ctx, r.method, client.ResourceBaseURL()+r.path, options) //nolint:bodyclose // gophercloud closes it.
-	if timer.ObserveRequestIgnoreNotFound(err) != nil {
-		r.Read = r.method == http.MethodGet
-		return nil, translate(r.Call, err, r.secrets...)
+	resp, err := client.Request(ctx, r.method, client.ResourceBaseURL()+r.path, options) //nolint:bodyclose // gophercloud closes it.
+	r.Read = r.method == http.MethodGet
+	err = translate(r.Call, timer.ObserveRequestIgnoreNotFound(err), r.secrets...)
+	if !r.Read {
+		r.log(ctx, resp, answer, err)
+	}
+	if err != nil {
+		return nil, err
 	}
 	return answer, nil
+}
+
+// log writes the one line about a write, with the IDs that the cloud's operator will ask for.
+func (r request) log(ctx context.Context, resp *http.Response, answer envelope, err error) {
+	log := logr.FromContextOrDiscard(ctx).WithValues("service", r.Service, "request", r.method+" "+r.path)
+	if resp != nil {
+		log = log.WithValues("status", resp.StatusCode, "requestID", cause.Truncate(resp.Header.Get("X-Openstack-Request-Id"), 64))
+	}
+	if err != nil {
+		log.Info("Cloud write failed", "answer", cause.Words(err))
+		return
+	}
+	for _, member := range answer {
+		if made := (struct{ ID string }{}); json.Unmarshal(member, &made) == nil && made.ID != "" {
+			log = log.WithValues("id", made.ID)
+		}
+	}
+	log.Info("Cloud write")
 }
 
 // one returns the resource under key, or the whole answer for no key. An

@@ -42,6 +42,11 @@ func (c *Connection) VolumesNamed(ctx context.Context, name string) ([]Volume, e
 	return found, err
 }
 
+// Volume returns nil if Cinder itself says that it has no such volume.
+func (c *Connection) Volume(ctx context.Context, id string) (*Volume, error) {
+	return optional(one[Volume](ctx, c, cinder("to show the volume", "", "volume", pathOf("volumes", id)), "volume"))
+}
+
 // EachVolumePage visits the project's volumes, newest first, until visit returns false.
 func (c *Connection) EachVolumePage(ctx context.Context, visit func([]Volume) bool) error {
 	return pages(ctx, c, cinder("to list volumes", "", "volume", "volumes/detail"), "volumes", visit)

@@ -248,8 +248,12 @@ func (c *call) deleteVolume(v *volume) *reply {
 func (r *region) startDeletingVolume(v *volume) {
 	v.setStatus("deleting")
 	r.cloud.after(v.owner.settings.VolumeDeleteTime, func() {
-		if v.owner.settings.FailVolumeDeletes {
+		switch settings := v.owner.settings; {
+		case settings.FailVolumeDeletes:
 			v.setStatus("error_deleting")
+			return
+		case settings.BusyVolumes:
+			v.setStatus("available")
 			return
 		}
 		for _, s := range r.snapshotsOf(v) {

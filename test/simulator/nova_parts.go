@@ -20,7 +20,8 @@ func serverPartRoutes() routes {
 			return wrapped(http.StatusOK, "volumeAttachments", convert(s.attachments, viewVolumeAttachment))
 		}),
 		"POST" + path + "/os-volume_attachments":          withServer((*call).attachVolume),
-		"DELETE" + path + "/os-volume_attachments/{part}": withServer((*call).detachVolume),
+		"PUT" + path + "/os-volume_attachments/{part}":    withAttachment((*call).updateAttachment),
+		"DELETE" + path + "/os-volume_attachments/{part}": withAttachment((*call).detachVolume),
 
 		"GET" + path + "/tags": withServer(func(_ *call, s *server) *reply { return wrapped(http.StatusOK, "tags", orEmpty(s.tags)) }),
 		"PUT" + path + "/tags": withServer(func(c *call, s *server) *reply {
@@ -146,15 +147,36 @@ func (c *call) attachVolume(s *server) *reply {
 	return wrapped(http.StatusOK, "volumeAttachment", viewVolumeAttachment(a))
 }
 
-func (c *call) detachVolume(s *server) *reply {
-	id := c.req.PathValue("part")
-	i := slices.IndexFunc(s.attachments, func(a *attachment) bool { return a.VolumeID == id })
-	if i < 0 {
-		return itemNotFound("Instance %s is not attached to volume %s", s.ID, id)
+func withAttachment(handle func(*call, *server, *attachment) *reply) handler {
+	return withServer(func(c *call, s *server) *reply {
+		id := c.req.PathValue("part")
+		i := slices.IndexFunc(s.attachments, func(a *attachment) bool { return a.VolumeID == id })
+		if i < 0 {
+			return itemNotFound("Instance %s is not attached to volume %s", s.ID, id)
+		}
+		return handle(c, s, s.attachments[i])
+	})
+}
+
+// updateAttachment is a swap of volumes before microversion 2.85, which the simulator does not offer.
+func (c *call) updateAttachment(_ *server, a *attachment) *reply {
+	var asked struct {
+		DeleteWithServer *bool `json:"delete_on_termination"`
 	}
+	if refusal := decode(c, "volumeAttachment", &asked); refusal != nil {
+		return refusal
+	}
+	if c.microversion < 85 {
+		return badRequest("Invalid input for field/attribute volumeAttachment. Additional properties are not allowed ('delete_on_termination' was unexpected)")
+	}
+	assign(&a.deleteWithServer, asked.DeleteWithServer)
+	return done(http.StatusAccepted)
+}
+
+func (c *call) detachVolume(s *server, a *attachment) *reply {
 	if refusal := c.checkPluggable(s, "detach_volume"); refusal != nil {
 		return refusal
 	}
-	c.detach(s.attachments[i])
+	c.detach(a)
 	return done(http.StatusAccepted)
 }

@@ -142,6 +142,11 @@ func (p *Project) SetMemberStatus(id, status string) error {
 	return edit(p, "member", id, memberKind.table, func(m *member) { m.ProvisioningStatus = status })
 }
 
+// SetMemberOnline has a member's health checks pass, whatever its provisioning status.
+func (p *Project) SetMemberOnline(id string) error {
+	return edit(p, "member", id, memberKind.table, func(m *member) { m.OperatingStatus = "ONLINE" })
+}
+
 func edit[T row](p *Project, noun, id string, in func(*region) *table[T], change func(T)) error {
 	p.cloud.enter()
 	defer p.cloud.leave()

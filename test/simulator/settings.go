@@ -44,6 +44,8 @@ type Settings struct {
 	VolumeFault string
 	// FailVolumeDeletes ends deletions in error_deleting.
 	FailVolumeDeletes bool
+	// BusyVolumes ends deletions back in available, as Ceph does with an image that is still open.
+	BusyVolumes bool
 	// FailMembers ends new members in ERROR.
 	FailMembers bool
 	// SoftDelete keeps deleted servers as SOFT_DELETED, with their ports and volumes.
