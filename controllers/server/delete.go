@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"slices"
 	"strings"
 	"time"
@@ -78,6 +79,11 @@ func (r *removal) removeServer(ctx context.Context) *cause.Cause {
 	if r.instanceID() == "" {
 		return nil
 	}
+	hasVolumes := len(resolve.Volumes(r.key.Name, &r.server.Spec)) > 0
+	if _, asked := r.memory.deleteAsked[r.instanceID()]; hasVolumes && !asked {
+		// A list does not show that an attachment has changed.
+		r.fleet.Refresh(r.key)
+	}
 	server, why := r.lookAtServer(ctx)
 	if why != nil {
 		return why
@@ -91,6 +97,18 @@ func (r *removal) removeServer(ctx context.Context) *cause.Cause {
 	if server == nil || server.Deleted() {
 		r.softDeleted = server != nil && server.Status == cloud.StateSoftDeleted
 		return nil
+	}
+	if _, asked := r.memory.deleteAsked[server.ID]; hasVolumes && !asked && server.TaskState != taskDeleting {
+		var deletion deletionRecord
+		for _, attached := range server.Volumes {
+			if attached.DeleteOnTermination {
+				deletion.Volumes = append(deletion.Volumes, attached.ID)
+			}
+		}
+		encoded, _ := json.Marshal(deletion) // Strings and times always encode.
+		if why := r.annotate(ctx, func(set func(key, value string)) { set(api.DeletionAnnotation, string(encoded)) }); why != nil {
+			return why
+		}
 	}
 	return r.askToDelete(ctx, server)
 }

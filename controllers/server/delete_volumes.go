@@ -23,6 +23,8 @@ func (r *removal) removeVolumes(ctx context.Context) (why *cause.Cause) {
 			case !r.ownsVolume(volume, wanted):
 			case r.softDeleted && r.attachedToUs(volume):
 				r.left = append(r.left, "volume "+volume.Name+" ("+volume.ID+"), which goes when Nova reclaims the soft-deleted server "+r.instanceID())
+			case r.hasBeenReady() && volume.Status != volumeDeleting && !slices.Contains(r.deletionRecord().Volumes, volume.ID):
+				r.left = append(r.left, "volume "+volume.Name+" ("+volume.ID+"), which was not set to go with the server")
 			default:
 				why = cause.Worst(why, r.removeVolume(ctx, &volume))
 				pending = append(pending, volume)
