@@ -14,6 +14,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/base"
 	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/controllers/internal/pace"
@@ -146,7 +147,7 @@ func (p *pass) run(ctx context.Context) (ctrl.Result, error) {
 		p.fleet.Forget(p.key)
 	case why != nil:
 	case deleting:
-		if why = p.remove(ctx); why == nil {
+		if why = p.remove(ctx); why == nil || why.Reason == api.InstanceNotOwnedReason {
 			return kube.Outcome(p.release(ctx, false))
 		}
 	case p.rooms.MustWait(p.key, p.cloud) && report.Problem(p.server) != nil:

@@ -37,6 +37,7 @@ func (p *pass) observe(ctx context.Context) *cause.Cause {
 	}
 
 	status := &p.server.Status
+	status.InstanceID = ptr.To(p.instanceID())
 	if server == nil {
 		server = &cloud.Server{ID: p.instanceID(), Status: cloud.StateDeleted}
 	}
@@ -66,6 +67,9 @@ func (p *pass) hasBeenReady() bool {
 // lookAtServer returns nil only for a server that is provably gone.
 func (p *pass) lookAtServer(ctx context.Context) (*cloud.Server, *cause.Cause) {
 	server, err := p.fleet.Server(ctx, p.target())
+	if server != nil && server.Status != cloud.StateDeleted {
+		return server, p.checkClaim(ctx, server)
+	}
 	if err != nil || server != nil || access.HomeOf(p.server) != (access.Home{}) {
 		return server, cause.Of(err)
 	}

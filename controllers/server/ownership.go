@@ -19,7 +19,7 @@ import (
 // findRivals lists the namesakes in other namespaces that may have made something in our project.
 func (p *pass) findRivals(ctx context.Context) ([]infrav1alpha1.OpenStackServer, error) {
 	namesakes := &infrav1alpha1.OpenStackServerList{}
-	err := p.Client.List(ctx, namesakes, client.MatchingFields{nameIndex: p.key.Name})
+	err := p.Client.List(ctx, namesakes, client.MatchingFields{claimIndex: p.key.Name})
 	return slices.DeleteFunc(namesakes.Items, func(other infrav1alpha1.OpenStackServer) bool {
 		home := access.HomeOf(&other)
 		elsewhere := home != access.Home{} && home != access.At(p.cloud)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/google/uuid"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
@@ -12,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/controllers/internal/owner"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
 )
@@ -60,7 +60,7 @@ func (p *pass) takeOwnership(ctx context.Context, existing *cloud.Server) *cause
 			set(api.OwnerTokenAnnotation, existing.Stamp.Owner)
 		}
 		if p.token() == "" {
-			set(api.OwnerTokenAnnotation, uuid.NewString())
+			set(api.OwnerTokenAnnotation, owner.NewToken(p.key.Name))
 		}
 		set(api.ProjectAnnotation, p.cloud.ProjectID)
 		set(api.RegionAnnotation, p.cloud.Region)

@@ -21,9 +21,6 @@ import (
 	"github.com/capo-candor/candor/pkg/fleet"
 )
 
-// nameIndex finds the OpenStackServers of one name in all namespaces.
-const nameIndex = "metadata.name"
-
 // Setup adds the controller to a manager, and returns its watchers, which end with ctx.
 func Setup(ctx context.Context, mgr ctrl.Manager, identities *cloud.Identities, pool *cloud.Pool, options Options) (*fleet.Fleet, error) {
 	common, watches := base.New(mgr, base.Config{
@@ -36,9 +33,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, identities *cloud.Identities, 
 		rooms: pace.NewRooms(options.RetryMaxDelay/3, common.Wake),
 	}
 	r.Connector.Dependents.Woken = r.rooms.GiveTurn
-	err := mgr.GetFieldIndexer().IndexField(ctx, &infrav1alpha1.OpenStackServer{}, nameIndex, func(object client.Object) []string {
-		return []string{object.GetName()}
-	})
+	err := mgr.GetFieldIndexer().IndexField(ctx, &infrav1alpha1.OpenStackServer{}, claimIndex, claimKeys)
 	if err != nil {
 		return nil, err
 	}

@@ -53,9 +53,9 @@ func (p *pass) phase() report.Phase {
 
 func (p *pass) setConditions(why *cause.Cause) {
 	status := &p.server.Status
-	if id := p.instanceID(); id != "" {
+	if id := p.memory.instanceID; id != "" {
 		status.InstanceID = &id
-	} else {
+	} else if status.InstanceID == nil {
 		// Stock writes ERROR for any refused create, and then never tries again.
 		status.InstanceState = nil
 	}
