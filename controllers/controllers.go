@@ -25,6 +25,8 @@ type Options struct {
 	RetryMaxDelay                                             time.Duration
 	BuildOverdueAfter, VolumeOverdueAfter, MemberOverdueAfter time.Duration
 	CleanupGrace, LateCreateWindow                            time.Duration
+	ServerTimers                                              server.Timers
+	MachineTimers                                             machine.Timers
 }
 
 // DefaultOptions are the manager's defaults.
@@ -50,13 +52,14 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Shared, error) {
 	watchers, err := server.Setup(ctx, mgr, identities, pool, server.Options{
 		WatchFilter: o.WatchFilter, Concurrency: o.Concurrency, Fleet: o.Fleet, RetryMaxDelay: o.RetryMaxDelay,
 		BuildOverdueAfter: o.BuildOverdueAfter, VolumeOverdueAfter: o.VolumeOverdueAfter, LateCreateWindow: o.LateCreateWindow,
+		CleanupGrace: o.CleanupGrace, Timers: o.ServerTimers,
 	})
 	if err != nil {
 		return Shared{}, fmt.Errorf("setting up the OpenStackServer controller: %w", err)
 	}
 	err = machine.Setup(mgr, identities, pool, watchers, machine.Options{
 		WatchFilter: o.WatchFilter, Concurrency: o.Concurrency, RetryMaxDelay: o.RetryMaxDelay, PollInterval: o.Fleet.BusyInterval,
-		MemberOverdueAfter: o.MemberOverdueAfter, CleanupGrace: o.CleanupGrace, LateCreateWindow: o.LateCreateWindow,
+		MemberOverdueAfter: o.MemberOverdueAfter, CleanupGrace: o.CleanupGrace, LateCreateWindow: o.LateCreateWindow, Timers: o.MachineTimers,
 	})
 	if err != nil {
 		return Shared{}, fmt.Errorf("setting up the OpenStackMachine controller: %w", err)

@@ -16,6 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/controllers/internal/attempt"
 	"github.com/capo-candor/candor/controllers/internal/base"
 	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/controllers/internal/pace"
@@ -37,6 +39,19 @@ type Options struct {
 	CleanupGrace time.Duration
 	// LateCreateWindow is how long a create whose answer was lost may still land.
 	LateCreateWindow time.Duration
+	Timers
+}
+
+// Timers follow RetryMaxDelay while they are 0. Each has a flag, where it is explained.
+type Timers struct {
+	MemberReplaceAfter, IngressCheckInterval, FloatingIPCheckInterval time.Duration
+}
+
+func (o Options) withDefaults() Options {
+	o.MemberReplaceAfter = cmp.Or(o.MemberReplaceAfter, o.RetryMaxDelay)
+	o.IngressCheckInterval = cmp.Or(o.IngressCheckInterval, 10*o.RetryMaxDelay)
+	o.FloatingIPCheckInterval = cmp.Or(o.FloatingIPCheckInterval, o.RetryMaxDelay)
+	return o
 }
 
 // reconciler reconciles OpenStackMachines.
@@ -47,18 +62,15 @@ type reconciler struct {
 	memories kube.Memories[memory]
 }
 
-// memory spares requests and Events. Losing it costs only those.
+// memory spares requests and Events, and decides nothing.
 type memory struct {
 	backoff pace.Backoff
-	told    report.Told
+	events  report.EventState
 	// ingressFor sums up the facts under which ingress was last found in order, at ingressAt.
 	ingressFor string
 	ingressAt  time.Time
-	// memberRetryAt is when a member in ERROR is replaced.
-	memberRetryAt time.Time
-	// memberMayLandUntil is set once the answer to a member's create has, or may have, been lost.
-	memberMayLandUntil time.Time
-	seen               bool
+	// warnedOf holds the members in ERROR that a Warning has named.
+	warnedOf []string
 	// problem is the last of the machine's own. The server controller announces the server's.
 	problem *cause.Cause
 }
@@ -72,6 +84,8 @@ type pass struct {
 	machine *infrav1.OpenStackMachine
 	// stored is the machine as it was read.
 	stored *infrav1.OpenStackMachine
+	// creates records the attempts to add load balancer members.
+	creates attempt.Record
 
 	// Each of these may be nil.
 	owner            *clusterv1.Machine
@@ -104,14 +118,25 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		own = p.ensure(ctx)
 	}
 
+	return p.conclude(ctx, own)
+}
+
+// conclude writes status, announces what has changed, and schedules the next pass.
+func (p *pass) conclude(ctx context.Context, own *cause.Cause) (ctrl.Result, error) {
 	if p.Interrupted() {
 		return p.Result(0), nil
 	}
-	if err := p.writeStatus(ctx); err != nil {
+	err := p.writeStatus(ctx)
+	if kube.Refused(err) {
+		own, p.machine.Status = cause.OfKubernetes("update the OpenStackMachine's status", err), *p.stored.Status.DeepCopy()
+		hold(p.machine, report.Existing, own)
+		err = p.writeStatus(ctx)
+	}
+	if err != nil {
 		return kube.Outcome(err)
 	}
 	p.announce(ctx, own)
-	return p.Result(p.memory.backoff.Next(own, r.options.RetryMaxDelay)), nil
+	return p.Result(p.memory.backoff.Next(own, p.options.RetryMaxDelay)), nil
 }
 
 // gather returns nil for an object that is gone, not ours, or needs nothing.
@@ -132,11 +157,14 @@ func (r *reconciler) gather(ctx context.Context, key client.ObjectKey) (*pass, e
 	if err == nil {
 		p.server, err = kube.Find[infrav1alpha1.OpenStackServer](ctx, r.Client, key.Namespace, key.Name)
 	}
+	if err == nil && needsFreshServer(p.machine, p.server) {
+		p.server, err = kube.Find[infrav1alpha1.OpenStackServer](ctx, r.Store.Live, key.Namespace, key.Name)
+	}
 	if err != nil {
 		return nil, err
 	}
 	p.stored, p.memory = p.machine.DeepCopy(), r.memories.Of(p.machine)
-	p.inheritDoubt()
+	p.creates, _ = attempt.Load(p.machine)
 	return p, nil
 }
 
@@ -165,19 +193,23 @@ func isControlPlane(object client.Object) bool {
 // ensure returns what holds the machine up on this controller's side. A wait for the server is not that.
 func (p *pass) ensure(ctx context.Context) *cause.Cause {
 	if why := p.ensureServer(ctx); why != nil {
-		p.hold(report.Creating, why)
+		hold(p.machine, report.Creating, why)
 		return why
 	}
-	if !p.reconcileMachineState() {
+	if left := p.firstReportDueIn(); left > 0 {
+		p.Interrupt(left)
 		return nil
 	}
-	for _, step := range []func(context.Context) *cause.Cause{p.ensureIngress, p.publishProviderID} {
-		if why := step(ctx); why != nil {
-			p.holdReady(why)
-			return why
-		}
+	if !reconcileMachineState(p.machine, p.server) {
+		return p.storeOwnership(ctx, false)
 	}
-	p.markReady()
+	why := p.ensureIngress(ctx)
+	if why = cmp.Or(why, p.storeOwnership(ctx, why == nil)); why != nil {
+		holdReady(p.machine, why)
+		return why
+	}
+	report.Set(p.machine, api.ReadyCondition, nil)
+	p.machine.Status.Ready, p.machine.Status.Initialization = true, &infrav1.MachineInitialization{Provisioned: true}
 	return nil
 }
 

@@ -3,7 +3,6 @@ package machine
 import (
 	"context"
 	"strings"
-	"time"
 
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -18,12 +17,8 @@ import (
 // remove takes a control plane out of the API endpoint, then deletes the OpenStackServer and
 // waits for it. It works without the Machine, the Cluster and the OpenStackCluster.
 func (p *pass) remove(ctx context.Context, orphaned bool) (gone bool, own *cause.Cause) {
-	if p.server == nil {
-		// The cache may not have a server yet that was created a moment ago.
-		var err error
-		if p.server, err = kube.Find[infrav1alpha1.OpenStackServer](ctx, p.Store.Live, p.key.Namespace, p.key.Name); err != nil {
-			own = cause.OfKubernetes("read the OpenStackServer", err)
-		}
+	if p.server == nil && !orphaned {
+		own = p.restoreServer(ctx)
 	}
 	if own == nil && !orphaned {
 		own = p.removeIngress(ctx)
@@ -32,20 +27,36 @@ func (p *pass) remove(ctx context.Context, orphaned bool) (gone bool, own *cause
 		own = p.deleteServer(ctx)
 	}
 	if own == nil && p.server == nil && !orphaned {
-		own = p.sweepMembers(ctx)
+		own = p.awaitLateMembers(ctx)
 	}
 	switch {
 	case own != nil:
 		report.SetAccess(p.machine, own)
-		p.hold(report.Removing, own)
+		hold(p.machine, report.Removing, own)
 	case p.server == nil:
 		return true, nil
 	case reported(p.server) && !p.server.DeletionTimestamp.IsZero() && reportsOnDeletion(p.server):
-		p.reconcileMachineState()
+		reconcileMachineState(p.machine, p.server)
 	default:
-		p.hold(report.Removing, p.waitForServer(report.Deleting()))
+		hold(p.machine, report.Removing, waitForServer(p.server, report.Deleting()))
 	}
 	return false, own
+}
+
+// restoreServer makes an OpenStackServer that was lost before the deletion reached it, since only that can clean up.
+func (p *pass) restoreServer(ctx context.Context) *cause.Cause {
+	id := knownServerID(p.machine)
+	if id == "" || reportsOnDeletion(p.machine) || p.ingressRemoved() || kube.Abandoned(p.machine) {
+		return nil
+	}
+	why := p.ensureServer(ctx)
+	if why == nil || why.Blind() && p.Clock.Since(p.machine.DeletionTimestamp.Time) < p.options.CleanupGrace {
+		// Status must not tell of a deletion until there is something to delete.
+		p.Interrupt(p.options.PollInterval)
+		return report.Deleting()
+	}
+	p.Events.Warn(ctx, p.machine, api.LeftBehindEvent, "The OpenStackServer was lost. Left in OpenStack, if they still exist: server %s, with its ports and volumes.", id)
+	return nil
 }
 
 // deleteServer names the version of a server that has no finalizer yet, or the API server would overlook one that is added meanwhile.
@@ -57,9 +68,9 @@ func (p *pass) deleteServer(ctx context.Context) *cause.Cause {
 	return p.ExplainWrite("delete the OpenStackServer", client.IgnoreNotFound(p.Client.Delete(ctx, p.server, seen)))
 }
 
-// reportsOnDeletion is false while the server's conditions are still those from before its deletion.
-func reportsOnDeletion(server *infrav1alpha1.OpenStackServer) bool {
-	instance := report.Get(server, api.InstanceReadyCondition)
+// reportsOnDeletion is false while the object's conditions are still those from before its deletion.
+func reportsOnDeletion(object report.Object) bool {
+	instance := report.Get(object, api.InstanceReadyCondition)
 	return instance != nil && (instance.Reason == api.DeletingReason || instance.Reason == api.InstanceDeleteFailedReason)
 }
 
@@ -75,7 +86,7 @@ func (p *pass) removeIngress(ctx context.Context) *cause.Cause {
 		}
 		return in.removeFloatingIP(ctx)
 	})
-	left := p.options.CleanupGrace - time.Since(p.machine.DeletionTimestamp.Time)
+	left := p.options.CleanupGrace - p.Clock.Since(p.machine.DeletionTimestamp.Time)
 	if why != nil && (p.Interrupted() || left > 0 && !kube.Abandoned(p.machine)) {
 		report.Set(p.machine, api.APIServerIngressReadyCondition, why)
 		p.Recheck(left)
@@ -83,14 +94,31 @@ func (p *pass) removeIngress(ctx context.Context) *cause.Cause {
 	}
 	report.Set(p.machine, api.APIServerIngressReadyCondition, report.Deleting())
 	if why != nil {
-		p.leaveIngress(why)
+		p.leaveIngress(ctx, why)
 	}
 	return nil
 }
 
-func (p *pass) leaveIngress(why *cause.Cause) {
-	p.memory.memberMayLandUntil = time.Time{}
-	p.Events.Warn(p.machine, api.LeftBehindEvent, "Left in OpenStack, if it exists: %s. %s", p.ingressNames(), why.EventText())
+// awaitLateMembers holds back the end of a deletion while a member may still appear, and removes one that does.
+func (p *pass) awaitLateMembers(ctx context.Context) *cause.Cause {
+	if len(p.creates.Unconfirmed) == 0 || p.openStackCluster == nil || !usesLoadBalancer(p.openStackCluster) {
+		return nil
+	}
+	now, window := p.Clock.Now(), p.options.LateCreateWindow
+	withinGrace := p.creates.MayLandFor(now, window+p.options.CleanupGrace) > 0
+	why := p.withCloud(ctx, func(in ingress) *cause.Cause { return in.removeMembers(ctx) })
+	if left := p.creates.MayLandFor(now, window); why == nil && left > 0 {
+		why = report.AwaitingLateCreate(window).RetryIn(min(left, p.options.RetryMaxDelay))
+	}
+	if why == nil || p.Interrupted() || withinGrace && !kube.Abandoned(p.machine) {
+		return why
+	}
+	p.leaveIngress(ctx, why)
+	return nil
+}
+
+func (p *pass) leaveIngress(ctx context.Context, why *cause.Cause) {
+	p.Events.Warn(ctx, p.machine, api.LeftBehindEvent, "Left in OpenStack, if it exists: %s. %s", p.ingressNames(), why.EventText())
 }
 
 // ingressRemoved reports whether a deletion is past the member and the floating IP.

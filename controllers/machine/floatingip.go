@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/cluster-api-provider-openstack/pkg/utils/names"
 
 	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/controllers/internal/base"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
 )
@@ -31,10 +32,6 @@ func (in ingress) ensureFloatingIP(ctx context.Context) *cause.Cause {
 	if address == "" {
 		return cause.New(api.FloatingIPErrorReason, "OpenStackCluster %q gives no address for the API floating IP: set apiServerFloatingIP, or disableAPIServerFloatingIP", in.openStackCluster.Name)
 	}
-	portID, _, why := in.clusterPort(ctx, api.FloatingIPErrorReason)
-	if why != nil {
-		return why
-	}
 	ip, err := in.cloud.FloatingIP(ctx, address)
 	if err == nil && ip == nil {
 		ip, err = in.createFloatingIP(ctx, address)
@@ -42,7 +39,23 @@ func (in ingress) ensureFloatingIP(ctx context.Context) *cause.Cause {
 	if err != nil || ip.PortID != "" {
 		return cause.Of(err)
 	}
-	if err := in.cloud.AttachFloatingIP(ctx, ip, portID); err != nil {
+	ports, err := in.cloud.PortsOf(ctx, *in.server.Status.InstanceID)
+	if err != nil {
+		return cause.Of(err)
+	}
+	// As in stock, a control plane without a port on the cluster's network takes the address on another.
+	var candidates []string
+	for _, port := range ports {
+		candidates = append(candidates, port.ID)
+	}
+	if onClusterNetwork, _ := in.clusterPort(ports); onClusterNetwork != "" {
+		candidates = []string{onClusterNetwork}
+	}
+	if len(candidates) == 0 {
+		return cause.New(api.FloatingIPErrorReason, "The control plane has no port for the API floating IP")
+	}
+	portID, err := base.AttachToFirst(ctx, in.cloud, ip, candidates)
+	if err != nil {
 		return cause.Of(err)
 	}
 	record.Eventf(in.machine, "SuccessfulAssociateFloatingIP", "Associated floating IP %s with port %s", address, portID)
@@ -85,7 +98,7 @@ func (in ingress) removeFloatingIP(ctx context.Context) *cause.Cause {
 	switch err := in.cloud.DeleteFloatingIP(ctx, ip); {
 	case cause.HasStatus(err, 403):
 		// Policy will not change in two minutes. Deleting the port detaches the address.
-		in.Events.Warn(in.machine, api.LeftBehindEvent, "Left in OpenStack, detached: floating IP %s (%s). Neutron refused to delete it: %s", ip.Address, ip.ID, cause.Words(err))
+		in.Events.Warn(ctx, in.machine, api.LeftBehindEvent, "Left in OpenStack, detached: floating IP %s (%s). Neutron refused to delete it: %s", ip.Address, ip.ID, cause.Words(err))
 	case err != nil:
 		return cause.Of(err)
 	default:

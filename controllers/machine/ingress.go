@@ -6,7 +6,6 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
-	"time"
 
 	"k8s.io/utils/ptr"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
@@ -43,12 +42,8 @@ func (p *pass) ensureIngress(ctx context.Context) *cause.Cause {
 		return nil
 	}
 	why := p.checkIngress(ctx)
-	stored := report.CauseIn(p.machine, api.APIServerIngressReadyCondition)
-	switch {
-	case why == nil:
-	case why.Reason == api.WaitingForLoadBalancerReason:
-		why = p.judgeMemberWait(why, stored)
-	case report.IsTrue(p.machine, api.APIServerIngressReadyCondition) && (why.Blind() || why.Reason == api.WaitingForClusterInfrastructureReason):
+	noNews := why.Blind() || why != nil && why.Reason == api.WaitingForClusterInfrastructureReason
+	if noNews && report.IsTrue(p.machine, api.APIServerIngressReadyCondition) {
 		return why
 	}
 	report.Set(p.machine, api.APIServerIngressReadyCondition, why)
@@ -64,13 +59,13 @@ func (p *pass) checkIngress(ctx context.Context) *cause.Cause {
 	if !usesLoadBalancer(cluster) && !usesFloatingIP(cluster) {
 		return nil
 	}
-	peers, trusted := p.peers(ctx, p.machine), 10*p.options.RetryMaxDelay
+	peers, trusted := p.peers(ctx, p.machine), p.options.IngressCheckInterval
 	if usesFloatingIP(cluster) && slices.Contains(slices.Collect(maps.Values(peers)), true) {
-		p.Recheck(p.options.RetryMaxDelay)
-		trusted = p.options.RetryMaxDelay / 2
+		p.Recheck(p.options.FloatingIPCheckInterval)
+		trusted = p.options.FloatingIPCheckInterval / 2
 	}
 	facts := fmt.Sprint(p.server.Status.Addresses, cluster.Generation, peers)
-	if facts == p.memory.ingressFor && time.Since(p.memory.ingressAt) < trusted && report.IsTrue(p.machine, api.APIServerIngressReadyCondition) {
+	if facts == p.memory.ingressFor && p.Clock.Since(p.memory.ingressAt) < trusted && report.IsTrue(p.machine, api.APIServerIngressReadyCondition) {
 		return nil
 	}
 	p.memory.ingressFor = ""
@@ -81,7 +76,7 @@ func (p *pass) checkIngress(ctx context.Context) *cause.Cause {
 		}
 		why := ensure(ctx)
 		if why == nil {
-			p.memory.ingressFor, p.memory.ingressAt = facts, time.Now()
+			p.memory.ingressFor, p.memory.ingressAt = facts, p.Clock.Now()
 		}
 		return why
 	})
@@ -126,16 +121,9 @@ func (p *pass) withCloud(ctx context.Context, use func(ingress) *cause.Cause) *c
 	}
 }
 
-// clusterPort returns the server's port on the cluster's network and its address there, IPv4 first.
-func (in ingress) clusterPort(ctx context.Context, reason string) (portID, address string, why *cause.Cause) {
-	network := in.openStackCluster.Status.Network
-	if network == nil || network.ID == "" {
-		return "", "", cause.New(reason, "OpenStackCluster %q has no status.network, so the control plane's address for the API endpoint is unknown", in.openStackCluster.Name)
-	}
-	ports, err := in.cloud.PortsOf(ctx, *in.server.Status.InstanceID)
-	if err != nil {
-		return "", "", cause.Of(err)
-	}
+// clusterPort returns which of the server's ports is on the cluster's network, and its address there, IPv4 first.
+func (in ingress) clusterPort(ports []cloud.Port) (portID, address string) {
+	network := ptr.Deref(in.openStackCluster.Status.Network, infrav1.NetworkStatusWithSubnets{})
 	// Where two ports qualify, the order of the machine's addresses decides, as in stock.
 	for _, wantIPv4 := range []bool{true, false} {
 		for _, known := range in.server.Status.Addresses {
@@ -143,13 +131,13 @@ func (in ingress) clusterPort(ctx context.Context, reason string) (portID, addre
 				for _, ip := range port.FixedIPs {
 					parsed, err := netip.ParseAddr(ip.IPAddress)
 					if err == nil && port.NetworkID == network.ID && ip.IPAddress == known.Address && parsed.Is4() == wantIPv4 {
-						return port.ID, ip.IPAddress, nil
+						return port.ID, ip.IPAddress
 					}
 				}
 			}
 		}
 	}
-	return "", "", cause.New(reason, "The control plane has no address on the cluster's network %q; it needs a port there", network.Name)
+	return "", ""
 }
 
 // resourceName is how upstream names a cluster in the cloud.

@@ -5,12 +5,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
 
 	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/controllers/internal/attempt"
+	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
@@ -45,6 +45,7 @@ func (p *pass) pools() []pool {
 
 // eachPool visits the pools in turn until one has a cause. A pool that does not exist has no ID.
 func (in ingress) eachPool(ctx context.Context, visit func(pool) *cause.Cause) *cause.Cause {
+	asked := in.Clock.Now()
 	for _, found := range in.pools() {
 		var err error
 		if found.id, err = in.cloud.PoolID(ctx, found.name); found.id != "" {
@@ -53,52 +54,87 @@ func (in ingress) eachPool(ctx context.Context, visit func(pool) *cause.Cause) *
 		if err != nil {
 			return cause.Of(err)
 		}
+		// A member bears no stamp, so it accounts for a create only if no other can have made it.
+		if len(in.creates.Unconfirmed) == 1 && found.own() != nil {
+			in.creates.Settle(in.creates.Latest, found.target())
+		}
+		if why := in.storeCreates(ctx); why != nil {
+			return why
+		}
 		if why := visit(found); why != nil {
 			return why
 		}
 	}
+	in.creates.Drop(func(c attempt.Create) bool { return asked.Sub(c.At) >= in.options.LateCreateWindow })
+	return in.storeCreates(ctx)
+}
+
+func (p pool) target() string { return fmt.Sprint("member/", p.port) }
+
+// own returns the machine's member, or nil.
+func (p pool) own() *cloud.Member {
+	if i := slices.IndexFunc(p.members, func(m cloud.Member) bool { return m.Name == p.memberName }); i >= 0 {
+		return &p.members[i]
+	}
 	return nil
 }
 
-func (in ingress) ensureMembers(ctx context.Context) *cause.Cause {
-	_, address, why := in.clusterPort(ctx, api.LoadBalancerMemberErrorReason)
-	if why != nil {
-		return why
-	}
-	return in.eachPool(ctx, func(p pool) *cause.Cause { return in.ensureMember(ctx, p, address) })
-}
-
-func (in ingress) ensureMember(ctx context.Context, p pool, address string) *cause.Cause {
-	if p.id == "" {
-		return cause.New(api.LoadBalancerMemberErrorReason, "The load balancer has no pool %q", p.name)
-	}
-	for _, member := range p.members {
-		ours, here := member.Name == p.memberName, member.Address == address && member.Port == p.port
-		// One of an earlier control plane gives way, since Octavia takes an address only once.
-		if ours && !here || here && !ours && strings.HasPrefix(member.Name, p.name+"-") {
-			return in.deleteMember(ctx, p, member)
-		}
-	}
-	i := slices.IndexFunc(p.members, func(m cloud.Member) bool { return m.Name == p.memberName })
-	switch {
-	case i < 0:
-		err := in.cloud.CreateMember(ctx, p.id, in.newMember(p, address))
-		if cause.MayStillLand(err) {
-			in.memory.memberMayLandUntil = time.Now().Add(in.options.LateCreateWindow)
-		}
-		return in.changed(ctx, err, octaviaCreating)
-	case p.members[i].Status == octaviaCreating || p.members[i].Status == octaviaDeleting:
-		return in.waitForOctavia("its member is in state " + p.members[i].Status)
-	case p.members[i].Status != octaviaError:
+func (in ingress) storeCreates(ctx context.Context) *cause.Cause {
+	if in.creates.Empty() {
 		return nil
 	}
-	// Report first and replace later, so that a broken load balancer gets one try per delay.
-	if retryAt := &in.memory.memberRetryAt; retryAt.IsZero() {
-		*retryAt = time.Now().Add(in.options.RetryMaxDelay)
-	} else if time.Now().After(*retryAt) && in.cloud.DeleteMember(ctx, p.id, p.members[i].ID) == nil {
-		*retryAt = time.Time{}
+	return in.ExplainWrite("update the OpenStackMachine", in.Store.Amend(ctx, in.machine, map[string]string{api.CreatesAnnotation: in.creates.String()}))
+}
+
+func (in ingress) ensureMembers(ctx context.Context) *cause.Cause {
+	network := in.openStackCluster.Status.Network
+	if network == nil || network.ID == "" {
+		return cause.New(api.LoadBalancerMemberErrorReason, "OpenStackCluster %q has no status.network, so the control plane's address for the API endpoint is unknown", in.openStackCluster.Name)
 	}
-	return cause.New(api.LoadBalancerMemberErrorReason, "The control plane's load balancer member for port %d is in state ERROR", p.port).WithDetail("member %s", p.members[i].ID)
+	ports, err := in.cloud.PortsOf(ctx, *in.server.Status.InstanceID)
+	if err != nil {
+		return cause.Of(err)
+	}
+	f := memberFacts{machine: in.machine, options: in.options}
+	if _, f.address = in.clusterPort(ports); f.address == "" {
+		return cause.New(api.LoadBalancerMemberErrorReason, "The control plane has no address on the cluster's network %q; it needs a port there", network.Name)
+	}
+	for name, troubled := range in.peers(ctx, in.machine) {
+		if !troubled {
+			f.soundPeers = append(f.soundPeers, name)
+		}
+	}
+	return in.eachPool(ctx, func(p pool) *cause.Cause {
+		f.pool, f.octaviaNow = p, in.cloud.Now(cause.Octavia)
+		return in.applyMemberPlan(ctx, p, f.address, planMember(f))
+	})
+}
+
+func (in ingress) applyMemberPlan(ctx context.Context, p pool, address string, plan memberPlan) (why *cause.Cause) {
+	switch {
+	case plan.pending != "":
+		why = in.waitForOctavia("its member is in state " + plan.pending)
+	case plan.remove != nil:
+		why = in.deleteMember(ctx, p, *plan.remove)
+	case plan.create:
+		why = in.createMember(ctx, p, address)
+	case plan.warnOf != "" && !slices.Contains(in.memory.warnedOf, plan.warnOf):
+		in.memory.warnedOf = append(in.memory.warnedOf, plan.warnOf)
+		in.Events.Warn(ctx, in.machine, api.LoadBalancerMemberErrorReason,
+			"Load balancer member %s for port %d is in state ERROR. It is left alone, since it may still carry traffic.", plan.warnOf, p.port)
+	}
+	return cmp.Or(plan.cause, why)
+}
+
+func (in ingress) createMember(ctx context.Context, p pool, address string) *cause.Cause {
+	in.creates.Open(in.Clock.Now(), p.target())
+	err := in.Store.Patch(ctx, in.machine, func() { kube.Annotate(in.machine, map[string]string{api.CreatesAnnotation: in.creates.String()}) })
+	if err != nil {
+		return in.ExplainWrite("update the OpenStackMachine", err)
+	}
+	err = in.cloud.CreateMember(ctx, p.id, in.newMember(p, address))
+	in.creates.Answered(p.target(), in.Clock.Now(), err)
+	return cause.Worst(in.storeCreates(ctx), in.changed(ctx, err, octaviaCreating))
 }
 
 func (in ingress) newMember(p pool, address string) pools.CreateMemberOpts {
@@ -124,7 +160,7 @@ func (in ingress) changed(ctx context.Context, err error, pending string) *cause
 	if err == nil {
 		return in.waitForOctavia("its member is in state " + pending)
 	}
-	if !cause.HasStatus(err, 409) || !strings.Contains(cause.Words(err), "immutable") {
+	if !cause.IsImmutable(err) {
 		return cause.Of(err)
 	}
 	if known := in.openStackCluster.Status.APIServerLoadBalancer; known != nil && known.ID != "" {
@@ -136,31 +172,24 @@ func (in ingress) changed(ctx context.Context, err error, pending string) *cause
 	return in.waitForOctavia("the load balancer is busy with another change")
 }
 
+// waitForOctavia is a problem when the wait is overdue, or is one more try at a member that failed.
 func (in ingress) waitForOctavia(state string) *cause.Cause {
+	switch stored := report.CauseIn(in.machine, api.APIServerIngressReadyCondition); {
+	case stored == nil || !in.machine.DeletionTimestamp.IsZero():
+	case stored.Reason == api.LoadBalancerMemberErrorReason:
+		return stored
+	case stored.Reason == api.WaitingForLoadBalancerReason &&
+		in.Clock.Since(report.Get(in.machine, api.APIServerIngressReadyCondition).LastTransitionTime.Time) >= in.options.MemberOverdueAfter:
+		return cause.New(api.LoadBalancerMemberErrorReason, "Octavia has not added the control plane to the API load balancer after %s: %s", in.options.MemberOverdueAfter, state)
+	}
 	return cause.New(api.WaitingForLoadBalancerReason, "Waiting for Octavia to update the API load balancer: %s", state).RetryIn(in.options.PollInterval)
-}
-
-// judgeMemberWait turns a wait into a problem when it is overdue, or is one more try at a member that failed.
-func (p *pass) judgeMemberWait(wait, stored *cause.Cause) *cause.Cause {
-	if stored == nil {
-		return wait
-	}
-	if stored.Reason == api.LoadBalancerMemberErrorReason {
-		return cmp.Or(p.memory.problem, stored)
-	}
-	since := report.Get(p.machine, api.APIServerIngressReadyCondition).LastTransitionTime.Time
-	if stored.Reason != wait.Reason || time.Since(since) < p.options.MemberOverdueAfter {
-		return wait
-	}
-	_, state, _ := strings.Cut(wait.Message, ": ")
-	return cause.New(api.LoadBalancerMemberErrorReason, "Octavia has not added the control plane to the API load balancer after %s: %s", p.options.MemberOverdueAfter, state)
 }
 
 // removeMembers returns nil once they are gone.
 func (in ingress) removeMembers(ctx context.Context) *cause.Cause {
 	return in.eachPool(ctx, func(p pool) *cause.Cause {
-		if i := slices.IndexFunc(p.members, func(m cloud.Member) bool { return m.Name == p.memberName }); i >= 0 {
-			return in.deleteMember(ctx, p, p.members[i])
+		if member := p.own(); member != nil {
+			return in.deleteMember(ctx, p, *member)
 		}
 		return nil
 	})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,33 +16,53 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/controllers/internal/access"
+	"github.com/capo-candor/candor/controllers/internal/attempt"
 	"github.com/capo-candor/candor/controllers/internal/kube"
+	"github.com/capo-candor/candor/controllers/internal/owner"
+	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/resolve"
 )
 
+// firstReportWithin is how long a new OpenStackServer gets to say something before the machine says Provisioning. That spares most a write.
+const firstReportWithin = 3 * time.Second
+
 // ensureServer creates the OpenStackServer if there is none. It never changes one.
 func (p *pass) ensureServer(ctx context.Context) *cause.Cause {
-	create := p.server == nil
-	if !create && controllerutil.ContainsFinalizer(p.machine, infrav1.MachineFinalizer) {
-		return nil
+	addFinalizer := func() { controllerutil.AddFinalizer(p.machine, infrav1.MachineFinalizer) }
+	if p.server != nil {
+		return p.ExplainWrite("update the OpenStackMachine", p.Store.Patch(ctx, p.machine, addFinalizer))
 	}
-	if create {
-		server, why := p.newServer()
-		if why != nil {
-			return why
-		}
-		p.server = server
+	server, why := p.newServer()
+	if why != nil {
+		return why
 	}
-	err := p.Store.Patch(ctx, p.machine, func() { controllerutil.AddFinalizer(p.machine, infrav1.MachineFinalizer) })
-	if err != nil || !create {
+	err := p.Store.Patch(ctx, p.machine, func() {
+		addFinalizer()
+		kube.Annotate(p.machine, map[string]string{api.OwnerTokenAnnotation: owner.Token(server)})
+	})
+	if err != nil {
 		return p.ExplainWrite("update the OpenStackMachine", err)
 	}
-	err = p.Client.Create(ctx, p.server)
-	if apierrors.IsInvalid(err) {
+	err = p.Client.Create(ctx, server)
+	switch {
+	case apierrors.IsInvalid(err):
 		return cause.New(api.InvalidMachineSpecReason, "The OpenStackServer for this spec is refused: %s", cause.Clean(err.Error()))
+	case client.IgnoreAlreadyExists(err) == nil:
+		p.server = server
+		return nil
 	}
-	return p.ExplainWrite("create the OpenStackServer", client.IgnoreAlreadyExists(err))
+	return p.ExplainWrite("create the OpenStackServer", err)
+}
+
+// firstReportDueIn is not positive once the server has reported, or has had its time.
+func (p *pass) firstReportDueIn() time.Duration {
+	age := p.Clock.Since(cmp.Or(p.server.CreationTimestamp.Time, p.Clock.Now()))
+	if len(p.server.Status.Conditions) > 0 || age < -firstReportWithin {
+		return 0
+	}
+	return firstReportWithin - age
 }
 
 func (p *pass) newServer() (*infrav1alpha1.OpenStackServer, *cause.Cause) {
@@ -68,11 +89,28 @@ func (p *pass) newServer() (*infrav1alpha1.OpenStackServer, *cause.Cause) {
 	if filter, filtered := p.machine.Labels[clusterv1.WatchLabel]; filtered {
 		server.Labels[clusterv1.WatchLabel] = filter
 	}
-	// A machine that has had a server never gets another.
-	if id := cmp.Or(kube.ProvidedID(p.machine), ptr.Deref(p.machine.Status.InstanceID, "")); id != "" {
-		server.Annotations = map[string]string{api.InstanceIDAnnotation: id}
-	}
+	server.Finalizers = []string{infrav1alpha1.OpenStackServerFinalizer}
+	kube.Annotate(server, inheritance(p.machine))
 	return server, nil
+}
+
+// inheritance is what a new OpenStackServer learns from its machine. One that has had a server never gets another.
+func inheritance(machine *infrav1.OpenStackMachine) map[string]string {
+	id, token := knownServerID(machine), owner.Token(machine)
+	switch {
+	case id == "" && token == "":
+		return map[string]string{api.OwnerTokenAnnotation: owner.NewToken(machine.Name), api.CreatesAnnotation: attempt.Record{}.String()}
+	case id == "" || token == "":
+		return map[string]string{api.InstanceIDAnnotation: id, api.OwnerTokenAnnotation: token}
+	}
+	return map[string]string{
+		api.InstanceIDAnnotation: id, api.OwnerTokenAnnotation: token,
+		api.ProjectAnnotation: machine.Annotations[api.ProjectAnnotation], api.RegionAnnotation: machine.Annotations[api.RegionAnnotation],
+	}
+}
+
+func knownServerID(machine *infrav1.OpenStackMachine) string {
+	return cmp.Or(kube.ProvidedID(machine), ptr.Deref(machine.Status.InstanceID, ""))
 }
 
 func (p *pass) awaitInfrastructure() *cause.Cause {
@@ -88,19 +126,27 @@ func (p *pass) awaitInfrastructure() *cause.Cause {
 	}
 }
 
-// publishProviderID writes it once. As in stock, only the machine's own identityRef gives it a region.
-func (p *pass) publishProviderID(ctx context.Context) *cause.Cause {
-	if kube.ProvidedID(p.machine) != "" {
-		return nil
+// storeOwnership copies to the machine what must outlive its OpenStackServer, and with publish the providerID.
+// That is written once. As in stock, only the machine's own identityRef gives it a region.
+func (p *pass) storeOwnership(ctx context.Context, publish bool) *cause.Cause {
+	publish = publish && kube.ProvidedID(p.machine) == ""
+	if stored := p.stored.Status.InstanceID; publish && stored != nil && *stored != *p.server.Status.InstanceID {
+		// A duplicate has taken the first server's place, and status must not name the old one beside the providerID.
+		p.Recheck(kube.Again.RequeueAfter)
+		return report.Provisioning()
 	}
-	// If a twin has taken the first server's place, status must not name the old one beside the new providerID.
-	if stored := p.stored.Status.InstanceID; stored != nil && *stored != *p.server.Status.InstanceID {
-		if why := p.ExplainWrite("update the OpenStackMachine's status", p.writeStatus(ctx)); why != nil {
-			return why
+	return p.ExplainWrite("update the OpenStackMachine", p.Store.Patch(ctx, p.machine, func() {
+		if publish {
+			region := ptr.Deref(p.machine.Spec.IdentityRef, infrav1.OpenStackIdentityReference{}).Region
+			p.machine.Spec.ProviderID = ptr.To(fmt.Sprintf("openstack://%s/%s", region, *p.server.Status.InstanceID))
 		}
-	}
-	region := ptr.Deref(p.machine.Spec.IdentityRef, infrav1.OpenStackIdentityReference{}).Region
-	return p.ExplainWrite("set the providerID", p.Store.Patch(ctx, p.machine, func() {
-		p.machine.Spec.ProviderID = ptr.To(fmt.Sprintf("openstack://%s/%s", region, *p.server.Status.InstanceID))
+		// A server that is on its way out may be that of an earlier machine of this name.
+		if owner.Token(p.server) == "" || !p.server.DeletionTimestamp.IsZero() {
+			return
+		}
+		kube.Annotate(p.machine, map[string]string{api.OwnerTokenAnnotation: owner.Token(p.server)})
+		if home := access.HomeOf(p.server); kube.ProvidedID(p.machine) != "" {
+			kube.Annotate(p.machine, map[string]string{api.ProjectAnnotation: home.Project, api.RegionAnnotation: home.Region})
+		}
 	}))
 }

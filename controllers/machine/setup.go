@@ -19,6 +19,7 @@ import (
 
 	"github.com/capo-candor/candor/controllers/internal/base"
 	"github.com/capo-candor/candor/controllers/internal/kube"
+	"github.com/capo-candor/candor/controllers/internal/owner"
 	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/fleet"
 )
@@ -29,7 +30,7 @@ func Setup(mgr ctrl.Manager, identities *cloud.Identities, pool *cloud.Pool, wat
 		For: &infrav1.OpenStackMachine{}, EventSource: "openstackmachine-controller",
 		Identities: identities, Pool: pool, Concurrency: options.Concurrency, RetryMaxDelay: options.RetryMaxDelay,
 	})
-	r := &reconciler{Controller: common, options: options, fleet: watchers}
+	r := &reconciler{Controller: common, options: options.withDefaults(), fleet: watchers}
 	ofMachine := util.MachineToInfrastructureMapFunc(infrav1.SchemeGroupVersion.WithKind("OpenStackMachine"))
 	return watches.
 		// A server has its machine's name. Stock's have no controller reference for Owns to follow.
@@ -42,7 +43,8 @@ func Setup(mgr ctrl.Manager, identities *cloud.Identities, pool *cloud.Pool, wat
 }
 
 func serverChanged(before, after *infrav1alpha1.OpenStackServer) bool {
-	return before.UID != after.UID || before.DeletionTimestamp.IsZero() != after.DeletionTimestamp.IsZero() || !equality.Semantic.DeepEqual(before.Status, after.Status)
+	return before.UID != after.UID || before.DeletionTimestamp.IsZero() != after.DeletionTimestamp.IsZero() || owner.Token(before) != owner.Token(after) ||
+		!equality.Semantic.DeepEqual(before.Status, after.Status)
 }
 
 func ownerChanged(before, after *clusterv1.Machine) bool {
@@ -74,8 +76,8 @@ func (r *reconciler) machinesOfCluster(ctx context.Context, changed client.Objec
 	owners := &clusterv1.MachineList{}
 	kube.ListInCluster(ctx, r.Client, owners, changed)
 	requests := kube.RequestsInCluster(ctx, r.Client, &infrav1.OpenStackMachineList{}, changed)
-	for _, owner := range owners.Items {
-		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKey{Namespace: owner.Namespace, Name: owner.Spec.InfrastructureRef.Name}})
+	for _, machine := range owners.Items {
+		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKey{Namespace: machine.Namespace, Name: machine.Spec.InfrastructureRef.Name}})
 	}
 	return requests
 }

@@ -11,6 +11,7 @@ import (
 	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/annotations"
+	conditions "sigs.k8s.io/cluster-api/util/deprecated/v1beta1/conditions"
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/kube"
@@ -20,22 +21,22 @@ import (
 
 // reconcileMachineState copies what the server says to the machine, and reports whether
 // the server is ready. It runs before any wait for the server, so that no cause stays behind there.
-func (p *pass) reconcileMachineState() (serverReady bool) {
-	status, server := &p.machine.Status, p.server
+func reconcileMachineState(machine *infrav1.OpenStackMachine, server *infrav1alpha1.OpenStackServer) (serverReady bool) {
+	status := &machine.Status
 	if !reported(server) {
 		// Stock's words are not copied, since they may hold user data. What the machine says stands until the server is judged.
-		if !report.IsTrue(p.machine, api.ReadyCondition) && !p.hasVerdict() {
-			p.hold(report.Creating, p.waitForServer(report.Provisioning()))
+		if !hasVerdict(machine) {
+			hold(machine, report.Creating, waitForServer(server, report.Provisioning()))
 		}
 		return false
 	}
-	p.copyConditions(api.AuthenticatedCondition, api.CloudReachableCondition, api.FloatingAddressFromPoolReadyCondition)
+	copyConditions(machine, server, api.AuthenticatedCondition, api.CloudReachableCondition, api.FloatingAddressFromPoolReadyCondition)
 	why := report.CauseIn(server, api.ReadyCondition)
-	if why.Blind() && server.DeletionTimestamp.IsZero() && report.IsTrue(p.machine, api.ReadyCondition) {
+	if why.Blind() && server.DeletionTimestamp.IsZero() && report.IsTrue(machine, api.ReadyCondition) {
 		return false
 	}
-	if id := kube.ProvidedID(p.machine); id != "" && id != ptr.Deref(server.Status.InstanceID, id) {
-		p.hold(report.Existing, cause.New(api.InstanceDeletedReason, "The server in the machine's providerID was deleted, and stock CAPO built another in its place"))
+	if id := kube.ProvidedID(machine); id != "" && id != ptr.Deref(server.Status.InstanceID, id) {
+		hold(machine, report.Existing, cause.New(api.InstanceDeletedReason, "The server in the machine's providerID was deleted, and stock CAPO built another in its place"))
 		return false
 	}
 
@@ -47,13 +48,25 @@ func (p *pass) reconcileMachineState() (serverReady bool) {
 	if len(server.Status.Addresses) > 0 {
 		status.Addresses = server.Status.Addresses
 	}
-	p.copyConditions(api.InstanceReadyCondition)
-	p.judgeFailure(why)
+	copyConditions(machine, server, api.InstanceReadyCondition)
+	judgeFailure(machine, server, why)
 	if why != nil {
-		report.Set(p.machine, api.ReadyCondition, why)
+		report.Set(machine, api.ReadyCondition, why)
 		status.Ready = false
 	}
 	return why == nil && server.Status.InstanceID != nil && server.DeletionTimestamp.IsZero()
+}
+
+// needsFreshServer reports whether the cache's OpenStackServer, or its absence, would lower the machine's verdict.
+func needsFreshServer(machine *infrav1.OpenStackMachine, server *infrav1alpha1.OpenStackServer) bool {
+	if server == nil {
+		// The cache may also lack one that was created a moment ago, which a deletion must not miss.
+		return knownServerID(machine) != "" || !machine.DeletionTimestamp.IsZero()
+	}
+	judged := machine.DeepCopy()
+	reconcileMachineState(judged, server)
+	return kube.ProvidedID(machine) != "" && machine.DeletionTimestamp.IsZero() &&
+		conditions.GetReason(judged, api.ReadyCondition) != conditions.GetReason(machine, api.ReadyCondition)
 }
 
 // reported tells whether the server's conditions are Candor's. Stock writes no
@@ -65,40 +78,39 @@ func reported(server *infrav1alpha1.OpenStackServer) bool {
 }
 
 // waitForServer returns the ordinary wait, unless the server alone is paused and that wait would never end.
-func (p *pass) waitForServer(ordinary *cause.Cause) *cause.Cause {
-	if annotations.HasPaused(p.server) {
+func waitForServer(server *infrav1alpha1.OpenStackServer, ordinary *cause.Cause) *cause.Cause {
+	if annotations.HasPaused(server) {
 		return cause.New(api.PausedReason, "The machine's OpenStackServer has the %s annotation", clusterv1.PausedAnnotation)
 	}
 	return ordinary
 }
 
-func (p *pass) hasVerdict() bool {
-	stored := report.CauseIn(p.machine, api.ReadyCondition)
-	return stored != nil && p.machine.Status.InstanceID != nil
+func hasVerdict(machine *infrav1.OpenStackMachine) bool {
+	return report.IsTrue(machine, api.ReadyCondition) || report.CauseIn(machine, api.ReadyCondition) != nil && machine.Status.InstanceID != nil
 }
 
-func (p *pass) copyConditions(types ...clusterv1beta1.ConditionType) {
+func copyConditions(machine *infrav1.OpenStackMachine, server *infrav1alpha1.OpenStackServer, types ...clusterv1beta1.ConditionType) {
 	for _, conditionType := range types {
-		condition := report.Get(p.server, conditionType)
+		condition := report.Get(server, conditionType)
 		if condition == nil {
-			report.Remove(p.machine, conditionType)
+			report.Remove(machine, conditionType)
 			continue
 		}
 		// Stock has one reason for a vanished server on the server, and another on the machine.
 		if condition.Reason == infrav1.InstanceNotFoundReason {
 			condition.Reason = infrav1.InstanceDeletedReason
 		}
-		report.Put(p.machine, *condition)
+		report.Put(machine, *condition)
 	}
 }
 
 // judgeFailure marks only a vanished server and a build that ended in ERROR, and takes the mark back if the server returns.
-func (p *pass) judgeFailure(why *cause.Cause) {
-	status := &p.machine.Status
-	state := ptr.Deref(p.server.Status.InstanceState, "")
-	neverRan := kube.ProvidedID(p.machine) == "" && !p.server.Status.Ready
+func judgeFailure(machine *infrav1.OpenStackMachine, server *infrav1alpha1.OpenStackServer, why *cause.Cause) {
+	status := &machine.Status
+	state := ptr.Deref(server.Status.InstanceState, "")
+	neverRan := kube.ProvidedID(machine) == "" && !server.Status.Ready
 	switch {
-	case why.Blind() || !p.server.DeletionTimestamp.IsZero():
+	case why.Blind() || !server.DeletionTimestamp.IsZero():
 	case why != nil && (why.Reason == api.InstanceDeletedReason || state == infrav1.InstanceStateError && neverRan):
 		status.FailureReason, status.FailureMessage = ptr.To(capoerrors.DeprecatedCAPIUpdateMachineError), &why.Message
 	default:
@@ -107,43 +119,39 @@ func (p *pass) judgeFailure(why *cause.Cause) {
 }
 
 // hold reports a cause that keeps the instance from being made or deleted.
-func (p *pass) hold(phase report.Phase, why *cause.Cause) {
-	if why.Blind() && phase != report.Removing && report.IsTrue(p.machine, api.ReadyCondition) {
+func hold(machine *infrav1.OpenStackMachine, phase report.Phase, why *cause.Cause) {
+	// A machine with a providerID never goes back to a wait for its owners, whatever a cache says of them.
+	waitsAgain := why.Entry().Kind == cause.Progress && kube.ProvidedID(machine) != "" && hasVerdict(machine)
+	if phase != report.Removing && (waitsAgain || why.Blind() && report.IsTrue(machine, api.ReadyCondition)) {
 		return
 	}
-	report.SetInstance(p.machine, phase, why)
-	report.Set(p.machine, api.ReadyCondition, why)
-	p.machine.Status.Ready = false
+	report.SetInstance(machine, phase, why)
+	report.Set(machine, api.ReadyCondition, why)
+	machine.Status.Ready = false
 }
 
-// holdReady reports a cause that arises once the instance runs. One that tells nothing new leaves a ready machine ready.
-func (p *pass) holdReady(why *cause.Cause) {
+// holdReady reports a cause that arises once the instance runs. An outage says nothing about the server, so Ready keeps its value.
+func holdReady(machine *infrav1.OpenStackMachine, why *cause.Cause) {
 	if why.Blind() {
-		report.SetAccess(p.machine, why)
+		report.SetAccess(machine, why)
 	}
 	noNews := why.Blind() || why.Reason == api.WaitingForClusterInfrastructureReason
-	if noNews && report.IsTrue(p.machine, api.ReadyCondition) {
+	if noNews && report.IsTrue(machine, api.ReadyCondition) {
 		return
 	}
-	report.Set(p.machine, api.ReadyCondition, why)
-	p.machine.Status.Ready = false
+	report.Set(machine, api.ReadyCondition, why)
+	machine.Status.Ready = false
 }
 
-func (p *pass) markReady() {
-	report.Set(p.machine, api.ReadyCondition, nil)
-	p.machine.Status.Ready = true
-	p.machine.Status.Initialization = &infrav1.MachineInitialization{Provisioned: true}
-}
-
-// announce emits the Events for this controller's own causes.
+// announce logs, and emits the Events for, this controller's own causes. The server controller does so for the server's.
 func (p *pass) announce(ctx context.Context, own *cause.Cause) {
+	if own != nil || p.machine.Status.Ready && report.Problem(p.machine) == nil {
+		report.LogChange(ctx, p.stored, p.machine, own, knownServerID(p.machine))
+	}
 	before := p.memory.problem
 	if stored := report.Problem(p.stored); before == nil && own != nil && stored != nil && stored.Reason == own.Reason {
 		// An earlier manager has announced it.
 		before = stored
-	}
-	if !p.machine.DeletionTimestamp.IsZero() {
-		before = p.memory.told.Deleting(before)
 	}
 	p.memory.problem = nil
 	switch {
@@ -153,5 +161,5 @@ func (p *pass) announce(ctx context.Context, own *cause.Cause) {
 		// The server's problem has taken over, or the deletion has given up. Neither is a recovery.
 		return
 	}
-	p.Events.Change(ctx, p.machine, &p.memory.told, before, own)
+	p.Events.Change(p.machine, !p.machine.DeletionTimestamp.IsZero(), &p.memory.events, before, own)
 }

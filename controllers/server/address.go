@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -12,7 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
-	"sigs.k8s.io/cluster-api-provider-openstack/pkg/record"
+	stockevents "sigs.k8s.io/cluster-api-provider-openstack/pkg/record"
 	"sigs.k8s.io/cluster-api-provider-openstack/pkg/utils/names"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ipamv1 "sigs.k8s.io/cluster-api/api/ipam/v1beta2"
@@ -20,18 +19,22 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/controllers/internal/base"
 	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/pkg/cause"
 )
 
 // claimAddress holds the server back until its pool has given it a floating IP.
-func (a *attempt) claimAddress(ctx context.Context) *cause.Cause {
-	if a.server.Spec.FloatingIPPoolRef == nil {
+func (p *pass) claimAddress(ctx context.Context) *cause.Cause {
+	if p.server.Spec.FloatingIPPoolRef == nil {
 		return nil
 	}
-	_, why := a.poolAddress(ctx)
-	report.Set(a.server, api.FloatingAddressFromPoolReadyCondition, cmp.Or(why, cause.New(api.ProvisioningReason, "The floating IP is attached once the server is ACTIVE")))
+	if why := p.takeOwnership(ctx); why != nil {
+		return why
+	}
+	_, why := p.poolAddress(ctx)
+	report.Set(p.server, api.FloatingAddressFromPoolReadyCondition, cmp.Or(why, cause.New(api.ProvisioningReason, "The floating IP is attached once the server is ACTIVE")))
 	return why
 }
 
@@ -58,13 +61,13 @@ func (p *pass) poolAddress(ctx context.Context) (string, *cause.Cause) {
 	if ready := meta.FindStatusCondition(claim.Status.Conditions, clusterv1.ReadyCondition); ready != nil && ready.Message != "" {
 		words = cause.Clean(ready.Message)
 	}
-	left := p.options.VolumeOverdueAfter - time.Since(cmp.Or(claim.CreationTimestamp.Time, time.Now()))
+	left := p.options.AddressOverdueAfter - p.Clock.Since(cmp.Or(claim.CreationTimestamp.Time, p.Clock.Now()))
 	switch {
 	case claim.Status.AddressRef.Name != "":
 		// The claim has reached the cache ahead of its address.
 		left = p.options.Fleet.BusyInterval
 	case left <= 0:
-		return "", cause.New(api.FloatingIPErrorReason, "The floating IP from %s %q is overdue after %s: %s", pool.Kind, pool.Name, p.options.VolumeOverdueAfter, words)
+		return "", cause.New(api.FloatingIPErrorReason, "The floating IP from %s %q is overdue after %s: %s", pool.Kind, pool.Name, p.options.AddressOverdueAfter, words)
 	}
 	return "", cause.New(api.WaitingForIPAMProviderReason, "Waiting for a floating IP from %s %q: %s", pool.Kind, pool.Name, words).RetryIn(left)
 }
@@ -105,23 +108,18 @@ func (p *pass) attachAddress(ctx context.Context, addresses *[]corev1.NodeAddres
 	case ip == nil:
 		return cause.New(api.FloatingIPErrorReason, "The floating IP from pool %q does not exist in Neutron", p.server.Spec.FloatingIPPoolRef.Name).WithDetail("address %s", address)
 	}
-	if !slices.Contains(p.recordedPorts(), ip.PortID) {
-		// Neutron knows best which port has a route to the floating IP's network.
-		for _, port := range p.recordedPorts() {
-			if err = p.cloud.AttachFloatingIP(ctx, ip, port); !cause.HasStatus(err, 404) && !cause.HasStatus(err, 400) {
-				break
-			}
-		}
-		if err != nil {
+	if !slices.Contains(recordedPorts(p.server), ip.PortID) {
+		if _, err := base.AttachToFirst(ctx, p.cloud, ip, recordedPorts(p.server)); err != nil {
 			return cause.Of(err)
 		}
-		record.Eventf(p.server, "SuccessfulAssociateFloatingIP", "Associated floating IP %s", address)
+		stockevents.Eventf(p.server, "SuccessfulAssociateFloatingIP", "Associated floating IP %s", address)
 	}
 	*addresses = slices.Insert(*addresses, len(*addresses)-1, external)
 	return nil
 }
 
-// releaseClaim lets go of the claim, and deletes it unless its address still serves elsewhere.
+// releaseClaim takes the finalizer off the claim, and deletes it if it is this object's. One whose address
+// still serves elsewhere loses its owner instead, so that it is not collected.
 func (p *pass) releaseClaim(ctx context.Context, keep bool) error {
 	if p.server.Spec.FloatingIPPoolRef == nil {
 		return nil
@@ -130,12 +128,15 @@ func (p *pass) releaseClaim(ctx context.Context, keep bool) error {
 	if claim == nil {
 		return err
 	}
-	before := claim.DeepCopy()
-	if controllerutil.RemoveFinalizer(claim, infrav1.IPClaimMachineFinalizer) {
+	before, ours := claim.DeepCopy(), kube.OwnerName(claim, "OpenStackServer") == p.key.Name
+	if keep && ours {
+		claim.OwnerReferences = nil
+	}
+	if controllerutil.RemoveFinalizer(claim, infrav1.IPClaimMachineFinalizer) || keep && ours {
 		err = p.Client.Patch(ctx, claim, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 	}
-	if err == nil && !keep {
-		err = p.Client.Delete(ctx, claim)
+	if err == nil && ours && !keep {
+		err = p.Client.Delete(ctx, claim, client.Preconditions{UID: &claim.UID})
 	}
 	return client.IgnoreNotFound(err)
 }

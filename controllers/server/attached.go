@@ -21,11 +21,11 @@ func (p *pass) checkPorts(ctx context.Context, addresses []corev1.NodeAddress) *
 	lost := slices.ContainsFunc(before, func(address string) bool { return !slices.Contains(now, address) })
 	tooFew := len(now) < wanted && !slices.Equal(status.Addresses, addresses)
 	stored := report.CauseIn(p.server, api.ReadyCondition)
-	// A twin may have taken a port that Nova still shows on our server.
-	if !lost && !tooFew && p.sweepUntil().IsZero() && len(status.Resources.Ports) == wanted && (stored == nil || stored.Reason != api.PortDeletedReason) {
+	// A duplicate may have unbound a port that Nova still shows on our server.
+	if !lost && !tooFew && len(p.creates.Unconfirmed) == 0 && len(status.Resources.Ports) == wanted && (stored == nil || stored.Reason != api.PortDeletedReason) {
 		return nil
 	}
-	attached, err := p.cloud.PortsOf(ctx, p.instanceID())
+	attached, err := p.cloud.PortsOf(ctx, p.id)
 	if err != nil {
 		return cause.Of(err)
 	}
@@ -53,14 +53,12 @@ func (p *pass) checkPorts(ctx context.Context, addresses []corev1.NodeAddress) *
 
 // matchPorts finds for each port in the spec an attached one: the one recorded, else of its name, else on its network.
 func (p *pass) matchPorts(attached []cloud.Port) []*cloud.Port {
-	recorded, portNames := p.recordedPorts(), resolve.PortNames(p.key.Name, &p.server.Spec)
+	recorded, portNames := recordedPorts(p.server), resolve.PortNames(p.key.Name, &p.server.Spec)
 	matched := make([]*cloud.Port, len(portNames))
 	for _, fits := range []func(int, cloud.Port) bool{
 		func(i int, port cloud.Port) bool { return i < len(recorded) && port.ID == recorded[i] },
-		func(i int, port cloud.Port) bool { return port.Name == portNames[i] },
-		func(i int, port cloud.Port) bool {
-			return slices.Contains([]string{"", port.NetworkID}, p.networkOfPort(i))
-		},
+		func(i int, port cloud.Port) bool { return port.Name == portNames[i] && onNetworkOf(p.server, i, port) },
+		func(i int, port cloud.Port) bool { return onNetworkOf(p.server, i, port) },
 	} {
 		for i := range matched {
 			for j, port := range attached {

@@ -45,6 +45,16 @@ func (p *pass) othersWith(ctx context.Context, key string) ([]infrav1alpha1.Open
 	return slices.DeleteFunc(found.Items, isSelf), cause.OfKubernetes("list the OpenStackServers", err)
 }
 
+// checkToken returns a cause for a copy in another namespace, which has the original's name and token.
+func (p *pass) checkToken(ctx context.Context) *cause.Cause {
+	others, why := p.othersWith(ctx, p.key.Name)
+	others = slices.DeleteFunc(others, func(other infrav1alpha1.OpenStackServer) bool { return p.token == "" || owner.Token(&other) != p.token })
+	if outranked(p.server, &cloud.Server{}, others) {
+		return notOwned("belongs to another machine")
+	}
+	return why
+}
+
 // checkClaim returns a cause unless the server is this object's. It asks Neutron only about one that was renamed.
 func (p *pass) checkClaim(ctx context.Context, server *cloud.Server) *cause.Cause {
 	others, why := p.othersWith(ctx, server.ID)
@@ -58,7 +68,7 @@ func (p *pass) checkClaim(ctx context.Context, server *cloud.Server) *cause.Caus
 			return cause.Of(err)
 		}
 	}
-	return judgeClaim(p.server, p.cloud.ProjectID, server, attached, others)
+	return judgeClaim(p.server, p.token, p.cloud.ProjectID, server, attached, others)
 }
 
 // showsItsOwner reports whether something that a copy lacks ties the server to the object.
@@ -67,14 +77,14 @@ func showsItsOwner(object *infrav1alpha1.OpenStackServer, server *cloud.Server) 
 }
 
 // judgeClaim is given the server's ports, and the other objects that name it.
-func judgeClaim(object *infrav1alpha1.OpenStackServer, project string, server *cloud.Server, attached []cloud.Port, others []infrav1alpha1.OpenStackServer) *cause.Cause {
+func judgeClaim(object *infrav1alpha1.OpenStackServer, token, project string, server *cloud.Server, attached []cloud.Port, others []infrav1alpha1.OpenStackServer) *cause.Cause {
 	names := resolve.PortNames(object.Name, &object.Spec)
 	holdsOurPort := slices.ContainsFunc(attached, func(port cloud.Port) bool { return slices.Contains(names, port.Name) })
 	stamp := server.Stamp.Owner
 	switch {
 	case cmp.Or(server.ProjectID, project) != project:
 		return notOwned("is in another project than the credentials'").WithDetail("server %s", server.ID)
-	case stamp != "" && (!owner.Fits(stamp, object.Name) || stamp != cmp.Or(owner.Token(object), stamp)),
+	case stamp != "" && (!owner.Fits(stamp, object.Name) || stamp != cmp.Or(token, stamp)),
 		!showsItsOwner(object, server) && !holdsOurPort,
 		outranked(object, server, others):
 		return notOwned("belongs to another machine").WithDetail("server %s", server.ID)

@@ -1,8 +1,8 @@
 package server
 
 import (
+	"cmp"
 	"context"
-	"slices"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
@@ -18,12 +18,12 @@ import (
 // connect leads to the object's home. Until something is known to be there, the user may still correct the project.
 func (p *pass) connect(ctx context.Context) access.Grant {
 	own, current := p.server.Spec.IdentityRef, p.currentIdentity()
-	home := access.HomeOf(p.server)
+	home := p.home
 	request := access.Request{
 		Key: p.key, Identities: []infrav1.OpenStackIdentityReference{current, own},
-		Urgent: !p.server.Status.Ready || !p.server.DeletionTimestamp.IsZero(),
+		Urgent: !p.server.Status.Ready || p.deleting(),
 	}
-	if p.instanceID() == "" && len(p.recordedPorts()) == 0 && !p.inDoubt() {
+	if p.id == "" && len(recordedPorts(p.server)) == 0 && len(p.creates.Volumes) == 0 && p.creates.MayLandFor(p.Clock.Now(), p.options.LateCreateWindow) <= 0 {
 		grant := p.Connector.Connect(ctx, request)
 		if grant.Connection == nil || home == (access.Home{}) || home == access.At(grant.Connection) {
 			return grant
@@ -56,27 +56,37 @@ func (p *pass) currentIdentity() infrav1.OpenStackIdentityReference {
 	}
 }
 
+// seesNetwork returns a cause unless the connection shows the network of the server's first port.
+func (p *pass) seesNetwork(ctx context.Context, through *cloud.Connection) *cause.Cause {
+	ports, problems := resolve.Resolver{Cloud: through}.Ports(ctx, p.key.Name, p.clusterName(), &p.server.Spec)
+	if len(ports) == 0 {
+		return cmp.Or(cause.Worst(problems...), cause.Worst(resolve.Validate(&p.server.Spec)...))
+	}
+	seen, err := through.Networks(ctx, networks.ListOpts{ID: ports[0].NetworkID})
+	if err == nil && len(seen) == 0 {
+		return cause.New(api.NetworkNotFoundReason, "Network %q matches no network in Neutron", ports[0].NetworkID)
+	}
+	return cause.Of(err)
+}
+
+// checkHome returns a cause if stock may have made ports or volumes, and nothing shows that it was where the credentials lead.
+func (p *pass) checkHome(ctx context.Context) *cause.Cause {
+	if p.home != (access.Home{}) || p.madeNothing(p.server) {
+		return nil
+	}
+	return p.seesNetwork(ctx, p.cloud)
+}
+
 // moveHome takes other credentials for a correction if they see the server's network, and else for a mistake.
 // A port made just before a crash is on no record, so the move names what might stay behind.
-func (p *pass) moveHome(ctx context.Context, to *cloud.Connection) (moved bool, why *cause.Cause) {
-	ports, problems := resolve.Resolver{Cloud: to}.Ports(ctx, p.key.Name, p.clusterName(), &p.server.Spec)
-	if i := slices.IndexFunc(problems, (*cause.Cause).Blind); i >= 0 {
-		return false, problems[i]
-	}
-	if len(ports) == 0 {
+func (p *pass) moveHome(ctx context.Context, to *cloud.Connection) (moved bool, outage *cause.Cause) {
+	if why := p.seesNetwork(ctx, to); why.Blind() {
+		return false, why
+	} else if why != nil {
 		return false, nil
 	}
-	if seen, err := to.Networks(ctx, networks.ListOpts{ID: ports[0].NetworkID}); len(seen) == 0 {
-		return false, cause.Of(err)
-	}
-	from := access.HomeOf(p.server)
-	why = p.annotate(ctx, func(set func(key, value string)) {
-		set(api.ProjectAnnotation, to.ProjectID)
-		set(api.RegionAnnotation, to.Region)
-	})
-	if why == nil {
-		p.Events.Warn(p.eventTarget(), api.LeftBehindEvent, "The credentials now lead to project %s in region %q. Left in project %s in region %q, if they were made: %s.",
-			to.ProjectID, to.Region, from.Project, from.Region, p.resourceNames())
-	}
-	return why == nil, why
+	p.Events.Warn(ctx, p.eventTarget(), api.LeftBehindEvent, "The credentials now lead to project %s in region %q. Left in project %s in region %q, if they were made: %s.",
+		to.ProjectID, to.Region, p.home.Project, p.home.Region, p.resourceNames())
+	p.home = access.At(to)
+	return true, nil
 }

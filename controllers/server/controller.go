@@ -1,11 +1,13 @@
 // Package server reconciles OpenStackServers: it makes, watches and deletes a
 // server with its ports and volumes, and says in status why it is not ready.
+//
+// A reconcile gathers facts (facts.go), decides in pure functions (plan*.go, ownership.go,
+// claim.go), carries the plan out (provision.go, delete.go) and writes status (status.go).
 package server
 
 import (
 	"context"
 	"sync"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
@@ -24,66 +26,36 @@ import (
 	"github.com/capo-candor/candor/pkg/fleet"
 )
 
-// Options tunes the controller.
-type Options struct {
-	WatchFilter string
-	// Concurrency is the number of reconciles at a time for each cloud.
-	Concurrency int
-	Fleet       fleet.Options
-	// RetryMaxDelay caps the back-off.
-	RetryMaxDelay time.Duration
-	// After these, a build or volume is called overdue.
-	BuildOverdueAfter, VolumeOverdueAfter time.Duration
-	// LateCreateWindow is how long a create whose answer was lost may still land.
-	LateCreateWindow time.Duration
-}
-
 // reconciler reconciles OpenStackServers.
 type reconciler struct {
 	*base.Controller
 	options  Options
 	fleet    *fleet.Fleet
-	rooms    *pace.Rooms
+	retries  *pace.SharedRetries
 	images   *orcImages
 	memories kube.Memories[memory]
-	// overtaken holds, by key, the last version of each object that was removed past its finalizer.
-	overtaken sync.Map
+	// removed holds, by key, the last version of each object that was deleted despite its finalizer.
+	removed sync.Map
 }
 
-// memory spares requests and Events. Losing it costs only those.
+// memory spares requests and Events, and decides nothing.
 type memory struct {
 	backoff pace.Backoff
-	told    report.Told
-	// instanceID covers the moment between Nova's answer and its record.
-	instanceID string
-	// noServer is set while this process knows that no server has been made for the object.
-	noServer bool
-	// sweepUntil is the annotation's value, before it is stored.
-	sweepUntil time.Time
-	// portsOffered is set while a create that names the present ports may be on its way,
-	// and createsDoomed while every create that may have landed names a port that is gone.
-	portsOffered, createsDoomed bool
-	// lostCreate stays the cause until createAfter. Meanwhile the server is only looked for.
-	lostCreate  *cause.Cause
-	createAfter time.Time
-	// deleteAsked holds since when each resource has been on its way out, and deleteRepeated when Nova was last asked.
-	deleteRepeated time.Time
-	deleteAsked    map[string]time.Time
-	// volumeFailure stays the cause while the failed volume is replaced, which it is from volumeRetryAt.
-	volumeFailure *cause.Cause
-	volumeRetryAt time.Time
-	seen          bool
+	events  report.EventState
+	// seen is false in this process's first reconcile of the object.
+	seen bool
 }
 
 // pass is one reconcile.
 type pass struct {
 	*reconciler
 	base.Schedule
+	record
 	key    client.ObjectKey
 	memory *memory
 	server *infrav1alpha1.OpenStackServer
-	// stored is the status that the API server has.
-	stored infrav1alpha1.OpenStackServerStatus
+	// stored is the object as it was read, with the status that the API server has.
+	stored *infrav1alpha1.OpenStackServer
 	writer writer
 
 	// Each of these may be nil.
@@ -94,17 +66,16 @@ type pass struct {
 
 	// instanceReady is set once the server itself is in order, whatever else holds the object up.
 	instanceReady bool
-	// renewing is set once the ports are being replaced, which in an outage happens at every try and is no news.
-	renewing bool
-	rivals   func() ([]infrav1alpha1.OpenStackServer, error)
+	// goOn is set if the next step waits only for this pass's writes to Kubernetes.
+	goOn bool
 }
 
 // Reconcile gathers the facts, takes the steps that apply, and writes status once.
 func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	key := request.NamespacedName
 	defer r.Begin(key)()
-	if last, found := r.overtaken.Load(key); found {
-		return r.reconcileOvertaken(ctx, last.(*infrav1alpha1.OpenStackServer))
+	if last, found := r.removed.Load(key); found {
+		return r.reconcileRemoved(ctx, last.(*infrav1alpha1.OpenStackServer))
 	}
 	server := &infrav1alpha1.OpenStackServer{}
 	if err := r.Store.Get(ctx, key, server); apierrors.IsNotFound(err) {
@@ -113,56 +84,18 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	} else if err != nil {
 		return ctrl.Result{}, err
 	}
-	p, err := r.gather(ctx, server, r.Store)
+	p, err := r.begin(ctx, server, r.Store)
 	if p == nil {
 		return ctrl.Result{}, err
 	}
 	return p.run(ctx)
 }
 
-func (p *pass) run(ctx context.Context) (ctrl.Result, error) {
-	deleting := !p.server.DeletionTimestamp.IsZero()
-	pause := p.pause()
-	switch {
-	case deleting && (pause == report.Orphaned || pause == report.NotPaused && p.abandoned()):
-		return kube.Outcome(p.letGo(ctx, pause))
-	case pause != report.NotPaused:
-		p.stopWatching(p.key)
-		// Another management cluster may build the server meanwhile.
-		p.memory.noServer, p.memory.createsDoomed = false, false
-		report.SetPaused(p.server, pause)
-		return kube.Outcome(p.writeStatus(ctx))
-	}
-
-	before := report.Problem(p.server)
-	grant := p.connect(ctx)
-	defer grant.Release()
-	if grant.Parked {
-		return ctrl.Result{RequeueAfter: p.options.RetryMaxDelay}, nil
-	}
-	p.cloud = grant.Connection
-	why := grant.Cause
-	switch {
-	case why != nil && why.Entry().Kind == cause.Credentials:
-		p.fleet.Forget(p.key)
-	case why != nil:
-	case deleting:
-		if why = p.remove(ctx); why == nil || why.Reason == api.InstanceNotOwnedReason {
-			return kube.Outcome(p.release(ctx, false))
-		}
-	case p.rooms.MustWait(p.key, p.cloud) && report.Problem(p.server) != nil:
-		return ctrl.Result{}, nil
-	default:
-		why = p.ensure(ctx)
-	}
-	return p.conclude(ctx, before, why)
-}
-
-// gather returns nil for an object that is not ours, or needs nothing.
-func (r *reconciler) gather(ctx context.Context, server *infrav1alpha1.OpenStackServer, writes writer) (*pass, error) {
+// begin returns nil for an object that is not ours, or needs nothing.
+func (r *reconciler) begin(ctx context.Context, server *infrav1alpha1.OpenStackServer, writes writer) (*pass, error) {
 	key := client.ObjectKeyFromObject(server)
-	p := &pass{reconciler: r, key: key, server: server, writer: writes}
-	if kube.BeingMoved(server) || !server.DeletionTimestamp.IsZero() && !p.hasFinalizer() {
+	p := &pass{reconciler: r, key: key, server: server, stored: server.DeepCopy(), writer: writes}
+	if kube.BeingMoved(server) || p.deleting() && !hasFinalizer(server) {
 		r.forget(key)
 		return nil, nil
 	}
@@ -173,21 +106,65 @@ func (r *reconciler) gather(ctx context.Context, server *infrav1alpha1.OpenStack
 		r.forget(key)
 		return nil, nil
 	}
-	p.stored, p.memory = *p.server.Status.DeepCopy(), r.memories.Of(p.server)
-	p.rivals = sync.OnceValues(func() ([]infrav1alpha1.OpenStackServer, error) { return p.findRivals(ctx) })
-	p.inheritDoubt()
+	p.memory, p.record = r.memories.Of(server), loadRecord(server, p.machine, r.Clock.Now(), r.options.LateCreateWindow)
+	p.keepStockSafe()
 	return p, nil
+}
+
+func (p *pass) run(ctx context.Context) (ctrl.Result, error) {
+	switch pause := p.pause(); {
+	case p.deleting() && pause == report.Orphaned:
+		return kube.Outcome(p.releaseWithoutCleanup(ctx, "The Cluster was paused when it disappeared, so its machines may live on in another management cluster", true))
+	case pause != report.NotPaused:
+		p.stopWatching(p.key)
+		report.SetPaused(p.server, pause)
+		return kube.Outcome(p.writeStatus(ctx))
+	case p.deleting() && p.madeNothing(p.server):
+		return kube.Outcome(p.release(ctx, false))
+	case p.deleting() && p.abandoned():
+		return kube.Outcome(p.releaseWithoutCleanup(ctx, "The machine was abandoned", false))
+	}
+
+	grant := p.connect(ctx)
+	defer grant.Release()
+	if grant.Parked {
+		return ctrl.Result{RequeueAfter: p.options.RetryMaxDelay}, nil
+	}
+	p.cloud = grant.Connection
+	why := cause.Worst(p.checkToken(ctx), grant.Cause)
+	switch {
+	case why != nil:
+	case p.deleting():
+		why = p.remove(ctx)
+	case p.waitsItsTurn():
+		return ctrl.Result{}, nil
+	default:
+		why = p.ensure(ctx)
+	}
+
+	foreign := why != nil && why.Reason == api.InstanceNotOwnedReason
+	switch {
+	case p.deleting() && why == nil:
+		return kube.Outcome(p.release(ctx, false))
+	case p.deleting() && foreign:
+		return kube.Outcome(p.releaseWithoutCleanup(ctx, "The machine named a server that is not its own", false))
+	case foreign, why != nil && why.Entry().Kind == cause.Credentials:
+		p.fleet.Forget(p.key)
+	}
+	return p.conclude(ctx, why)
 }
 
 // ensure is the life of a server that is not being deleted. A known ID forbids creating.
 func (p *pass) ensure(ctx context.Context) *cause.Cause {
-	if p.instanceID() == "" {
+	if p.id == "" {
 		if why := p.provision(ctx); why != nil {
 			return why
 		}
 	}
 	return p.observe(ctx)
 }
+
+func (p *pass) deleting() bool { return !p.server.DeletionTimestamp.IsZero() }
 
 // eventTarget is the object that people describe when they ask about this server.
 func (p *pass) eventTarget() client.Object {
@@ -199,7 +176,7 @@ func (p *pass) eventTarget() client.Object {
 
 func (r *reconciler) stopWatching(key client.ObjectKey) {
 	r.fleet.Forget(key)
-	r.rooms.Leave(key)
+	r.retries.Leave(key)
 }
 
 func (r *reconciler) forget(key client.ObjectKey) {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -8,47 +9,52 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
 	"k8s.io/utils/ptr"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/access"
 	"github.com/capo-candor/candor/controllers/internal/kube"
+	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/fleet"
 )
 
 func (p *pass) target() fleet.Target {
-	return fleet.Target{Key: p.key, Connection: p.cloud, ID: p.instanceID(), Owner: p.token(), Deleting: !p.server.DeletionTimestamp.IsZero()}
+	return fleet.Target{Key: p.key, Connection: p.cloud, ID: p.id, Owner: p.token, Deleting: p.deleting()}
 }
 
 // observe reports on a server whose ID is known. It needs no image or flavor, and creates nothing.
 func (p *pass) observe(ctx context.Context) *cause.Cause {
-	p.keepStockSafe()
-	server, why := p.lookAtServer(ctx)
+	verdict := func(server *cloud.Server) *cause.Cause {
+		return judge(cmp.Or(server, &cloud.Server{Status: cloud.StateDeleted}), p.served(), p.cloud.Now(cause.Nova), p.options.BuildOverdueAfter)
+	}
+	server, why := p.lookAtServer(ctx, false)
+	if why == nil && server != nil && report.IsTrue(p.server, api.ReadyCondition) && verdict(server) != nil && !verdict(server).Blind() {
+		// The watcher's copy may be older than the verdict that it would lower.
+		server, why = p.lookAtServer(ctx, true)
+	}
 	if why != nil {
 		return why
 	}
-	if why := p.takeOwnership(ctx, server); why != nil {
+	if server != nil {
+		// An object that was made again for an existing server takes over its token, which its ports and volumes bear too.
+		p.token = cmp.Or(p.token, server.Stamp.Owner)
+	}
+	if why := p.takeOwnership(ctx); why != nil {
 		return why
 	}
-	if twin := p.sweep(ctx, server); twin != nil {
-		p.memory.instanceID = twin.ID
+	if observed := p.id; p.removeDuplicates(ctx, server) != observed {
 		return p.observe(ctx)
 	}
 
 	status := &p.server.Status
-	status.InstanceID = ptr.To(p.instanceID())
-	if server == nil {
-		server = &cloud.Server{ID: p.instanceID(), Status: cloud.StateDeleted}
-	}
-	why = judge(server, p.hasBeenReady(), p.cloud.Now(cause.Nova), p.options.BuildOverdueAfter)
-	if !why.Blind() {
-		status.InstanceState = ptr.To(infrav1.InstanceState(server.Status))
+	if why = verdict(server); !why.Blind() {
+		status.InstanceState = ptr.To(infrav1.InstanceState(cmp.Or(server, &cloud.Server{Status: cloud.StateDeleted}).Status))
 	}
 	if why != nil {
-		return why.WithDetail("server %s", server.ID)
+		return why.WithDetail("server %s", p.id)
 	}
-
 	addresses := server.Addresses()
 	why = p.checkPorts(ctx, addresses)
 	if p.instanceReady = why == nil; why == nil {
@@ -60,35 +66,60 @@ func (p *pass) observe(ctx context.Context) *cause.Cause {
 	return why
 }
 
-func (p *pass) hasBeenReady() bool {
+// removeDuplicates never affects readiness. It returns the ID of the server that stays.
+func (p *pass) removeDuplicates(ctx context.Context, server *cloud.Server) string {
+	sawDuplicate := p.fleet.SawTwin(p.key) && p.creates.Floor > 0
+	if !sawDuplicate && len(p.creates.Unconfirmed) == 0 {
+		return p.id
+	}
+	f := p.facts(server)
+	why := cmp.Or(p.survey(ctx, f, sawDuplicate), f.portsUnknown, f.volumesUnknown)
+	if why == nil {
+		why = p.apply(ctx, planExisting(f))
+	}
+	if why != nil {
+		ctrl.LoggerFrom(ctx).Info("Cannot remove duplicates yet", "message", why.EventText())
+		p.Recheck(p.options.DuplicateCheckInterval)
+	}
+	return p.id
+}
+
+func (p *pass) served() bool {
 	return p.server.Status.Ready || p.machine != nil && kube.ProvidedID(p.machine) != ""
 }
 
-// lookAtServer returns nil only for a server that is provably gone.
-func (p *pass) lookAtServer(ctx context.Context) (*cloud.Server, *cause.Cause) {
+// lookAtServer returns nil only for a server that is provably gone. Only such a server, or one that is ours, goes into status.
+func (p *pass) lookAtServer(ctx context.Context, fresh bool) (server *cloud.Server, why *cause.Cause) {
 	server, err := p.fleet.Server(ctx, p.target())
-	if server != nil && server.Status != cloud.StateDeleted {
-		return server, p.checkClaim(ctx, server)
+	if fresh && server != nil {
+		server, err = p.cloud.Server(ctx, p.id)
 	}
-	if err != nil || server != nil || access.HomeOf(p.server) != (access.Home{}) {
-		return server, cause.Of(err)
+	switch {
+	case err != nil:
+		return nil, cause.Of(err)
+	case server != nil && server.Status != cloud.StateDeleted:
+		why = p.checkClaim(ctx, server)
+	case server == nil && p.home == access.Home{}:
+		atHome, err := p.provesHome(ctx)
+		if why = cause.Of(err); err == nil && !atHome {
+			why = cause.New(api.InstanceUnconfirmedReason, "Nova does not know the server in project %s, region %q, and nothing shows that it ever lived there",
+				p.cloud.ProjectID, p.cloud.Region).WithDetail("server %s", p.id)
+		}
 	}
-	atHome, err := p.provesHome(ctx)
-	if err == nil && !atHome {
-		return nil, cause.New(api.InstanceUnconfirmedReason, "Nova does not know the server in project %s, region %q, and nothing shows that it ever lived there",
-			p.cloud.ProjectID, p.cloud.Region).WithDetail("server %s", p.instanceID())
+	if why == nil {
+		p.server.Status.InstanceID = ptr.To(p.id)
 	}
-	return nil, cause.Of(err)
+	return server, why
 }
 
 // provesHome looks for a sign that the connection leads to where a server of stock's lived.
 func (p *pass) provesHome(ctx context.Context) (bool, error) {
-	for _, id := range p.recordedPorts() {
+	for _, id := range recordedPorts(p.server) {
 		if port, err := p.cloud.Port(ctx, id); err != nil || port != nil {
 			return port != nil && port.ProjectID == p.cloud.ProjectID, err
 		}
 	}
-	if known, err := p.cloud.ServerHasHistory(ctx, p.instanceID()); known || err != nil {
+	if known, err := p.cloud.ServerHasHistory(ctx, p.id); known || err != nil {
 		return known, err
 	}
 	if p.openStackCluster == nil || p.openStackCluster.Status.Network == nil || p.openStackCluster.Status.Network.ID == "" {
@@ -100,14 +131,14 @@ func (p *pass) provesHome(ctx context.Context) (bool, error) {
 }
 
 // judge says why a server in this state does not serve, or nil if it does.
-func judge(server *cloud.Server, hasBeenReady bool, now time.Time, overdueAfter time.Duration) *cause.Cause {
+func judge(server *cloud.Server, served bool, now time.Time, overdueAfter time.Duration) *cause.Cause {
 	state := cause.Truncate(cause.Clean(server.Status), 64)
 	switch server.Status {
 	case cloud.StateActive:
 		return nil
 	case "MIGRATING", "PASSWORD", "VERIFY_RESIZE":
 		// The guest runs, and a health check cannot tell one False from another.
-		if hasBeenReady {
+		if served {
 			return nil
 		}
 	case cloud.StateBuild:

@@ -1,19 +1,14 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
-	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
-	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/controllers/internal/report"
 )
@@ -69,17 +64,4 @@ func (p *pass) pause() report.Pause {
 
 func (p *pass) abandoned() bool {
 	return kube.Abandoned(p.server) || p.machine != nil && kube.Abandoned(p.machine)
-}
-
-func (p *pass) hasFinalizer() bool {
-	return controllerutil.ContainsFinalizer(p.server, infrav1alpha1.OpenStackServerFinalizer)
-}
-
-// instanceID is the server's ID from any record of it, or "" if no server is known to have been made.
-func (p *pass) instanceID() string {
-	id := cmp.Or(p.memory.instanceID, ptr.Deref(p.server.Status.InstanceID, ""), p.server.Annotations[api.InstanceIDAnnotation])
-	if id == "" && p.machine != nil {
-		return kube.ProvidedID(p.machine)
-	}
-	return id
 }

@@ -1,162 +1,169 @@
 package server
 
 import (
-	"context"
 	"slices"
+	"strings"
 
 	"k8s.io/utils/ptr"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
-	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/capo-candor/candor/api"
-	"github.com/capo-candor/candor/controllers/internal/access"
-	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/resolve"
 )
 
-// findRivals lists the namesakes in other namespaces that may have made something in our project.
-func (p *pass) findRivals(ctx context.Context) ([]infrav1alpha1.OpenStackServer, error) {
-	namesakes := &infrav1alpha1.OpenStackServerList{}
-	err := p.Client.List(ctx, namesakes, client.MatchingFields{claimIndex: p.key.Name})
-	return slices.DeleteFunc(namesakes.Items, func(other infrav1alpha1.OpenStackServer) bool {
-		home := access.HomeOf(&other)
-		elsewhere := home != access.Home{} && home != access.At(p.cloud)
-		return other.Namespace == p.key.Namespace || elsewhere || !slices.Contains(other.Finalizers, infrav1alpha1.OpenStackServerFinalizer)
-	}), err
+const (
+	volumeAvailable = "available"
+	volumeDeleting  = "deleting"
+	volumeError     = "error"
+	taskDeleting    = "deleting"
+)
+
+// stampedOurs reports whether a stamp has our token. No stamp is nobody's.
+func (f *facts) stampedOurs(stamp cloud.Stamp) bool {
+	return stamp.Owner != "" && stamp.Owner == f.token
 }
 
-// rivalRecords reports whether a namesake records this port or server. If that cannot be told, it does.
-func (p *pass) rivalRecords(id string) bool {
-	rivals, err := p.rivals()
-	return err != nil || slices.ContainsFunc(rivals, func(rival infrav1alpha1.OpenStackServer) bool {
-		resources := ptr.Deref(rival.Status.Resources, infrav1alpha1.ServerResources{})
-		return id == ptr.Deref(rival.Status.InstanceID, "") || id == rival.Annotations[api.InstanceIDAnnotation] ||
-			slices.Contains(resources.Ports, infrav1.PortStatus{ID: id})
+func (f *facts) abandoned(stamp cloud.Stamp) bool {
+	return f.stampedOurs(stamp) && stamp.AttemptNumber() < f.creates.Floor
+}
+
+// namesakeRecords reports whether an object of the same name records this port or server.
+func (f *facts) namesakeRecords(id string) bool {
+	return slices.ContainsFunc(f.namesakes, func(other infrav1alpha1.OpenStackServer) bool {
+		return id == recordedID(&other) || slices.Contains(recordedPorts(&other), id)
 	})
 }
 
-// stampedOurs reports whether a stamp is our token. No stamp is nobody's.
-func (p *pass) stampedOurs(stamp string) bool { return stamp != "" && stamp == p.token() }
+// fitsPort reports whether a port has the name and the network of the spec's ith.
+func (f *facts) fitsPort(i int, port cloud.Port) bool {
+	return port.Name == resolve.PortNames(f.object.Name, &f.object.Spec)[i] && onNetworkOf(f.object, i, port)
+}
 
-// mayOwnPort judges a port by its stamp, our record, or stock's name and network.
-// It leaves aside which server uses the port.
-func (p *pass) mayOwnPort(port cloud.Port) bool {
-	if port.Owner() != "" {
-		return p.stampedOurs(port.Owner())
+// onNetworkOf is also true if only a look-up could tell.
+func onNetworkOf(object *infrav1alpha1.OpenStackServer, i int, port cloud.Port) bool {
+	if resolved := object.Status.Resolved; resolved != nil && i < len(resolved.Ports) {
+		return resolved.Ports[i].NetworkID == port.NetworkID
 	}
-	if slices.Contains(p.recordedPorts(), port.ID) {
+	network := object.Spec.Ports[i].Network
+	return network == nil || ptr.Deref(network.ID, port.NetworkID) == port.NetworkID
+}
+
+// portIndex returns the place in the spec that a port fits, or -1.
+func (f *facts) portIndex(port cloud.Port) int {
+	for i := range f.object.Spec.Ports {
+		if f.fitsPort(i, port) {
+			return i
+		}
+	}
+	return -1
+}
+
+// ownsPort reports whether the object may use a port: by its stamp, by the record, or as stock would, by name and network.
+func (f *facts) ownsPort(port cloud.Port) bool {
+	if port.Owner() != "" {
+		return f.stampedOurs(port.Stamp())
+	}
+	return slices.Contains(recordedPorts(f.object), port.ID) || f.portIndex(port) >= 0 && !f.namesakeRecords(port.ID)
+}
+
+// mayDeletePort asks more than ownsPort. A port without a stamp needs two of three: the record, the name and the description.
+func (f *facts) mayDeletePort(port cloud.Port) bool {
+	if port.Owner() != "" || !f.ownsPort(port) {
+		return f.ownsPort(port)
+	}
+	described := false
+	for _, spec := range slices.Concat(resolve.PortOutlines(f.object.Name, f.clusterName, &f.object.Spec), f.object.Status.Resolved.Ports) {
+		described = described || spec.Description == port.Description
+	}
+	return described || f.portIndex(port) >= 0 && slices.Contains(recordedPorts(f.object), port.ID)
+}
+
+// usedByOther reports whether anything but the object's own server, or a duplicate of it, has the port.
+func (f *facts) usedByOther(port cloud.Port) bool {
+	if port.DeviceOwner != "" && !strings.HasPrefix(port.DeviceOwner, "compute:") {
 		return true
 	}
-	i := slices.Index(resolve.PortNames(p.key.Name, &p.server.Spec), port.Name)
-	if i < 0 || p.rivalRecords(port.ID) {
+	return slices.ContainsFunc(f.servers, func(s cloud.Server) bool { return s.ID == port.DeviceID && s.ID != f.id && !f.abandoned(s.Stamp) })
+}
+
+// choosePorts returns the port for each place in the spec, or nil: the recorded one, else the oldest.
+func (f *facts) choosePorts() []*cloud.Port {
+	recorded, chosen := recordedPorts(f.object), make([]*cloud.Port, len(f.object.Spec.Ports))
+	for i := range chosen {
+		for j, port := range f.ports {
+			isRecorded := i < len(recorded) && recorded[i] == port.ID && onNetworkOf(f.object, i, port)
+			usable := f.ownsPort(port) && !f.abandoned(port.Stamp()) && !slices.Contains(chosen, &f.ports[j])
+			if usable && (isRecorded || chosen[i] == nil && f.fitsPort(i, port) && (port.DeviceID == "" || port.Owner() != "")) {
+				chosen[i] = &f.ports[j]
+			}
+		}
+	}
+	return chosen
+}
+
+// ownsVolume judges a volume for a device. Stock records none, so one
+// without a stamp is ours if our server has it, or if nobody else could have made it.
+func (f *facts) ownsVolume(volume cloud.Volume, wanted resolve.Volume) bool {
+	switch {
+	case volume.Name != wanted.Name:
 		return false
+	case volume.Stamp.Owner != "":
+		return f.stampedOurs(volume.Stamp)
+	case f.creates.Volumes[wanted.Device] == volume.ID, f.attachedToUs(volume), slices.Contains(f.deletion.Volumes, volume.ID):
+		return true
+	default:
+		return len(volume.Attachments) == 0 && len(f.namesakes) == 0 && volume.Size == wanted.SizeGiB
 	}
-	network := p.networkOfPort(i)
-	return network == "" || network == port.NetworkID
 }
 
-// networkOfPort is "" if only a look-up could tell.
-func (p *pass) networkOfPort(i int) string {
-	if resolved := p.server.Status.Resolved; resolved != nil && i < len(resolved.Ports) {
-		return resolved.Ports[i].NetworkID
-	}
-	if network := p.server.Spec.Ports[i].Network; network != nil {
-		return ptr.Deref(network.ID, "")
-	}
-	return ""
+func (f *facts) attachedToUs(volume cloud.Volume) bool {
+	return len(volume.Attachments) == 1 && f.id != "" && volume.Attachments[0].ServerID == f.id
 }
 
-// ownsVolume judges a volume of the right name. Stock records none, so an
-// unstamped one is ours if our server has it, or if nobody else could have made it.
-func (p *pass) ownsVolume(volume cloud.Volume, wanted resolve.Volume) bool {
-	if volume.Stamp.Owner != "" {
-		return p.stampedOurs(volume.Stamp.Owner)
-	}
-	if len(volume.Attachments) > 0 {
-		return p.attachedToUs(volume)
-	}
-	rivals, err := p.rivals()
-	return err == nil && len(rivals) == 0 && volume.Size == wanted.SizeGiB
+func volumeTaken(volume cloud.Volume) bool {
+	return len(volume.Attachments) > 0 || slices.Contains([]string{"reserved", "attaching", "in-use"}, volume.Status)
 }
 
-func (p *pass) attachedToUs(volume cloud.Volume) bool {
-	for _, attachment := range volume.Attachments {
-		if attachment.ServerID != "" && attachment.ServerID == p.instanceID() {
-			return true
+// chooseVolume returns a device's volume, or nil: the recorded one, else one that a server has taken, else the oldest that is sound.
+func (f *facts) chooseVolume(wanted resolve.Volume) *cloud.Volume {
+	recorded := f.creates.Volumes[wanted.Device]
+	for _, fits := range []func(cloud.Volume) bool{
+		func(v cloud.Volume) bool { return v.ID == recorded },
+		volumeTaken,
+		func(v cloud.Volume) bool { return !strings.HasPrefix(v.Status, volumeError) },
+		func(cloud.Volume) bool { return true },
+	} {
+		for i, volume := range f.volumes {
+			if volume.Status != volumeDeleting && f.ownsVolume(volume, wanted) && fits(volume) {
+				return &f.volumes[i]
+			}
+		}
+		if recorded != "" && f.id != "" {
+			// The server's volume has no substitute.
+			break
 		}
 	}
-	return false
+	return nil
 }
 
-// findServers returns the live servers that are provably ours, oldest first. unproven
-// is a namesake that stock may have made for this object: it never got as far as its ports.
-func (p *pass) findServers(ctx context.Context) (ours []cloud.Server, unproven *cloud.Server, why *cause.Cause) {
-	servers, err := p.cloud.ServersNamed(ctx, p.key.Name)
-	if err != nil {
-		return nil, nil, cause.Of(err)
+// chooseServer returns a server to adopt, or nil: ours by its stamp, or stock's, which holds one of our ports.
+// unproven is a namesake that stock may have made for this object, and that never got as far as its ports.
+func (f *facts) chooseServer() (chosen, unproven *cloud.Server) {
+	holds := func(id string) bool {
+		return slices.ContainsFunc(f.ports, func(port cloud.Port) bool {
+			return port.DeviceID == id && f.ownsPort(port) && (id != "" || port.Owner() == "")
+		})
 	}
-	ports, why := p.findOwnPorts(ctx)
-	if why != nil {
-		return nil, nil, why
-	}
-	holdsPort := func(id string) bool {
-		return slices.ContainsFunc(ports, func(port cloud.Port) bool { return port.DeviceID == id })
-	}
-	for _, port := range ports {
-		// A server that was renamed is found through its port.
-		if port.DeviceID == "" || slices.ContainsFunc(servers, func(s cloud.Server) bool { return s.ID == port.DeviceID }) {
-			continue
-		}
-		holder, err := p.cloud.Server(ctx, port.DeviceID)
-		if err != nil {
-			return nil, nil, cause.Of(err)
-		}
-		if holder != nil && !holder.Deleted() && (holder.Stamp.Owner != "" || holder.Name == p.key.Name) {
-			servers = append(servers, *holder)
-		}
-	}
-	idlePorts := slices.ContainsFunc(ports, func(port cloud.Port) bool { return port.DeviceID == "" && port.Owner() == "" })
-	for i, server := range servers {
-		unclaimed := server.Stamp.Owner == "" && !p.rivalRecords(server.ID)
+	for i, server := range f.servers {
+		unclaimed := server.Stamp.Owner == "" && server.Name == f.object.Name && !f.namesakeRecords(server.ID)
 		switch {
-		case p.stampedOurs(server.Stamp.Owner), unclaimed && holdsPort(server.ID):
-			ours = append(ours, server)
-		case unclaimed && len(server.Networks) == 0 && (idlePorts || server.Status == cloud.StateBuild):
-			unproven = &servers[i]
+		case f.stampedOurs(server.Stamp) && !f.abandoned(server.Stamp), unclaimed && holds(server.ID):
+			if chosen == nil || chosen.Status == cloud.StateError && server.Status != cloud.StateError {
+				chosen = &f.servers[i]
+			}
+		case unclaimed && len(server.Networks) == 0 && (holds("") || server.Status == cloud.StateBuild):
+			unproven = &f.servers[i]
 		}
 	}
-	return ours, unproven, nil
-}
-
-// findOwnPorts leaves out those that belong to another machine.
-func (p *pass) findOwnPorts(ctx context.Context) ([]cloud.Port, *cause.Cause) {
-	ports, why := p.findPorts(ctx)
-	return slices.DeleteFunc(ports, func(port cloud.Port) bool { return !p.mayOwnPort(port) }), why
-}
-
-// findPorts returns the ports that have our names, and those that we record under another.
-func (p *pass) findPorts(ctx context.Context) ([]cloud.Port, *cause.Cause) {
-	ports, err := p.cloud.PortsNamed(ctx, resolve.PortNames(p.key.Name, &p.server.Spec)...)
-	if err != nil {
-		return nil, cause.Of(err)
-	}
-	for _, id := range p.recordedPorts() {
-		if slices.ContainsFunc(ports, func(port cloud.Port) bool { return port.ID == id }) {
-			continue
-		}
-		port, err := p.cloud.Port(ctx, id)
-		if err != nil {
-			return nil, cause.Of(err)
-		}
-		if port != nil {
-			ports = append(ports, *port)
-		}
-	}
-	return ports, nil
-}
-
-func nameConflict(kind, name, id, trouble string) *cause.Cause {
-	return cause.New(api.NameConflictReason, "A %s named %q already exists and %s", kind, name, trouble).WithDetail("%s %s", kind, id)
+	return chosen, unproven
 }

@@ -23,16 +23,17 @@ import (
 
 // Setup adds the controller to a manager, and returns its watchers, which end with ctx.
 func Setup(ctx context.Context, mgr ctrl.Manager, identities *cloud.Identities, pool *cloud.Pool, options Options) (*fleet.Fleet, error) {
+	options = options.withDefaults()
 	common, watches := base.New(mgr, base.Config{
 		For: &infrav1alpha1.OpenStackServer{}, EventSource: "openstackserver-controller",
 		Identities: identities, Pool: pool, Concurrency: options.Concurrency, RetryMaxDelay: options.RetryMaxDelay,
 	})
 	r := &reconciler{
 		Controller: common, options: options,
-		fleet: fleet.New(ctx, options.Fleet, common.Wake),
-		rooms: pace.NewRooms(options.RetryMaxDelay/3, common.Wake),
+		fleet:   fleet.New(ctx, options.Fleet, common.Wake),
+		retries: pace.NewSharedRetries(options.SharedRetryInterval, common.Wake),
 	}
-	r.Connector.Dependents.Woken = r.rooms.GiveTurn
+	r.Connector.Dependents.Woken = r.retries.GiveTurn
 	err := mgr.GetFieldIndexer().IndexField(ctx, &infrav1alpha1.OpenStackServer{}, claimIndex, claimKeys)
 	if err != nil {
 		return nil, err

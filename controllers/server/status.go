@@ -1,10 +1,13 @@
 package server
 
 import (
+	"cmp"
 	"context"
-	"fmt"
+	"crypto/sha256"
+	"encoding/json"
 
-	"k8s.io/utils/ptr"
+	"k8s.io/apimachinery/pkg/api/equality"
+	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/capo-candor/candor/api"
@@ -12,39 +15,79 @@ import (
 	"github.com/capo-candor/candor/controllers/internal/pace"
 	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/pkg/cause"
-	"github.com/capo-candor/candor/pkg/resolve"
 )
 
-// conclude writes status, announces what changed since before, and schedules the next pass.
-func (p *pass) conclude(ctx context.Context, before, why *cause.Cause) (ctrl.Result, error) {
+// conclude stores the record and status, announces what has changed, and schedules the next pass.
+func (p *pass) conclude(ctx context.Context, why *cause.Cause) (ctrl.Result, error) {
+	if hasFinalizer(p.server) {
+		if failed := p.ExplainWrite("update the OpenStackServer", p.writer.Amend(ctx, p.server, p.annotations(p.server))); failed != nil {
+			why, p.goOn = cause.Worst(why, failed), false
+		}
+	}
 	if p.Interrupted() || ctx.Err() != nil {
 		return kube.Again, nil
 	}
 	p.setConditions(why)
-	if err := p.writeStatus(ctx); err != nil {
+	err := p.writeStatus(ctx)
+	if kube.Refused(err) {
+		why, p.goOn, p.instanceReady = cause.OfKubernetes("update the OpenStackServer's status", err), false, false
+		id := p.server.Status.InstanceID
+		p.server.Status = *p.stored.Status.DeepCopy()
+		p.server.Status.InstanceID = id
+		p.keepStockSafe()
+		p.setConditions(why)
+		err = p.writeStatus(ctx)
+	}
+	if err != nil {
 		return kube.Outcome(err)
 	}
-	if p.phase() == report.Removing {
-		before = p.memory.told.Deleting(before)
+	// A machine has more to do before it is ready, and logs that itself.
+	if why != nil || p.machine == nil {
+		report.LogChange(ctx, p.stored, p.server, why, p.id)
 	}
-	p.Events.Change(ctx, p.eventTarget(), &p.memory.told, before, why)
+	p.Events.Change(p.eventTarget(), p.deleting(), &p.memory.events, report.Problem(p.stored), why)
+	return p.schedule(why), nil
+}
 
-	delay := p.memory.backoff.Next(why, p.options.RetryMaxDelay)
-	if p.phase() == report.Creating && p.cloud != nil && why != nil && why.Entry().Shared {
-		if p.rooms.Blocked(p.key, pace.Obstacle{Connection: p.cloud, What: p.obstacle(why)}) {
-			return ctrl.Result{}, nil
-		}
-	} else {
-		p.rooms.Leave(p.key)
+func (p *pass) schedule(why *cause.Cause) ctrl.Result {
+	switch {
+	case p.goOn:
+		return kube.Again
+	case !p.sharesRetry(why):
+		p.retries.Leave(p.key)
+	case p.retries.Blocked(p.key, p.retryKey(why)):
+		return ctrl.Result{}
 	}
-	return p.Result(delay), nil
+	return p.Result(p.memory.backoff.Next(why, p.options.RetryMaxDelay))
+}
+
+func (p *pass) sharesRetry(why *cause.Cause) bool {
+	return p.phase() == report.Creating && p.cloud != nil && why != nil && why.Entry().Shared
+}
+
+// waitsItsTurn reports whether another object is to try in this one's place. After a restart, the stored cause says what it waits for.
+func (p *pass) waitsItsTurn() bool {
+	stored, first := report.Problem(p.stored), !p.memory.seen
+	p.memory.seen = true
+	if first && p.sharesRetry(stored) && !stored.Blind() && !report.IsPaused(p.stored) && p.creates.MayLandFor(p.Clock.Now(), p.options.LateCreateWindow) <= 0 {
+		return p.retries.Blocked(p.key, p.retryKey(stored))
+	}
+	return stored != nil && p.retries.MustWait(p.key, p.cloud)
+}
+
+// retryKey is the same for objects that have the same spec and have come equally far, so that one's try answers for all.
+func (p *pass) retryKey(why *cause.Cause) pace.RetryKey {
+	spec := p.server.Spec
+	spec.UserDataRef = nil
+	encoded, _ := json.Marshal([]any{why.Reason, len(recordedPorts(p.server)), len(p.creates.Volumes), spec}) // An API type always encodes.
+	return pace.RetryKey{Connection: p.cloud, Digest: sha256.Sum256(encoded)}
 }
 
 func (p *pass) phase() report.Phase {
 	switch {
-	case !p.server.DeletionTimestamp.IsZero():
+	case p.deleting():
 		return report.Removing
-	case p.instanceID() == "":
+	case p.id == "":
 		return report.Creating
 	default:
 		return report.Existing
@@ -53,9 +96,7 @@ func (p *pass) phase() report.Phase {
 
 func (p *pass) setConditions(why *cause.Cause) {
 	status := &p.server.Status
-	if id := p.memory.instanceID; id != "" {
-		status.InstanceID = &id
-	} else if status.InstanceID == nil {
+	if status.InstanceID == nil {
 		// Stock writes ERROR for any refused create, and then never tries again.
 		status.InstanceState = nil
 	}
@@ -80,16 +121,15 @@ func (p *pass) hasVerdict() bool {
 	return report.IsTrue(p.server, api.ReadyCondition) || stored != nil && stored.Entry().Kind == cause.Problem
 }
 
-// obstacle is the same for objects of which one's try answers for all. A quota's
-// message changes with its use, and a small machine may fit where a large one does not.
-func (p *pass) obstacle(why *cause.Cause) string {
-	if why.Reason != api.QuotaExceededReason {
-		return why.Message
+// keepStockSafe gives status the two fields without which stock panics or provisions during a deletion.
+func (p *pass) keepStockSafe() {
+	status := &p.server.Status
+	status.Resolved, status.Resources = cmp.Or(status.Resolved, &infrav1alpha1.ResolvedServerSpec{}), cmp.Or(status.Resources, &infrav1alpha1.ServerResources{})
+}
+
+func (p *pass) writeStatus(ctx context.Context) error {
+	if equality.Semantic.DeepEqual(p.stored.Status, p.server.Status) {
+		return nil
 	}
-	resolved := p.server.Status.Resolved
-	what := fmt.Sprintln(cause.Truncate(why.Message, len("Neutron refused")), resolved.FlavorID, resolved.ServerGroupID, len(p.server.Spec.Ports), ptr.Deref(p.server.Spec.Trunk, false))
-	for _, volume := range resolve.Volumes("", &p.server.Spec) {
-		what += fmt.Sprintln(volume.SizeGiB, volume.Type)
-	}
-	return what
+	return p.writer.UpdateStatus(ctx, p.server)
 }

@@ -99,13 +99,39 @@ func (f *Flags) bindOwn() {
 	duration(&own.RetryMaxDelay, "retry-max-delay", "Longest pause before a machine that is held up tries again.")
 	duration(&own.Cloud.RejectionMaxDelay, "credentials-retry-max-delay", "Longest pause between logins with credentials that Keystone rejects.")
 	duration(&own.BuildOverdueAfter, "build-overdue-after", "How long a server may be in BUILD before it is called overdue.")
-	duration(&own.VolumeOverdueAfter, "volume-overdue-after", "How long a volume or a pool's address may take to appear, or a volume or server to go, before it is called overdue.")
+	duration(&own.VolumeOverdueAfter, "volume-overdue-after", "How long a volume may take to become available before it is called overdue.")
 	duration(&own.MemberOverdueAfter, "member-overdue-after", "How long a load balancer member may be pending before that is an error.")
-	duration(&own.CleanupGrace, "cleanup-grace", "How long a load balancer member or floating IP that will not go may delay a deletion.")
+	duration(&own.CleanupGrace, "cleanup-grace", "How long a load balancer member, floating IP, volume or sub-port that will not go may delay a deletion.")
 	duration(&own.LateCreateWindow, "late-create-window", "How long to look for duplicates after a create whose answer was lost.")
 	duration(&f.joinGrace, "node-join-grace", "How long a machine may take to join before the cluster summary lists it.")
+	for _, timer := range f.timers() {
+		duration(timer.value, timer.name, timer.usage+" The default is "+timer.follows+".")
+	}
 	set.StringVar(&f.webhookHost, "webhook-host", "", "Address that the webhooks listen on. The default is all.")
 	set.StringVar(&f.leaseNamespace, "leader-elect-namespace", "", "Namespace of the lease. The default is the pod's.")
+}
+
+// timer is a flag that follows another while it is 0.
+type timer struct {
+	value                *time.Duration
+	name, follows, usage string
+}
+
+func (f *Flags) timers() []timer {
+	const retry, overdue = "--retry-max-delay", "--volume-overdue-after"
+	server, machine := &f.own.ServerTimers, &f.own.MachineTimers
+	return []timer{
+		{&server.CreateRepeatAfter, "create-repeat-after", retry, "How long a server whose create got no answer is looked for before it is asked for again."},
+		{&server.DuplicateCheckInterval, "duplicate-check-interval", retry, "How often the result of such a create is looked for."},
+		{&server.SharedRetryInterval, "shared-retry-interval", "a third of " + retry, "How often one of many machines that wait for the same thing tries."},
+		{&server.VolumeReplaceAfter, "volume-replace-after", retry, "How old a volume in error is before it is replaced."},
+		{&server.AddressOverdueAfter, "address-overdue-after", overdue, "How long a pool may take to give an address before that is an error."},
+		{&server.DeleteOverdueAfter, "delete-overdue-after", overdue, "How long a server or volume may take to go before that is an error."},
+		{&server.DeleteRepeatAfter, "delete-repeat-after", "three times --cloud-poll-interval", "When Nova is asked again to delete a server that is still there."},
+		{&machine.MemberReplaceAfter, "member-replace-after", retry, "How old a load balancer member in ERROR is before it is replaced."},
+		{&machine.IngressCheckInterval, "ingress-check-interval", "ten times " + retry, "How long a control plane's members or floating IP count as checked."},
+		{&machine.FloatingIPCheckInterval, "floating-ip-check-interval", retry, "How often the API floating IP is checked while a control plane is not ready."},
+	}
 }
 
 // validate refuses values that would stall the controllers or make them spin.
@@ -133,6 +159,11 @@ func (f *Flags) validate() error {
 	} {
 		if !setting.positive {
 			problems = append(problems, fmt.Errorf("--%s must be greater than 0, not %s", setting.name, f.set.Lookup(setting.name).Value))
+		}
+	}
+	for _, timer := range f.timers() {
+		if *timer.value < 0 {
+			problems = append(problems, fmt.Errorf("--%s must not be negative, as %s is", timer.name, *timer.value))
 		}
 	}
 	return errors.Join(problems...)

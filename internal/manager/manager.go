@@ -13,8 +13,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
 	logsv1 "k8s.io/component-base/logs/api/v1"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
@@ -29,6 +31,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kubeconfig "sigs.k8s.io/controller-runtime/pkg/client/config"
+	"sigs.k8s.io/controller-runtime/pkg/leaderelection"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/capo-candor/candor/controllers"
@@ -101,7 +104,8 @@ func newManager(f *Flags) (ctrl.Manager, error) {
 	options := ctrl.Options{
 		Scheme: scheme, Metrics: *diagnostics, HealthProbeBindAddress: f.healthAddress, PprofBindAddress: f.profilerAddress,
 		WebhookServer:  webhook.NewServer(webhook.Options{Host: f.webhookHost, Port: f.webhookPort, CertDir: f.webhookCertDir, TLSOpts: tlsOptions}),
-		LeaderElection: f.leaderElect, LeaderElectionID: leaseName, LeaderElectionNamespace: f.leaseNamespace, LeaderElectionReleaseOnCancel: true,
+		Logger:         ctrl.Log.WithSink(quietEvents{ctrl.Log.GetSink()}),
+		LeaderElection: f.leaderElect, LeaderElectionID: leaseName, LeaderElectionReleaseOnCancel: true,
 		LeaseDuration: &f.leaseDuration, RenewDeadline: &f.renewDeadline, RetryPeriod: &f.leaseRetry,
 		Cache:  cache.Options{SyncPeriod: &f.syncPeriod, DefaultTransform: slim},
 		Client: client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}, &corev1.ConfigMap{}}}},
@@ -110,7 +114,17 @@ func newManager(f *Flags) (ctrl.Manager, error) {
 	if f.namespace != "" {
 		options.Cache.DefaultNamespaces = map[string]cache.Config{f.namespace: {}}
 	}
+	held, unfenced := &lease{clock: clock.RealClock{}, duration: f.leaseDuration}, rest.CopyConfig(config)
+	if f.leaderElect {
+		config.Wrap(held.fence)
+		options.LeaderElectionResourceLockInterface, f.own.Cloud.Fence = held, held
+	}
 	mgr, err := ctrl.NewManager(config, options)
+	if err == nil {
+		held.Interface, err = leaderelection.NewResourceLock(unfenced, mgr, leaderelection.Options{
+			LeaderElection: f.leaderElect, LeaderElectionID: leaseName, LeaderElectionNamespace: f.leaseNamespace, RenewDeadline: f.renewDeadline,
+		})
+	}
 	if err != nil {
 		return nil, fmt.Errorf("creating the manager: %w", err)
 	}

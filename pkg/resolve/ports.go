@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/subnets"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
@@ -35,13 +36,22 @@ func PortOutlines(server, clusterName string, spec *infrav1alpha1.OpenStackServe
 		port := spec.Ports[i].DeepCopy()
 		outlines[i] = infrav1.ResolvedPortSpec{
 			Name: name, Description: ptr.Deref(port.Description, names.GetDescription(clusterName)),
-			Tags: slices.Concat(spec.Tags, port.Tags), Trunk: port.Trunk, ResolvedPortSpecFields: port.ResolvedPortSpecFields,
+			Tags: withoutRepeats(slices.Concat(spec.Tags, port.Tags)), Trunk: port.Trunk, ResolvedPortSpecFields: port.ResolvedPortSpecFields,
 		}
 		if port.Trunk == nil && ptr.Deref(spec.Trunk, false) {
 			outlines[i].Trunk = ptr.To(true)
 		}
 	}
 	return outlines
+}
+
+// withoutRepeats keeps the order. The API server refuses a status in which a tag stands twice.
+func withoutRepeats(tags []string) []string {
+	seen := sets.New[string]()
+	return slices.DeleteFunc(tags, func(tag string) bool {
+		defer seen.Insert(tag)
+		return seen.Has(tag)
+	})
 }
 
 // Ports resolves every port, or returns none and every problem.

@@ -25,9 +25,9 @@ func TestListsEveryProblemByTheUsersOwnWords(t *testing.T) {
 			`SecurityGroupNotFound: Security group "db" matches no security group in Neutron. Retrying until it exists.`,
 			`FilterAmbiguous: Subnet "shared" matches 2 subnets in Neutron. Retrying until only one matches.`,
 		},
-		`{flavor: m1.small, image: {id: x}, tags: [a/b], ports: [{nameSuffix: "1", network: {id: net}}, {}], additionalBlockDevices: [{name: root, sizeGiB: 1, storage: {type: Local}}]}`: {
-			`InvalidMachineSpec: ports[1] names neither a network nor a subnet. Correct the template and replace this Machine.`,
-			`InvalidMachineSpec: ports[0] and ports[1] would have the same name, ending in "-1". Correct the template and replace this Machine.`,
+		`{flavor: m1.small, image: {id: x}, tags: [a/b], ports: [{nameSuffix: "1", network: {id: net}}, {network: {id: net}}, {}, {nameSuffix: "1", network: {id: other}}], additionalBlockDevices: [{name: root, sizeGiB: 1, storage: {type: Local}}]}`: {
+			`InvalidMachineSpec: ports[2] names neither a network nor a subnet. Correct the template and replace this Machine.`,
+			`InvalidMachineSpec: ports[0] and ports[1] would have the same name on one network, ending in "-1". Correct the template and replace this Machine.`,
 			`InvalidMachineSpec: The name "root" of an additional block device is reserved for the root volume. Correct the template and replace this Machine.`,
 			`InvalidMachineSpec: Nova takes no tag that is longer than 60 characters or holds a comma or slash, as "a/b" does. Correct the template and replace this Machine.`,
 		},

@@ -2,11 +2,11 @@ package resolve
 
 import (
 	"encoding/base64"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/utils/ptr"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
@@ -40,8 +40,10 @@ func Validate(spec *infrav1alpha1.OpenStackServerSpec) []*cause.Cause {
 	}
 	names := PortNames("", spec)
 	for i, name := range names {
-		if first := slices.Index(names, name); first < i {
-			report("ports[%d] and ports[%d] would have the same name, ending in %q", first, i, name)
+		for j := range i {
+			if network := spec.Ports[i].Network; names[j] == name && network != nil && equality.Semantic.DeepEqual(spec.Ports[j].Network, network) {
+				report("ports[%d] and ports[%d] would have the same name on one network, ending in %q", j, i, name)
+			}
 		}
 	}
 	for _, device := range spec.AdditionalBlockDevices {
@@ -58,7 +60,7 @@ func Validate(spec *infrav1alpha1.OpenStackServerSpec) []*cause.Cause {
 		}
 	}
 	for _, item := range spec.ServerMetadata {
-		if item.Key == api.OwnerStampKey {
+		if item.Key == api.OwnerStampKey || item.Key == api.AttemptStampKey {
 			report("The serverMetadata key %q is reserved", item.Key)
 		}
 	}

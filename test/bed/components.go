@@ -30,6 +30,15 @@ func (b *Bed) prepareManagers() (err error) {
 	return nil
 }
 
+// Replica returns a second provider manager, which is not started and gets no webhook's calls.
+func (b *Bed) Replica() (*Manager, error) {
+	m, err := b.newManager("replica", b.Builder.Candor)
+	if err == nil {
+		m.flags, m.defaultToken = b.servingFlags(m), b.Provider.defaultToken
+	}
+	return m, err
+}
+
 func (b *Bed) newManager(name string, binary func(context.Context) (string, error)) (*Manager, error) {
 	server, err := url.Parse(b.Config.Host)
 	if err != nil {

@@ -107,22 +107,14 @@ func TestOctaviaIsDownUnderARunningControlPlane(t *testing.T) {
 	neverLapsed(s, running)
 }
 
-func TestControlPlaneOffTheClusterNetwork(t *testing.T) {
-	t.Parallel()
-	for reason, endpoint := range map[string]harness.Option{
-		api.LoadBalancerMemberErrorReason: harness.LoadBalancer(),
-		api.FloatingIPErrorReason:         harness.APIFloatingIP(),
-	} {
-		t.Run(reason, func(t *testing.T) {
-			s := harness.New(t, endpoint)
-			elsewhere, err := s.Project.CreateNetwork(s.Ctx, "elsewhere", "10.7.0.0/24")
-			s.Must(err)
+func TestMemberOffTheClusterNetwork(t *testing.T) {
+	s := harness.New(t, harness.LoadBalancer())
+	elsewhere, err := s.Project.CreateNetwork(s.Ctx, "elsewhere", "10.7.0.0/24")
+	s.Must(err)
 
-			m := s.Machine("control-plane", harness.ControlPlane(), withPorts(portOn(elsewhere)))
+	m := s.Machine("control-plane", harness.ControlPlane(), withPorts(portOn(elsewhere)))
 
-			m.Says(reason, "no address", s.Project.Net.Name).NeverFailed()
-			neverReady(s, m)
-			harness.Equal(s, "members", len(s.Inventory().Members), 0)
-		})
-	}
+	m.Says(api.LoadBalancerMemberErrorReason, "no address", s.Project.Net.Name).NeverFailed()
+	neverReady(s, m)
+	harness.Equal(s, "members", len(s.Inventory().Members), 0)
 }

@@ -1,15 +1,20 @@
 package scenarios
 
 import (
+	"bytes"
 	"errors"
+	"os"
 	"sync"
+	"syscall"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/test/faults"
 	"github.com/capo-candor/candor/test/harness"
+	"github.com/capo-candor/candor/test/tenant"
 )
 
 // The manager dies twice at each create: before the cloud has seen the requests, and after it has carried them out.
@@ -98,4 +103,60 @@ func kubernetesAPIIsLostDuringABuild(s *harness.Scenario) {
 	behind.Ready().NeverFailed()
 	projectHolds(s, bootedFromVolumes(2))
 	harness.Equal(s, "requests for a server", len(aServer.requests(s)), 2)
+}
+
+// This manager tries once, and again only when it is restarted, so none of its creates is cut off.
+func restartKeepsThePortsOfWaitingMachines(s *harness.Scenario) {
+	s.Must(s.Project.SetQuota(s.Ctx, tenant.Instances, 0))
+	machines := workers(s, 3)
+	for _, m := range machines {
+		m.Says(api.QuotaExceededReason)
+	}
+	s.Env.Bed.Provider.Kill()
+	s.Must(s.Project.SetQuota(s.Ctx, tenant.Instances, tenant.Unlimited))
+	s.Proxy.ResetRequests()
+
+	s.Must(s.Env.Bed.Provider.Restart(s.Ctx))
+
+	for _, m := range machines {
+		m.Ready()
+	}
+	harness.Equal(s, "writes to Neutron", s.Proxy.Requests().Where(faults.Network, "", "").Writes().String(), "")
+}
+
+// The leader stops with the answers to its first creates on their way, and runs on after another has done its work.
+func formerLeaderResumes(s *harness.Scenario) {
+	const count = 4
+	successor := s.Env.Bed.Provider
+	former, err := s.Env.Bed.Replica()
+	s.Must(err)
+	successor.Stop()
+	s.Must(former.Start(s.Ctx, successor.Launch()))
+	defer former.Kill()
+	s.Eventually("the replica leads", func() error {
+		log, err := os.ReadFile(former.LogPath())
+		return errors.Join(err, harness.Differs(bytes.Contains(log, []byte("successfully acquired lease")), true))
+	})
+	s.Must(successor.Restart(s.Ctx))
+	frozen := make(chan struct{})
+	answerLate := aPort.creates(faults.After(func() { <-frozen }))
+	answerLate.Times = count
+	creates := s.Proxy.Add(answerLate)
+	machines := workers(s, count)
+	awaitHits(s, creates, count)
+	s.Must(syscall.Kill(former.PID(), syscall.SIGSTOP))
+	close(frozen)
+	for _, m := range machines {
+		m.Ready()
+	}
+	projectHolds(s, held{tenant.ServerKind: count, tenant.PortKind: count})
+	untouched := noWrites(s)
+
+	s.Must(syscall.Kill(former.PID(), syscall.SIGCONT))
+
+	s.Eventually("the former leader has stepped down", func() error { return harness.Differs(former.Crashed() != nil, true) })
+	s.Must(untouched())
+	for _, m := range machines {
+		neverLapsed(s, m)
+	}
 }

@@ -92,3 +92,45 @@ func TestPolicyForbidsDeletingFloatingIPs(t *testing.T) {
 	harness.Equal(s, "the address's port", address.PortID, "")
 	s.HasEvent(m.Name, api.LeftBehindEvent, address.FloatingIP, "disallowed by policy")
 }
+
+func TestPoolAddressOutlivesAPausedCluster(t *testing.T) {
+	s := harness.New(t, harness.Routed())
+	createPoolOfOne(s)
+	m := s.Machine("worker", fromPool).Ready()
+	claim := claimOf(s, m)
+	pause(s, m)
+
+	force(s, s.Cluster(), s.OpenStackCluster(), m.Machine())
+
+	m.Gone()
+	s.HasEvent(m.Name, api.LeftBehindEvent, claim.Name)
+	s.Must(s.Get(claim))
+	harness.Equal(s, "the owners through which the claim would be collected", claim.OwnerReferences, nil)
+	harness.Equal(s, "the claim's deletion", claim.DeletionTimestamp, nil)
+	harness.Equal(s, "the address's port", harness.Only(s, "floating IPs", s.Inventory().FloatingIPs).PortID, portNamed(s, "worker-0").ID)
+	s.Delete(claim)
+}
+
+func TestControlPlaneOnAnotherRoutedNetwork(t *testing.T) {
+	s := harness.New(t, harness.APIFloatingIP())
+	elsewhere, err := s.Project.CreateNetwork(s.Ctx, "elsewhere", "10.7.0.0/24")
+	s.Must(err)
+	m := s.Machine("control-plane", harness.ControlPlane(), withPorts(portOn(elsewhere))).Says(api.FloatingIPErrorReason, "not reachable from subnet")
+	neverReady(s, m)
+
+	s.Must(s.Project.Route(s.Ctx, elsewhere))
+
+	m.Ready().NeverFailed()
+	harness.Equal(s, "the address's port", harness.Only(s, "floating IPs", s.Inventory().FloatingIPs).PortID, portNamed(s, "control-plane-0").ID)
+}
+
+func TestGatewayForbidsAnAssociation(t *testing.T) {
+	s := harness.New(t, harness.APIFloatingIP())
+	gateway := s.Proxy.Add(faults.Rule{Service: faults.Network, Method: http.MethodPut, Path: "/floatingips/", Do: faults.GatewayError(http.StatusForbidden)})
+
+	m := s.Machine("control-plane", harness.ControlPlane())
+
+	m.Says(api.CloudUnavailableReason, "HTTP 403 when asked to attach the floating IP "+s.Cluster().Spec.ControlPlaneEndpoint.Host+": Forbidden")
+	gateway.Remove()
+	m.Ready()
+}

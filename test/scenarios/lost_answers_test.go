@@ -123,3 +123,29 @@ func TestCreateLandsDuringTheDeletion(t *testing.T) {
 		})
 	}
 }
+
+// Nova takes the first create just before its port goes, and the answer to the second is lost as well.
+func TestServerOfAnAbandonedAttemptIsNeverAdopted(t *testing.T) {
+	s := harness.New(t)
+	slowScheduler(s)
+	var late faults.Held
+	s.Proxy.Add(aServer.nthCreate(1, late.Hold(gatewayTimeout)))
+	s.Proxy.Add(aServer.nthCreate(2, gatewayTimeout))
+	s.Proxy.Add(faults.Rule{Service: faults.Network, Method: http.MethodDelete, Times: 1, Do: faults.Before(landing(s, &late))})
+
+	m := s.Machine("worker").Ready().NeverFailed()
+
+	projectHolds(s, held{tenant.ServerKind: 1, tenant.PortKind: 1})
+	harness.Equal(s, "the port's server", portNamed(s, "worker-0").DeviceID, m.InstanceID())
+}
+
+// This manager would wait for days if it had any doubt left.
+func deletionEndsOnceLostCreatesAreFound(s *harness.Scenario) {
+	for _, kind := range []creatable{aPort, aVolume, aServer} {
+		s.Proxy.Add(kind.nthCreate(1, faults.LoseAnswer(gatewayTimeout)))
+	}
+
+	s.Machine("worker", harness.RootVolume(1)).Ready().Delete().Gone()
+
+	projectHolds(s, nil)
+}

@@ -48,6 +48,9 @@ var ownManagers = []struct {
 	}},
 	{"Killed", nil, []ownScenario{scenario("AtEveryCreate", managerIsKilledAtEveryCreate)}},
 	{"Elected", []string{"--leader-elect", "--leader-elect-namespace=default"}, []ownScenario{scenario("LeaseIsLost", leaseIsLostDuringABuild)}},
+	{"Frozen", []string{"--leader-elect", "--leader-elect-namespace=default"}, []ownScenario{scenario("FormerLeaderResumes", formerLeaderResumes)}},
+	{"Restarted", []string{"--retry-max-delay=100h"}, []ownScenario{scenario("WaitingMachinesKeepTheirPorts", restartKeepsThePortsOfWaitingMachines)}},
+	{"LongWindow", []string{"--late-create-window=100h"}, []ownScenario{scenario("LostCreatesAreFound", deletionEndsOnceLostCreatesAreFound)}},
 	{"CutOff", nil, []ownScenario{scenario("KubernetesAPIIsLost", kubernetesAPIIsLostDuringABuild)}},
 	{"Verbose", []string{"-v=10"}, []ownScenario{scenario("LogHoldsNoSecret", verboseLogHoldsNoSecret)}},
 }

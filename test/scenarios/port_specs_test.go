@@ -11,6 +11,8 @@ import (
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/test/harness"
+	"github.com/capo-candor/candor/test/invariants"
+	"github.com/capo-candor/candor/test/tenant"
 )
 
 func TestPortsThatNameNoNetwork(t *testing.T) {
@@ -80,4 +82,26 @@ func TestExternallyManagedClusterGivesNoNetwork(t *testing.T) {
 		cluster.Status.Network = &infrav1.NetworkStatusWithSubnets{NetworkStatus: infrav1.NetworkStatus{ID: s.Project.Net.ID, Name: s.Project.Net.Name}}
 	})
 	worker.Ready().NeverFailed()
+}
+
+func TestOneNameSuffixOnTwoNetworks(t *testing.T) {
+	s := harness.New(t)
+	s.Waive(invariants.NoDuplicates) // The two ports share their name.
+	storage, err := s.Project.CreateNetwork(s.Ctx, "storage", "10.7.0.0/24")
+	s.Must(err)
+	first, second := portOn(s.Project.Net), portOn(storage)
+	first.NameSuffix, second.NameSuffix = ptr.To("nic"), ptr.To("nic")
+
+	m := s.Machine("worker", withPorts(first, second)).Ready()
+
+	harness.Equal(s, "internal addresses", len(addressesOf(m, corev1.NodeInternalIP)), 2)
+	projectHolds(s, held{tenant.ServerKind: 1, tenant.PortKind: 2})
+}
+
+func TestOneTagOnTheClusterAndOnAPort(t *testing.T) {
+	s := harness.New(t, harness.ClusterSpec(func(spec *infrav1.OpenStackClusterSpec) { spec.Tags = []string{"a"} }))
+
+	s.Machine("worker", withPorts(infrav1.PortOpts{Tags: []string{"a"}})).Ready()
+
+	harness.Equal(s, "the port's tags", portNamed(s, "worker-0").Tags, []string{"a"})
 }

@@ -197,3 +197,27 @@ func buildIsOverdue(s *harness.Scenario) {
 	s.Simulated().Configure(func(c *simulator.Settings) { c.StuckBuilds = false })
 	m.Ready().NeverFailed()
 }
+
+func TestPortGoesThoughItsOpenStackServerWasLost(t *testing.T) {
+	t.Parallel()
+	for name, deleteWhilePaused := range map[string]bool{"ThenDeleted": false, "AndDeleted": true} {
+		t.Run(name, func(t *testing.T) {
+			s := harness.New(t)
+			m := s.Machine("worker").Ready()
+
+			whilePaused(s, m, func() {
+				s.Must(s.Project.DeleteServer(s.Ctx, m.InstanceID()))
+				force(s, m.OpenStackServer())
+				if deleteWhilePaused {
+					s.Delete(m.OpenStackMachine())
+				}
+			})
+			if !deleteWhilePaused {
+				m.Says(api.InstanceDeletedReason)
+			}
+
+			m.Delete().Gone()
+			projectHolds(s, nil)
+		})
+	}
+}

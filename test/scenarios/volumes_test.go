@@ -59,6 +59,18 @@ func TestVolumeWithASnapshot(t *testing.T) {
 	projectHolds(s, nil)
 }
 
+func TestSnapshotOutlastsTheGrace(t *testing.T) {
+	s := harness.New(t)
+	m := s.Machine("worker", harness.RootVolume(1)).Ready()
+	volume := volumeNamed(s, "worker-root")
+	s.Must(snapshots.Create(s.Ctx, s.Project.Volume, snapshots.CreateOpts{VolumeID: volume.ID, Force: true}).Err)
+
+	m.Delete().Says(api.VolumeDeleteFailedReason, "worker-root", "snapshot").Gone()
+
+	s.HasEvent(m.Name, api.LeftBehindEvent, volume.ID, "snapshot")
+	projectHolds(s, held{tenant.VolumeKind: 1})
+}
+
 func TestVolumeAttachedElsewhere(t *testing.T) {
 	s := harness.New(t)
 	// Nova is asked last, so by now the volume is available.
@@ -68,12 +80,10 @@ func TestVolumeAttachedElsewhere(t *testing.T) {
 		{UUID: volume.ID, SourceType: servers.SourceVolume, DestinationType: servers.DestinationVolume},
 	}})
 
-	m.Delete().Says(api.VolumeDeleteFailedReason, "worker-root", "attached")
-	projectHolds(s, held{tenant.VolumeKind: 1})
+	m.Delete().Gone()
 
-	s.Must(s.Project.DeleteServer(s.Ctx, stranger))
-	m.Gone()
-	projectHolds(s, nil)
+	s.HasEvent(m.Name, api.LeftBehindEvent, volume.ID, stranger)
+	projectHolds(s, held{tenant.VolumeKind: 1})
 }
 
 func TestVolumeFailsToDelete(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 var (
 	historyCount = flag.Int("histories", 200, "how many random histories to play")
 	firstSeed    = flag.Int("seed", 1, "the seed of the first history; the others count up from it")
+	restartEvery = flag.Int("restarts", 4, "restart the manager before every reconcile in one of so many histories")
 	shrinking    = flag.Bool("shrink", true, "shorten each history that fails")
 	maxFailures  = flag.Int("failures", 3, "stop after this many histories have failed")
 )
@@ -38,10 +39,17 @@ type step struct {
 type history struct {
 	setup
 	steps []step
+	// restarts has the manager restarted before every reconcile.
+	restarts bool
 }
 
-// Each history takes its deeds from a third of the kinds, so that a few kinds meet often.
-var histories = rapid.Custom(func(t *rapid.T) (h history) {
+// historyOf is the history that a seed stands for, given the kinds of deed.
+func historyOf(seed int, kinds []func(*rapid.T) deed) history {
+	return rapid.Custom(func(t *rapid.T) history { return drawHistory(t, kinds) }).Example(seed)
+}
+
+// drawHistory takes its deeds from a third of the kinds, so that a few kinds meet often.
+func drawHistory(t *rapid.T, deedKinds []func(*rapid.T) deed) (h history) {
 	h.ingress, h.cloud = pick(t, loadBalancer, floatingIP, noIngress), briskCloud
 	h.cloud.BuildTime = pick(t, 5*time.Second, 20*time.Second)
 	h.cloud.ClockSkew = pick(t, 0, 0, 10*time.Minute, -10*time.Minute)
@@ -60,7 +68,7 @@ var histories = rapid.Custom(func(t *rapid.T) (h history) {
 		h.steps = slices.Insert(h.steps, below(t, len(h.steps)/2), step{0, drawMachine(t, name)})
 	}
 	return h
-})
+}
 
 // drawPauseBetween favours the first second or so, in which a machine makes most of its requests.
 func drawPauseBetween(t *rapid.T) time.Duration {
@@ -70,6 +78,9 @@ func drawPauseBetween(t *rapid.T) time.Duration {
 func (h history) String() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "a cluster with %s, builds of %s, clock skew %s, page size %d", h.ingress, h.cloud.BuildTime, h.cloud.ClockSkew, h.cloud.PageSize)
+	if h.restarts {
+		text.WriteString(", a restart before every reconcile")
+	}
 	for _, s := range h.steps {
 		fmt.Fprintf(&text, "\n  after %s: %s", s.pause, s.what)
 	}
@@ -78,6 +89,9 @@ func (h history) String() string {
 
 func (h history) play(t *testing.T) outcome {
 	return play(t, h.setup, func(w *world) {
+		if h.restarts {
+			w.restartAlways()
+		}
 		for _, s := range h.steps {
 			time.Sleep(s.pause)
 			w.notef("%s", s.what)
@@ -100,7 +114,7 @@ func (h history) shrink(t *testing.T, failure outcome) (history, outcome) {
 	for size := 0; *shrinking && size != len(h.steps); {
 		size = len(h.steps)
 		for i := len(h.steps) - 1; i >= 0; i-- {
-			shorter := history{h.setup, slices.Delete(slices.Clone(h.steps), i, i+1)}
+			shorter := history{h.setup, slices.Delete(slices.Clone(h.steps), i, i+1), h.restarts}
 			if i < len(shorter.steps) {
 				shorter.steps[i].pause += h.steps[i].pause
 			}
@@ -127,7 +141,8 @@ func TestHistories(t *testing.T) {
 		players.Go(func() {
 			for n := int(taken.Add(1)); n <= *historyCount && int(failed.Load()) < *maxFailures; n = int(taken.Add(1)) {
 				seed := *firstSeed + n - 1
-				h := histories.Example(seed)
+				h := historyOf(seed, slices.Concat(faultKinds, handoverKinds))
+				h.restarts = seed%*restartEvery == 0
 				result := h.play(t)
 				tally.add(result.reasons)
 				if len(result.problems) > 0 {
@@ -154,7 +169,7 @@ func TestHistoriesThatFoundRareFaults(t *testing.T) {
 		1798210223: "the holder of the API address is stopped, and then loses its port",
 		26675:      "the holder of the API address loses its port and its server between two polls",
 	} {
-		if result := histories.Example(seed).play(t); len(result.problems) > 0 {
+		if result := historyOf(seed, faultKinds).play(t); len(result.problems) > 0 {
 			t.Errorf("%s (seed %d): %s", what, seed, result.problems[0])
 		}
 	}

@@ -14,11 +14,11 @@ import (
 func TestSweepLandingsOfALostServer(t *testing.T) {
 	t.Parallel()
 	const requestsToTheRepetition = 24
-	for _, l := range []life{
-		{"worker", noIngress, shape{}},
-		{"rich", noIngress, shape{rich: true}},
-		{"rich without volumes", noIngress, shape{rich: true, noVolumes: true}},
-	} {
+	for _, l := range withRestarts([]life{
+		{"worker", noIngress, shape{}, false},
+		{"rich", noIngress, shape{rich: true}, false},
+		{"rich without volumes", noIngress, shape{rich: true, noVolumes: true}, false},
+	}) {
 		for way, lose := range map[string]func(*world) faults.Action{
 			"504":     func(*world) faults.Action { return faults.GatewayError(http.StatusGatewayTimeout) },
 			"restart": (*world).dying,

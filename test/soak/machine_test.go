@@ -81,6 +81,8 @@ type machine struct {
 	gone   bool
 	// harmed is set once the test has stopped or deleted its server, and lostPort once it has deleted a port.
 	harmed, lostPort bool
+	// copied is set for a copy of another machine, and byStock for one that stock began.
+	copied, abandoned, byStock bool
 }
 
 // owns goes by the names that CAPO gives a machine's server, ports, trunks, volumes and members.
@@ -90,9 +92,12 @@ func (m *machine) owns(resource string) bool {
 
 // createMachine does as Cluster API would. It does nothing while the name is taken.
 func (w *world) createMachine(name string, s shape) {
-	if w.machine(name) != nil {
-		return
+	if w.nameIsFree(name) {
+		w.addMachine(name, s, func(*machine, *infrav1.OpenStackMachine) {})
 	}
+}
+
+func (w *world) addMachine(name string, s shape, edit func(*machine, *infrav1.OpenStackMachine)) {
 	owner := &clusterv1.Machine{ObjectMeta: named(name), Spec: clusterv1.MachineSpec{
 		ClusterName: clusterName, Bootstrap: clusterv1.Bootstrap{DataSecretName: ptr.To(bootstrapName)},
 		InfrastructureRef: clusterv1.ContractVersionedObjectReference{APIGroup: infrav1.GroupName, Kind: "OpenStackMachine", Name: name},
@@ -104,8 +109,22 @@ func (w *world) createMachine(name string, s shape) {
 	w.must(client.IgnoreNotFound(w.kube.Delete(owner)))
 	w.must(w.kube.Create(owner))
 	infra.OwnerReferences = ownedBy("Machine", owner)
-	w.locked(func() { w.machines = append(w.machines, &machine{name: name, shape: s}) })
+	m := &machine{name: name, shape: s}
+	edit(m, infra)
+	w.locked(func() { w.machines = append(w.machines, m) })
 	w.must(w.kube.Create(infra))
+}
+
+// nameIsFree is false while a machine of that name exists, or what an abandoned one has left.
+func (w *world) nameIsFree(name string) bool {
+	return !w.anyMachine(func(m *machine) bool { return m.name == name && (!m.gone || m.abandoned) })
+}
+
+// anyMachine looks at those that are gone too.
+func (w *world) anyMachine(holds func(*machine) bool) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.ContainsFunc(w.machines, holds)
 }
 
 func (w *world) deleteMachine(name string) {

@@ -3,66 +3,133 @@ package soak
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/go-logr/logr/funcr"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/capo-candor/candor/controllers"
 	"github.com/capo-candor/candor/test/soak/memkube"
 )
 
-// startManager starts a process with empty memory and the default options.
+// process is one run of the manager, with the default options.
+type process struct {
+	world *world
+	alive context.Context
+	kill  context.CancelFunc
+	mgr   manager.Manager
+
+	// The world's mutex guards the rest. Until thawsAt nothing is sent or received, and from leaseEnds, if set, nothing is written.
+	thawsAt, leaseEnds time.Time
+	// reconciled, running and restartDue serve restartAlways.
+	reconciled map[string]bool
+	running    int
+	restartDue bool
+}
+
+// startManager starts a process with empty memory.
 func (w *world) startManager() {
-	alive, kill := context.WithCancel(w.ctx)
+	p := &process{world: w, reconciled: map[string]bool{}}
+	p.alive, p.kill = context.WithCancel(w.ctx)
 	log := funcr.New(func(_, line string) {
-		if alive.Err() == nil {
+		if p.alive.Err() == nil {
 			w.locked(func() { w.log = append(append(w.log, line...), '\n') })
 		}
 	}, funcr.Options{Verbosity: 2})
-	ctx := logr.NewContext(alive, log)
-	w.locked(func() { w.kill = kill })
+	ctx := logr.NewContext(p.alive, log)
 
 	options := controllers.DefaultOptions()
-	options.Cloud.Transport = processNetwork{w, alive}
-	mgr := w.kube.NewManager(ctx, w.interceptKube)
-	if _, err := controllers.Setup(ctx, mgr, options); w.ok(err) {
-		w.managers.Go(func() { w.ok(mgr.Start(ctx)) })
+	options.Cloud.Transport, options.Cloud.Fence = p, p
+	p.mgr = watchedManager{w.kube.NewManager(ctx, p.interceptKube), p}
+	w.locked(func() { w.leader = p })
+	if _, err := controllers.Setup(ctx, p.mgr, options); w.ok(err) {
+		w.managers.Go(func() { w.ok(p.mgr.Start(ctx)) })
 	}
+}
+
+// depose returns the leader, or nil if there is none, and starts another after the downtime.
+func (w *world) depose(downtime time.Duration) (former *process) {
+	w.locked(func() { former, w.leader = w.leader, nil })
+	if former != nil {
+		w.after(downtime, func() {
+			w.notef("a manager starts")
+			w.startManager()
+		})
+	}
+	return former
 }
 
 // restart kills the manager at once, if it runs, and starts another after the downtime.
 func (w *world) restart(downtime time.Duration) {
-	var kill context.CancelFunc
-	w.locked(func() { kill, w.kill = w.kill, nil })
-	if kill == nil {
+	if former := w.depose(downtime); former != nil {
+		former.kill()
+		w.notef("the manager is killed")
+	}
+}
+
+// freezeLeader stops the manager for longer than its lease lasts. It then runs beside its successor, with
+// caches that have yet to catch up, until it finds that out. Unless fenced, it writes as if nothing had happened.
+func (w *world) freezeLeader(spell time.Duration, fenced bool) {
+	const leaseDuration, renewDeadline = 15 * time.Second, 10 * time.Second
+	former := w.depose(leaseDuration)
+	if former == nil {
 		return
 	}
-	kill()
-	w.notef("the manager is killed")
-	w.after(downtime, func() {
-		w.notef("a manager starts")
-		w.startManager()
+	w.locked(func() {
+		if former.thawsAt = time.Now().Add(spell); fenced {
+			former.leaseEnds = time.Now().Add(leaseDuration)
+		}
 	})
+	memkube.HoldCache(former.mgr, time.Now().Add(spell+renewDeadline/2))
+	w.after(spell+renewDeadline, former.kill)
 }
 
-// processNetwork carries one process's requests, and none once it is dead.
-type processNetwork struct {
-	world *world
-	alive context.Context
+// Check is the lease's.
+func (p *process) Check() (err error) {
+	p.world.locked(func() {
+		if !p.leaseEnds.IsZero() && time.Now().After(p.leaseEnds) {
+			err = errors.New("the lease is lost")
+		}
+	})
+	return err
 }
 
-func (n processNetwork) RoundTrip(req *http.Request) (*http.Response, error) {
+// thaw waits while the process is frozen.
+func (p *process) thaw() {
+	var left time.Duration
+	if p.world.locked(func() { left = time.Until(p.thawsAt) }); left > 0 {
+		select {
+		case <-time.After(left):
+		case <-p.alive.Done():
+		}
+	}
+}
+
+// RoundTrip carries the process's requests to the cloud, and none once it is dead.
+func (p *process) RoundTrip(req *http.Request) (*http.Response, error) {
+	p.thaw()
+	defer p.thaw()
 	ctx, cancel := context.WithCancel(req.Context())
 	defer cancel()
-	defer context.AfterFunc(n.alive, cancel)()
-	if n.alive.Err() != nil {
+	defer context.AfterFunc(p.alive, cancel)()
+	if p.alive.Err() != nil {
 		cancel()
 	}
-	cloud := n.world.injector
-	n.world.locked(func() { cloud = cmp.Or(n.world.otherClouds[req.URL.Host], cloud) })
+	cloud := p.world.injector
+	p.world.locked(func() { cloud = cmp.Or(p.world.otherClouds[req.URL.Host], cloud) })
 	return cloud.RoundTrip(req.WithContext(ctx))
+}
+
+func (p *process) interceptKube(ctx context.Context, request memkube.Request, send func() error) error {
+	if err := p.Check(); err != nil && request.Verb != "get" {
+		return err
+	}
+	p.thaw()
+	defer p.thaw()
+	return p.world.interceptKube(ctx, request, send)
 }
 
 // kubeRule is for the Kubernetes API what a faults.Rule is for the cloud.

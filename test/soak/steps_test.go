@@ -48,8 +48,8 @@ type option[T any] struct {
 
 var machineNames = []string{"a", "b", "c"}
 
-// deedKinds are what histories are made of, beside creations and deletions.
-var deedKinds = []func(*rapid.T) deed{
+// faultKinds are what histories are made of, beside creations, deletions and handoverKinds. The seeds of known histories depend on this list.
+var faultKinds = []func(*rapid.T) deed{
 	drawCloudFault, drawCreateFault, drawOutage, drawRestart, drawKubeFault, drawKubeOutage, drawCacheLag,
 	drawStatusLoss, drawPause, drawCredentials, drawQuota, drawCloudTrouble, drawServerAction, drawPortDeletion,
 }

@@ -22,13 +22,23 @@ type life struct {
 	name    string
 	ingress ingress
 	shape   shape
+	// restarts has the manager restarted before every reconcile.
+	restarts bool
 }
 
 var lives = []life{
-	{"worker", noIngress, shape{}},
-	{"rich", loadBalancer, shape{controlPlane: true, rich: true}},
-	{"floating IP", floatingIP, shape{controlPlane: true}},
-	{"pool", noIngress, shape{pooled: true}},
+	{"worker", noIngress, shape{}, false},
+	{"rich", loadBalancer, shape{controlPlane: true, rich: true}, false},
+	{"floating IP", floatingIP, shape{controlPlane: true}, false},
+	{"pool", noIngress, shape{pooled: true}, false},
+}
+
+// withRestarts returns each life twice: under one manager, and under a new one for every reconcile.
+func withRestarts(lives []life) []life {
+	for _, l := range lives {
+		lives = append(slices.Clip(lives), life{l.name + " with restarts", l.ingress, l.shape, true})
+	}
+	return lives
 }
 
 const sweptMachine = "node"
@@ -37,6 +47,9 @@ const sweptMachine = "node"
 func (l life) run(t *testing.T, arm func(*world) (hits func() int)) (struck bool) {
 	t.Helper()
 	mustPlay(t, setup{l.ingress, briskCloud}, func(w *world) {
+		if l.restarts {
+			w.restartAlways()
+		}
 		hits := arm(w)
 		w.createMachine(sweptMachine, l.shape)
 		w.converge(sweepLimit)
@@ -64,7 +77,7 @@ func (s *sweep) try(t *testing.T, name string, arm func(*world) (hits func() int
 
 func eachLife(t *testing.T, do func(*testing.T, *sweep)) {
 	t.Parallel()
-	for _, l := range lives {
+	for _, l := range withRestarts(lives) {
 		t.Run(l.name, func(t *testing.T) {
 			t.Parallel()
 			s := &sweep{life: l}

@@ -18,6 +18,8 @@ const maxTraceLines = 300
 
 var uuidPattern = regexp.MustCompile(`([0-9a-f]{8})-?[0-9a-f]{4}-?[0-9a-f]{4}-?[0-9a-f]{4}-?[0-9a-f]{12}`)
 
+var brief = strings.NewReplacer(`"`, "", "2000-01-01T", "")
+
 // note is a line of a trace.
 type note struct {
 	at   time.Time
@@ -88,7 +90,7 @@ func (w *world) writeNotes() (notes []note) {
 	}
 	history := w.recorder.History()
 	for _, v := range history.Servers {
-		write(v.Seen, "server", v.Object, v.Gone, fmt.Sprintf("id=%s sweep=%t", ptr.Deref(v.Object.Status.InstanceID, ""), v.Object.Annotations[api.SweepUntilAnnotation] != ""))
+		write(v.Seen, "server", v.Object, v.Gone, fmt.Sprintf("id=%s %s", ptr.Deref(v.Object.Status.InstanceID, ""), brief.Replace(v.Object.Annotations[api.CreatesAnnotation])))
 	}
 	for _, v := range history.Machines {
 		write(v.Seen, "machine", v.Object, v.Gone, fmt.Sprintf("failed=%t", v.Object.Status.FailureReason != nil))

@@ -61,6 +61,12 @@ func (w *world) observe(object client.Object, gone bool) {
 
 // judgeChange finds false alarms, even those that pass: a health check would act on them.
 func (w *world) judgeChange(m machine, now *infrav1.OpenStackMachine) {
+	if m.copied {
+		if isReady(now) {
+			w.problemf("%s is ready on another machine's server", m.name)
+		}
+		return
+	}
 	if now.Status.FailureReason != nil && m.latest.Status.FailureReason == nil && !w.doomed(m, now, w.knobs.Snapshot()) {
 		w.problemf("%s was wrongly marked failed: %s", m.name, says(now))
 	}
@@ -70,13 +76,12 @@ func (w *world) judgeChange(m machine, now *infrav1.OpenStackMachine) {
 	}
 }
 
-// doomed reports whether the test has deleted the server or spoilt its build, or that of the twin that got its ports.
+// doomed reports whether the test has deleted the server or spoilt its build.
 func (w *world) doomed(m machine, object *infrav1.OpenStackMachine, cloud simulator.Snapshot) bool {
 	vm := vmOf(object, cloud)
-	spoilt := func(s simulator.Server) bool { return s.Fault == buildFault && slices.Equal(s.PortIDs, vm.PortIDs) }
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return vm != nil && (slices.Contains(w.deletedVMs, vm.ID) || vm.Fault != "" && (m.lostPort || slices.ContainsFunc(cloud.ServerHistory, spoilt)))
+	return vm != nil && (slices.Contains(w.deletedVMs, vm.ID) || vm.Fault == buildFault || vm.Fault != "" && m.lostPort)
 }
 
 // untruths lists the machines that are neither ready and whole, nor give the true reason why not.
@@ -95,6 +100,8 @@ func (w *world) flaws(m machine, cloud simulator.Snapshot) []string {
 	switch {
 	case m.latest.DeletionTimestamp != nil:
 		return []string{"is not deleted"}
+	case m.copied:
+		return flawsOfCopy(m, cloud)
 	case vm == nil:
 		return []string{"has no server"}
 	case conditions.IsFalse(m.latest, api.CloudReachableCondition) || conditions.IsFalse(m.latest, api.AuthenticatedCondition):
@@ -118,6 +125,17 @@ func (w *world) flaws(m machine, cloud simulator.Snapshot) []string {
 		return []string{"should be ready"}
 	}
 	return append(missingParts(m, vm, cloud), w.missingAddresses(m, vm, cloud)...)
+}
+
+func flawsOfCopy(m machine, cloud simulator.Snapshot) []string {
+	reason := api.InstanceDeletedReason
+	if slices.ContainsFunc(cloud.Servers, func(s simulator.Server) bool { return strings.HasSuffix(*m.latest.Spec.ProviderID, s.ID) }) {
+		reason = api.InstanceNotOwnedReason
+	}
+	if !hasReason(reason)(m.latest) {
+		return []string{"should say " + reason}
+	}
+	return nil
 }
 
 // trueReason is "" for a machine that should be ready.

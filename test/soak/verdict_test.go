@@ -22,14 +22,14 @@ import (
 func (w *world) converge(limit time.Duration) {
 	w.await(limit, func() []string {
 		found := w.untruths()
-		for _, duplicate := range invariants.CheckRunning(invariants.Evidence{Resources: w.resources()}) {
+		for _, duplicate := range invariants.CheckRunning(invariants.Evidence{Resources: where(w.resources(), w.isTended)}) {
 			found = append(found, duplicate.String())
 		}
 		return found
 	})
 	history := w.recorder.History()
 	w.report(invariants.CheckRunning(invariants.Evidence{
-		History: invariants.History{Machines: current(history.Machines), Servers: current(history.Servers)}, Resources: w.resources(),
+		History: invariants.History{Machines: current(history.Machines), Servers: current(history.Servers)}, Resources: where(w.resources(), w.isTended),
 	}))
 }
 
@@ -69,11 +69,20 @@ func (w *world) tearDown(limit time.Duration) {
 	evidence := w.evidence()
 	w.report(invariants.CheckDeleted(evidence))
 	for _, left := range evidence.Resources {
-		// Nobody abandons a machine here, so a Warning excuses only what a broken Octavia or a policy holds on to.
-		if left.Kind != tenant.MemberKind && left.Kind != tenant.FloatingIPKind {
+		if !w.mayBeLeft(left) {
 			w.problemf("%s is left", left)
 		}
 	}
+}
+
+// isTended is false for what an abandoned machine has left.
+func (w *world) isTended(r tenant.Resource) bool {
+	return !w.anyMachine(func(m *machine) bool { return m.abandoned && m.owns(r.Name) })
+}
+
+// mayBeLeft reports whether a Warning excuses a leftover: an abandoned machine's, or what a broken Octavia or a policy holds on to.
+func (w *world) mayBeLeft(r tenant.Resource) bool {
+	return !w.isTended(r) || r.Kind == tenant.MemberKind || r.Kind == tenant.FloatingIPKind
 }
 
 func (w *world) report(violations []invariants.Violation) {

@@ -64,9 +64,11 @@ type world struct {
 
 	// mu guards the rest. It is not held during a call to anything that can wait or call back.
 	mu sync.Mutex
-	// kill ends the manager, and is nil while there is none.
-	kill      context.CancelFunc
-	kubeRules []*kubeRule
+	// leader is nil while no manager works.
+	leader *process
+	// restartsAlways is set by restartAlways.
+	restartsAlways bool
+	kubeRules      []*kubeRule
 	// otherClouds are reached in place of the injector, by host.
 	otherClouds map[string]*faults.Injector
 	// busyUntil is when the last thing that is scheduled, such as a late request, has happened.

@@ -2,9 +2,9 @@
 package base
 
 import (
-	"sync"
 	"time"
 
+	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -38,9 +38,8 @@ type Controller struct {
 	Connector *access.Connector
 	Events    *report.Announcer
 	// Wake queues an object, from any goroutine.
-	Wake func(client.ObjectKey)
-	// TookOver is the time of the first reconcile. An earlier manager's requests were sent before it.
-	TookOver func() time.Time
+	Wake  func(client.ObjectKey)
+	Clock clock.PassiveClock
 }
 
 // New also returns a builder that watches the controller's own kind and the credentials.
@@ -52,7 +51,7 @@ func New(mgr ctrl.Manager, config Config) (*Controller, *builder.Builder) {
 		Connector: &access.Connector{Identities: config.Identities, Pool: config.Pool, Lanes: pace.NewLanes(config.Concurrency, waker.Wake)},
 		Events:    report.NewAnnouncer(mgr.GetEventRecorderFor(config.EventSource)),
 		Wake:      waker.Wake,
-		TookOver:  sync.OnceValue(time.Now),
+		Clock:     clock.RealClock{},
 	}
 	return c, c.Connector.Watch(ctrl.NewControllerManagedBy(mgr)).
 		For(config.For, c.Store.NotOwnWrites()).
@@ -66,6 +65,5 @@ func New(mgr ctrl.Manager, config Config) (*Controller, *builder.Builder) {
 
 // Begin starts a reconcile, and returns the function that ends it.
 func (c *Controller) Begin(key client.ObjectKey) (end func()) {
-	c.TookOver()
 	return c.Connector.Lanes.Begin(key)
 }

@@ -3,11 +3,14 @@ package kube
 
 import (
 	"context"
+	"maps"
+	"reflect"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
@@ -19,8 +22,8 @@ type Store struct {
 	Live   client.Reader
 	// written holds, by key, the version that the cache has yet to show.
 	written sync.Map
-	// doubted holds the keys whose last write got no clear answer, and may yet land.
-	doubted sync.Map
+	// unanswered holds the keys whose last write got no clear answer, and may yet land.
+	unanswered sync.Map
 }
 
 // Get reads from the cache unless that is behind.
@@ -39,7 +42,7 @@ func (s *Store) Get(ctx context.Context, key client.ObjectKey, object client.Obj
 		s.written.Store(key, object.GetResourceVersion())
 	} else if client.IgnoreNotFound(err) == nil && cached.GetResourceVersion() == "" {
 		s.written.Delete(key)
-		s.doubted.Delete(key)
+		s.unanswered.Delete(key)
 	}
 	return err
 }
@@ -52,9 +55,46 @@ func (s *Store) Patch(ctx context.Context, object client.Object, change func()) 
 	if equality.Semantic.DeepEqual(before, object) {
 		return nil
 	}
-	return s.write(object, func(sent client.Object) error {
+	err := s.write(object, func(sent client.Object) error {
 		return s.Client.Patch(ctx, sent, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 	})
+	if err != nil {
+		object.SetAnnotations(before.GetAnnotations())
+		object.SetFinalizers(before.GetFinalizers())
+	}
+	return err
+}
+
+// Amend stores annotations that hold an answer of the cloud, which no later reconcile would know. So after a
+// conflict, which it returns, it also writes them to the newest version, unless somebody has changed one of them.
+func (s *Store) Amend(ctx context.Context, object client.Object, annotations map[string]string) error {
+	err := s.Patch(ctx, object, func() { Annotate(object, annotations) })
+	newest := reflect.New(reflect.TypeOf(object).Elem()).Interface().(client.Object)
+	if !apierrors.IsConflict(err) || s.Live.Get(ctx, client.ObjectKeyFromObject(object), newest) != nil || newest.GetUID() != object.GetUID() {
+		return err
+	}
+	for key := range annotations {
+		if newest.GetAnnotations()[key] != object.GetAnnotations()[key] {
+			return err
+		}
+	}
+	_ = s.Patch(ctx, newest, func() { Annotate(newest, annotations) }) // If this fails too, the create stays unconfirmed.
+	return err
+}
+
+// Annotate changes an object in memory. An empty value removes its annotation.
+func Annotate(object client.Object, annotations map[string]string) {
+	changed := labels.Merge(object.GetAnnotations(), annotations)
+	maps.DeleteFunc(changed, func(key, value string) bool {
+		_, given := annotations[key]
+		return given && value == ""
+	})
+	object.SetAnnotations(changed)
+}
+
+// Refused reports whether the API server will not take a write as it is, however often it is sent.
+func Refused(err error) bool {
+	return apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err)
 }
 
 // UpdateStatus stores the object's status.
@@ -69,11 +109,11 @@ func (s *Store) write(object client.Object, send func(client.Object) error) erro
 		// The write may have landed, or lost to one that the cache has not seen.
 		s.written.Store(key, "unknown")
 		if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
-			s.doubted.Store(key, true)
+			s.unanswered.Store(key, true)
 		}
 		return err
 	}
-	s.doubted.Delete(key)
+	s.unanswered.Delete(key)
 	object.SetResourceVersion(sent.GetResourceVersion())
 	if sent.GetDeletionTimestamp() != nil && len(sent.GetFinalizers()) == 0 {
 		// The answer to the write that ends an object repeats its old version.

@@ -49,7 +49,7 @@ func (s *Store) NotOwnWrites() builder.Predicates {
 	return builder.WithPredicates(predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		before, after := e.ObjectOld.(report.Object), e.ObjectNew.(report.Object)
 		statusLost := len(before.GetConditions()) > 0 && report.Get(after, api.PausedCondition) == nil
-		_, late := s.doubted.LoadAndDelete(client.ObjectKeyFromObject(after))
+		_, late := s.unanswered.LoadAndDelete(client.ObjectKeyFromObject(after))
 		return late || !NewVersion(before, after) || statusLost || before.GetUID() != after.GetUID() ||
 			before.GetGeneration() != after.GetGeneration() || len(before.GetFinalizers()) > len(after.GetFinalizers()) ||
 			!equality.Semantic.DeepEqual(before.GetOwnerReferences(), after.GetOwnerReferences()) || InstructionsChanged(before, after)

@@ -60,36 +60,36 @@ func TestOneProbesAndTheRestFollow(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const machines = 500
 		woken := make(chan Key, machines)
-		rooms := NewRooms(10*time.Second, func(k Key) { woken <- k })
-		quota := Obstacle{Connection: &cloud.Connection{}, What: "cores"}
+		retries := NewSharedRetries(10*time.Second, func(k Key) { woken <- k })
+		quota := RetryKey{Connection: &cloud.Connection{}}
 		for i := range machines {
-			if asleep := rooms.Blocked(key(i), quota); asleep != (i >= smallRoom) {
+			if asleep := retries.Blocked(key(i), quota); asleep != (i >= smallGroup) {
 				t.Fatalf("machine %d: asleep is %t", i, asleep)
 			}
 		}
-		for i := range smallRoom {
-			rooms.Blocked(key(i), quota)
+		for i := range smallGroup {
+			retries.Blocked(key(i), quota)
 		}
-		if !rooms.MustWait(key(7), quota.Connection) || rooms.MustWait(key(7), &cloud.Connection{}) {
+		if !retries.MustWait(key(7), quota.Connection) || retries.MustWait(key(7), &cloud.Connection{}) {
 			t.Error("a resync must wait for its turn, and new credentials must not")
 		}
 
 		start := time.Now()
 		for range 6 {
-			rooms.Blocked(<-woken, quota)
+			retries.Blocked(<-woken, quota)
 		}
 		if took := time.Since(start); took != time.Minute {
 			t.Errorf("six probes took %s", took)
 		}
 		for range machines {
 			k := <-woken
-			if rooms.MustWait(k, quota.Connection) {
+			if retries.MustWait(k, quota.Connection) {
 				t.Fatalf("%v was woken and must wait", k)
 			}
-			rooms.Leave(k)
+			retries.Leave(k)
 		}
-		if took := time.Since(start); took != 70*time.Second || len(rooms.rooms) != 0 {
-			t.Errorf("all were through after %s, with %d rooms left", took, len(rooms.rooms))
+		if took := time.Since(start); took != 70*time.Second || len(retries.groups) != 0 {
+			t.Errorf("all were through after %s, with %d retries left", took, len(retries.groups))
 		}
 	})
 }

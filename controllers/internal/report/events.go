@@ -3,6 +3,7 @@ package report
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/tools/record"
+	conditions "sigs.k8s.io/cluster-api/util/deprecated/v1beta1/conditions"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -37,8 +39,8 @@ func NewAnnouncer(recorder record.EventRecorder) *Announcer {
 	return &Announcer{recorder: recorder, outages: cache.NewExpiring()}
 }
 
-// Told is what has been announced for one object since it last recovered. The zero value is ready.
-type Told struct {
+// EventState is what has been announced for one object since it last recovered. The zero value is ready.
+type EventState struct {
 	warned map[string]time.Time
 	// deleting is set once the object's deletion has been seen.
 	deleting bool
@@ -46,39 +48,55 @@ type Told struct {
 	muted bool
 }
 
-// Deleting returns before, except the first time: a deletion ends a problem without mending it.
-func (t *Told) Deleting(before *cause.Cause) *cause.Cause {
-	if t.deleting {
-		return before
-	}
-	t.deleting = true
-	return nil
-}
-
 // Change emits one Warning for a new problem and one Normal for recovery.
 // before is the problem that was stored, and now what holds the object up, if anything.
-func (a *Announcer) Change(ctx context.Context, on client.Object, told *Told, before, now *cause.Cause) {
+func (a *Announcer) Change(on client.Object, deleting bool, state *EventState, before, now *cause.Cause) {
+	if deleting && !state.deleting {
+		// A deletion ends a problem without mending it.
+		state.deleting, before = true, nil
+	}
 	if now == nil || now.Entry().Kind == cause.Progress {
-		if before != nil && !told.muted {
-			ctrl.LoggerFrom(ctx).Info("Recovered", "reason", before.Reason)
+		if before != nil && !state.muted {
 			a.recorder.Event(on, corev1.EventTypeNormal, api.RecoveredEvent, fmt.Sprintf("%s no longer applies.", before.Reason))
 		}
-		*told = Told{deleting: told.deleting}
+		*state = EventState{deleting: state.deleting}
 		return
 	}
-	if before != nil && before.Reason == now.Reason || time.Since(told.warned[now.Reason]) < repeatAfter {
+	if before != nil && before.Reason == now.Reason || time.Since(state.warned[now.Reason]) < repeatAfter {
 		return
 	}
 	if now.Blind() && !a.mayReportOutage(on.GetNamespace()) {
-		told.muted = told.muted || before == nil
+		state.muted = state.muted || before == nil
 		return
 	}
-	if told.warned == nil {
-		told.warned = map[string]time.Time{}
+	if state.warned == nil {
+		state.warned = map[string]time.Time{}
 	}
-	told.warned[now.Reason], told.muted = time.Now(), false
-	ctrl.LoggerFrom(ctx).Info("Held up", "reason", now.Reason, "message", now.EventText())
+	state.warned[now.Reason], state.muted = time.Now(), false
 	a.recorder.Event(on, corev1.EventTypeWarning, now.Reason, now.EventText())
+}
+
+// Headline is the one reason that sums up an object's conditions.
+func Headline(object Object) string {
+	if problem := Problem(object); problem != nil {
+		return problem.Reason
+	}
+	if IsTrue(object, api.ReadyCondition) {
+		return string(api.ReadyCondition)
+	}
+	return conditions.GetReason(object, api.ReadyCondition)
+}
+
+// LogChange writes the one line about a new cause, or about readiness. why has the details, and may be nil.
+func LogChange(ctx context.Context, before, after Object, why *cause.Cause, serverID string) {
+	was, is := Headline(before), Headline(after)
+	log := ctrl.LoggerFrom(ctx).WithValues("reason", is, "before", was, "serverID", serverID)
+	if why != nil {
+		log = log.WithValues("message", why.EventText())
+	}
+	if was != is {
+		log.Info("Cause changed")
+	}
 }
 
 func (a *Announcer) mayReportOutage(namespace string) bool {
@@ -92,9 +110,11 @@ func (a *Announcer) mayReportOutage(namespace string) bool {
 	return limiter.Allow()
 }
 
-// Warn emits a Warning that is no change of cause, such as LeftBehind.
-func (a *Announcer) Warn(on client.Object, reason, format string, args ...any) {
-	a.recorder.Event(on, corev1.EventTypeWarning, reason, cause.Truncate(fmt.Sprintf(format, args...), api.MaxMessageBytes))
+// Warn emits and logs a Warning that is no change of cause, such as LeftBehind.
+func (a *Announcer) Warn(ctx context.Context, on client.Object, reason, format string, args ...any) {
+	message := strings.TrimSpace(fmt.Sprintf(format, args...))
+	ctrl.LoggerFrom(ctx).Info("Warning", "reason", reason, "message", message)
+	a.recorder.Event(on, corev1.EventTypeWarning, reason, cause.Truncate(message, api.MaxMessageBytes))
 }
 
 // Note emits a Normal Event.

@@ -23,11 +23,11 @@ func drain(recorder *record.FakeRecorder) (events []string) {
 
 func TestOneWarningPerCauseAndOneRecovery(t *testing.T) {
 	recorder := record.NewFakeRecorder(100)
-	announcer, told := NewAnnouncer(recorder), &Told{}
+	announcer, state := NewAnnouncer(recorder), &EventState{}
 	quota, outage := cause.New(api.QuotaExceededReason, "full"), cause.New(api.CloudUnavailableReason, "503")
 	var stored *cause.Cause
 	for _, now := range []*cause.Cause{Provisioning(), quota, quota, outage, quota, outage, Provisioning(), nil, quota} {
-		announcer.Change(t.Context(), &infrav1.OpenStackMachine{}, told, stored, now)
+		announcer.Change(&infrav1.OpenStackMachine{}, false, state, stored, now)
 		if stored = now; now != nil && now.Entry().Kind == cause.Progress {
 			stored = nil
 		}
@@ -41,10 +41,10 @@ func TestOneWarningPerCauseAndOneRecovery(t *testing.T) {
 func TestAnOutageOfAThousandMachinesIsNoStorm(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		recorder := record.NewFakeRecorder(2000)
-		announcer, told, outage := NewAnnouncer(recorder), make([]Told, 1000), cause.New(api.CloudUnavailableReason, "503")
+		announcer, state, outage := NewAnnouncer(recorder), make([]EventState, 1000), cause.New(api.CloudUnavailableReason, "503")
 		for _, change := range [][2]*cause.Cause{{nil, outage}, {outage, nil}} {
-			for i := range told {
-				announcer.Change(t.Context(), &infrav1.OpenStackMachine{}, &told[i], change[0], change[1])
+			for i := range state {
+				announcer.Change(&infrav1.OpenStackMachine{}, false, &state[i], change[0], change[1])
 			}
 			if got := drain(recorder); len(got) != outageBurst {
 				t.Errorf("%d Events, want %d", len(got), outageBurst)

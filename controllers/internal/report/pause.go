@@ -2,9 +2,11 @@ package report
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/annotations"
+	conditions "sigs.k8s.io/cluster-api/util/deprecated/v1beta1/conditions"
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/cause"
@@ -23,17 +25,16 @@ const (
 	Orphaned
 )
 
-// clusterPaused is stored, and read back to recognise an orphan: it must not change.
-const clusterPaused = "The Cluster is paused."
-
 // PauseOf judges an object and its owners. cluster is nil if there is none.
 func PauseOf(cluster *clusterv1.Cluster, objects ...Object) Pause {
-	if cluster != nil && cluster.Spec.Paused != nil && *cluster.Spec.Paused {
+	if cluster != nil && ptr.Deref(cluster.Spec.Paused, false) {
 		return PausedByCluster
 	}
 	pause := NotPaused
 	for _, object := range objects {
-		if stored := Get(object, api.PausedCondition); cluster == nil && stored != nil && stored.Message == clusterPaused {
+		// Format 1 has no ClusterPaused condition. In doubt the pause was the Cluster's, which destroys nothing.
+		byCluster := IsPaused(object) && !conditions.IsFalse(object, api.ClusterPausedCondition) && object.GetLabels()[clusterv1.ClusterNameLabel] != ""
+		if cluster == nil && (byCluster || IsTrue(object, api.ClusterPausedCondition)) {
 			return Orphaned
 		}
 		if annotations.HasPaused(object) {
@@ -43,16 +44,21 @@ func PauseOf(cluster *clusterv1.Cluster, objects ...Object) Pause {
 	return pause
 }
 
-// SetPaused sets the Paused condition, and gives a paused object a Ready condition if it has none.
+// SetPaused sets the Paused and ClusterPaused conditions, and gives a paused object a Ready condition if it has none.
 func SetPaused(object Object, pause Pause) {
-	condition := clusterv1beta1.Condition{Type: api.PausedCondition, Status: corev1.ConditionTrue, Reason: api.PausedReason, Message: clusterPaused}
+	paused := clusterv1beta1.Condition{Type: api.PausedCondition, Status: corev1.ConditionTrue, Reason: api.PausedReason}
 	switch pause {
 	case NotPaused:
-		condition.Status, condition.Reason, condition.Message = corev1.ConditionFalse, api.NotPausedReason, ""
+		paused.Status, paused.Reason = corev1.ConditionFalse, api.NotPausedReason
+		Remove(object, api.ClusterPausedCondition)
 	case PausedByAnnotation:
-		condition.Message = "The machine has the " + clusterv1.PausedAnnotation + " annotation."
+		paused.Message = "The machine has the " + clusterv1.PausedAnnotation + " annotation."
+		Put(object, clusterv1beta1.Condition{Type: api.ClusterPausedCondition, Status: corev1.ConditionFalse, Reason: api.NotPausedReason})
+	default:
+		paused.Message = "The Cluster is paused."
+		Put(object, clusterv1beta1.Condition{Type: api.ClusterPausedCondition, Status: corev1.ConditionTrue, Reason: api.PausedReason})
 	}
-	Put(object, condition)
+	Put(object, paused)
 	if pause != NotPaused && Get(object, api.ReadyCondition) == nil {
 		Set(object, api.ReadyCondition, cause.New(api.PausedReason, "The machine is paused, and OpenStack has not been asked about it"))
 	}

@@ -24,6 +24,8 @@ type informerCache struct {
 	objects objects
 	feeds   map[string]*feed
 	indexes map[string]client.IndexerFunc
+	// heldUntil is when a frozen process hears again.
+	heldUntil time.Time
 }
 
 // feed is the watch of one kind.
@@ -61,6 +63,9 @@ func (c *informerCache) hear(write change) {
 	f := c.feedOf(write.after)
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if write.due.Before(c.heldUntil) {
+		write.due = c.heldUntil
+	}
 	if f.queue = append(f.queue, write); len(f.queue) == 1 {
 		go c.drain(f, write)
 	}

@@ -51,6 +51,14 @@ func (a *API) NewManager(alive context.Context, intercept Interceptor) manager.M
 	return &processManager{live: apiClient{api: a, alive: alive, intercept: intercept}, cache: a.newCache(alive), log: logr.FromContextOrDiscard(alive)}
 }
 
+// HoldCache keeps later writes from the cache of a manager of NewManager's until the given time.
+func HoldCache(mgr manager.Manager, until time.Time) {
+	c := mgr.GetCache().(*informerCache)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.heldUntil = until
+}
+
 func (m *processManager) Add(runnable manager.Runnable) error {
 	m.runnables = append(m.runnables, runnable)
 	return nil

@@ -10,7 +10,7 @@ import (
 )
 
 // A wrong yes deletes a server that someone meant to keep.
-func TestOnlyAnOvertakenFinalizerIsMadeUpFor(t *testing.T) {
+func TestOnlyADeletionDespiteTheFinalizerIsMadeUpFor(t *testing.T) {
 	for name, c := range map[string]struct {
 		edit       func(*infrav1alpha1.OpenStackServer)
 		gapInWatch bool
@@ -26,7 +26,7 @@ func TestOnlyAnOvertakenFinalizerIsMadeUpFor(t *testing.T) {
 		if c.edit != nil {
 			c.edit(last)
 		}
-		if got := wasOvertaken(event.DeleteEvent{Object: last, DeleteStateUnknown: c.gapInWatch}); got != c.want {
+		if got := deletedDespiteFinalizer(event.DeleteEvent{Object: last, DeleteStateUnknown: c.gapInWatch}); got != c.want {
 			t.Errorf("%s: got %t, want %t", name, got, c.want)
 		}
 	}

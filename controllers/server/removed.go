@@ -9,50 +9,49 @@ import (
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 
 	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/controllers/internal/pace"
 )
 
-// The API server looks for finalizers when a deletion begins, and not again before it removes the object. So a
-// deletion can overtake a finalizer that was stored, and the cloud writes that trusted it. Such an object is
-// deleted from its last version, in memory.
+// The API server looks for finalizers when a deletion begins, and not again before it removes the object. So an
+// object that was created without one, such as a bastion's, can be deleted despite a finalizer that was stored
+// meanwhile. Its resources are then deleted from its last version, in memory.
 
-// wasOvertaken tells such a removal from a forced one and from a move, both of which take the finalizer off first.
+// deletedDespiteFinalizer tells such a removal from a forced one and from a move, both of which take the finalizer off first.
 // After a gap in the watch the last version is unknown, and proves nothing.
-func wasOvertaken(e event.DeleteEvent) bool {
+func deletedDespiteFinalizer(e event.DeleteEvent) bool {
 	last := e.Object.(*infrav1alpha1.OpenStackServer)
 	return !e.DeleteStateUnknown && last.DeletionTimestamp.IsZero() && !last.Status.Ready &&
-		controllerutil.ContainsFinalizer(last, infrav1alpha1.OpenStackServerFinalizer)
+		hasFinalizer(last)
 }
 
 func (r *reconciler) noteRemoval(_ context.Context, e event.DeleteEvent, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) {
-	if !wasOvertaken(e) {
+	if !deletedDespiteFinalizer(e) {
 		return
 	}
 	last, key := e.Object.DeepCopyObject().(*infrav1alpha1.OpenStackServer), client.ObjectKeyFromObject(e.Object)
 	last.DeletionTimestamp = ptr.To(metav1.Now())
-	r.overtaken.Store(key, last)
+	r.removed.Store(key, last)
 	queue.Add(ctrl.Request{NamespacedName: key})
 }
 
-// reconcileOvertaken goes ahead of a new object of the same name, which would find its port's name taken.
-func (r *reconciler) reconcileOvertaken(ctx context.Context, last *infrav1alpha1.OpenStackServer) (ctrl.Result, error) {
-	p, err := r.gather(ctx, last, unstored{})
+// reconcileRemoved goes ahead of a new object of the same name, which would find its port's name taken.
+func (r *reconciler) reconcileRemoved(ctx context.Context, last *infrav1alpha1.OpenStackServer) (ctrl.Result, error) {
+	p, err := r.begin(ctx, last, unstored{})
 	if err != nil {
 		return ctrl.Result{}, err
 	}
 	if p == nil {
-		r.overtaken.CompareAndDelete(client.ObjectKeyFromObject(last), last)
+		r.removed.CompareAndDelete(client.ObjectKeyFromObject(last), last)
 		return kube.Again, nil
 	}
 	result, err := p.run(ctx)
 	if err != nil {
 		return ctrl.Result{}, err
 	}
-	if !p.hasFinalizer() {
+	if !hasFinalizer(last) {
 		return kube.Again, nil
 	}
 	// No watch of a Cluster finds an object that is gone.
@@ -64,6 +63,11 @@ type unstored struct{}
 
 func (unstored) Patch(_ context.Context, _ client.Object, change func()) error {
 	change()
+	return nil
+}
+
+func (unstored) Amend(_ context.Context, object client.Object, annotations map[string]string) error {
+	kube.Annotate(object, annotations)
 	return nil
 }
 

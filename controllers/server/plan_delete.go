@@ -1,0 +1,212 @@
+package server
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/controllers/internal/pace"
+	"github.com/capo-candor/candor/controllers/internal/report"
+	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/pkg/cloud"
+	"github.com/capo-candor/candor/pkg/resolve"
+)
+
+// planDelete has no cause if nothing is left to wait for once its deletions are done.
+func planDelete(f *facts) plan {
+	server, unproven := f.chooseServer()
+	if f.id == "" && server != nil {
+		p := f.adopt(*server)
+		p.cause = report.Deleting()
+		return p
+	}
+	p := f.planDuplicates()
+	spareVolumes := p.deleteVolumes
+	p.deleteVolumes = nil
+	// Ports and volumes are part of the server. Pulling them from one that is locked would defeat the lock.
+	if p.cause = f.planServers(&p); p.cause != nil {
+		p.deletePorts = nil
+		return p
+	}
+	if f.id == "" && unproven != nil {
+		p.leave("server %s, which has this machine's name but no sign of being its own", unproven.ID)
+	}
+	f.planPorts(&p)
+	p.cause = cause.Worst(f.portsUnknown, f.planOldVolumes(&p, spareVolumes))
+	if len(f.oldSubports) > 0 || len(p.awaitVolumes) > 0 || f.volumesUnknown != nil {
+		p.deletion.CleanupBegan = cmp.Or(p.deletion.CleanupBegan, f.now)
+		p.recheck = pace.Sooner(p.recheck, max(p.deletion.CleanupBegan.Add(f.options.CleanupGrace).Sub(f.now), 0))
+	}
+	if left := p.creates.MayLandFor(f.now, f.options.LateCreateWindow); left > 0 && p.cause == nil {
+		p.cause = report.AwaitingLateCreate(f.options.LateCreateWindow).RetryIn(min(left, f.options.DuplicateCheckInterval))
+	}
+	return p
+}
+
+func (p *plan) leave(format string, args ...any) {
+	p.left = append(p.left, fmt.Sprintf(format, args...))
+}
+
+// serverDeleteDue is also true some time after a deletion that came to nothing: a host that is down drops the request.
+func (r record) serverDeleteDue(now time.Time, options Options) bool {
+	return now.Sub(r.deletion.ServerAskedLast) >= options.DeleteRepeatAfter
+}
+
+// planServers returns nil once the server and its duplicates are gone.
+func (f *facts) planServers(p *plan) *cause.Cause {
+	server, asked := f.server, f.deletion.ServerAsked
+	if server == nil || server.Deleted() {
+		goes := func(s cloud.Server) bool {
+			return s.ID != f.id && f.stampedOurs(s.Stamp) && s.TaskState == taskDeleting
+		}
+		if len(p.deleteServers) > 0 || slices.ContainsFunc(f.servers, goes) {
+			return report.Deleting().RetryIn(f.options.Fleet.BusyInterval)
+		}
+		return nil
+	}
+	if f.serverDeleteDue(f.now, f.options) {
+		p.deleteServers = append(p.deleteServers, *server)
+		if len(f.wantedVolumes()) > 0 && (asked.IsZero() || server.TaskState != taskDeleting) {
+			p.deletion.Launched, p.deletion.Volumes = server.LaunchedAt != "", nil
+			for _, attached := range server.Volumes {
+				if attached.DeleteOnTermination {
+					p.deletion.Volumes = append(p.deletion.Volumes, attached.ID)
+				}
+			}
+		}
+	}
+	if asked.IsZero() || f.now.Sub(asked) < f.options.DeleteOverdueAfter {
+		return report.Deleting()
+	}
+	return cause.New(api.InstanceDeleteFailedReason, "Nova accepted the server's deletion more than %s ago, and still has it in state %s",
+		f.options.DeleteOverdueAfter, cause.Clean(strings.TrimSuffix(server.Status+": "+server.Fault.Message, ": "))).WithDetail("server %s", server.ID)
+}
+
+// planPorts goes by name as well as by record, since stock leaves unrecorded ports.
+func (f *facts) planPorts(p *plan) {
+	for _, port := range f.ports {
+		switch {
+		case !f.ownsPort(port):
+		case f.usedByOther(port):
+			if port.Owner() != "" || slices.Contains(recordedPorts(f.object), port.ID) {
+				p.leave("port %s (%s), which server %s now uses", port.Name, port.ID, port.DeviceID)
+			}
+		case f.mayDeletePort(port):
+			p.deletePort(port)
+		default:
+			p.leave("port %s (%s), which somebody else made", port.Name, port.ID)
+		}
+	}
+	for _, port := range f.oldSubports {
+		switch {
+		case cmp.Or(port.ProjectID, f.home.Project) != f.home.Project, port.DeviceID != "" && port.DeviceOwner != "trunk:subport":
+			p.leave("sub-port %s, which is no longer the machine's", port.ID)
+		case f.graceIsOver() && f.storedOr(nil, api.PortDeleteFailedReason) != nil:
+			p.leave("sub-port %s, which Neutron would not delete", port.ID)
+		default:
+			p.deletePort(port)
+		}
+	}
+}
+
+func (f *facts) graceIsOver() bool {
+	return !f.deletion.CleanupBegan.IsZero() && f.now.Sub(f.deletion.CleanupBegan) >= f.options.CleanupGrace
+}
+
+// planOldVolumes returns nil once each is gone or left. Nova deletes those that it attached, and says nothing if that fails.
+func (f *facts) planOldVolumes(p *plan, spares []cloud.Volume) (why *cause.Cause) {
+	if f.volumesUnknown != nil {
+		if !f.graceIsOver() || len(f.deletion.Volumes) == 0 {
+			return f.volumesUnknown
+		}
+		p.leave("volume %s if Nova did not delete it, since Cinder cannot be asked", strings.Join(f.deletion.Volumes, ", volume "))
+		return nil
+	}
+	for _, volume := range f.volumes {
+		i := slices.IndexFunc(f.wantedVolumes(), func(w resolve.Volume) bool {
+			return f.ownsVolume(volume, w) || f.creates.Volumes[w.Device] == volume.ID
+		})
+		if i < 0 {
+			continue
+		}
+		spare := slices.ContainsFunc(spares, func(v cloud.Volume) bool { return v.ID == volume.ID }) || f.awaitedAsSpare(p, volume, f.wantedVolumes()[i])
+		because := f.whyVolumeStays(volume, f.wantedVolumes()[i], spare)
+		if because == "" {
+			var wait *cause.Cause
+			wait, because = f.planOldVolume(p, volume)
+			why = cause.Worst(why, wait)
+		}
+		if because != "" {
+			p.leave("volume %s (%s), which %s", volume.Name, volume.ID, because)
+		}
+	}
+	return why
+}
+
+// awaitedAsSpare reports whether the volume is a duplicate that cannot be deleted yet.
+func (f *facts) awaitedAsSpare(p *plan, volume cloud.Volume, wanted resolve.Volume) bool {
+	for _, c := range p.creates.Unconfirmed {
+		if c.Found && c.Target == volumeTarget(wanted.Device) && c.Attempt == f.attemptOf(volume.Stamp) {
+			return true
+		}
+	}
+	return false
+}
+
+// whyVolumeStays is "" for a volume that may be deleted. Once a guest has run, that is only one that was set to go with the server.
+func (f *facts) whyVolumeStays(volume cloud.Volume, wanted resolve.Volume, spare bool) string {
+	chosen := f.chooseVolume(wanted)
+	switch {
+	case volume.Status == volumeDeleting:
+		return ""
+	case f.attachedToUs(volume) && f.server != nil && f.server.Status == cloud.StateSoftDeleted:
+		return "goes when Nova reclaims the soft-deleted server " + f.id
+	case len(volume.Attachments) > 0 && !f.attachedToUs(volume):
+		return "is attached to server " + volume.Attachments[len(volume.Attachments)-1].ServerID
+	case !f.ownsVolume(volume, wanted):
+		return "somebody has changed"
+	case spare, slices.Contains(f.deletion.Volumes, volume.ID):
+		return ""
+	case f.served || f.deletion.Launched:
+		return "was not set to go with the server"
+	case chosen == nil || chosen.ID != volume.ID:
+		return "may be somebody's copy"
+	default:
+		return ""
+	}
+}
+
+// planOldVolume returns what to wait for, since only a later look-up shows that the volume is gone; or else why it is left.
+func (f *facts) planOldVolume(p *plan, volume cloud.Volume) (wait *cause.Cause, because string) {
+	began, status := cmp.Or(f.deletion.CleanupBegan, f.now), cause.Clean(volume.Status)
+	asked, wasAsked := f.deletion.VolumesAsked[volume.ID]
+	failure := f.storedOr(nil, api.VolumeDeleteFailedReason)
+	// Stock's deletion would have ended with the server's, or with Cinder's first answer.
+	if f.graceIsOver() && (wasAsked || volume.Status == volumeDeleting || slices.Contains(f.deletion.Volumes, volume.ID)) {
+		return nil, fmt.Sprintf("is still in state %s after %s", status, f.options.CleanupGrace)
+	}
+	p.awaitVolumes = append(p.awaitVolumes, volume)
+	switch {
+	case !volumeTaken(volume) && !slices.Contains([]string{volumeDeleting, "creating", "downloading", "detaching"}, volume.Status):
+		// The pause doubles with each try.
+		pause := min(max(asked.Sub(began), f.options.Fleet.BusyInterval), f.options.RetryMaxDelay)
+		if left := asked.Add(pause).Sub(f.now); wasAsked && left > 0 {
+			p.recheck = pace.Sooner(p.recheck, left)
+		} else {
+			p.deleteVolumes = append(p.deleteVolumes, volume)
+		}
+		if wasAsked {
+			return cmp.Or(failure, volumeStuck(volume, "Cinder accepted its deletion, and has it in state "+status)), ""
+		}
+	case f.now.Sub(began) >= f.options.DeleteOverdueAfter:
+		return volumeStuck(volume, fmt.Sprintf("it is still in state %s after %s", status, f.options.DeleteOverdueAfter)), ""
+	}
+	return cmp.Or(failure, report.Deleting()), ""
+}
+
+func volumeStuck(volume cloud.Volume, trouble string) *cause.Cause {
+	return cause.New(api.VolumeDeleteFailedReason, "Volume %q cannot be deleted: %s", volume.Name, trouble).WithDetail("volume %s", volume.ID)
+}
