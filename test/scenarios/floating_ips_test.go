@@ -103,11 +103,11 @@ func TestPoolAddressOutlivesAPausedCluster(t *testing.T) {
 	force(s, s.Cluster(), s.OpenStackCluster(), m.Machine())
 
 	m.Gone()
-	s.HasEvent(m.Name, api.LeftBehindEvent, claim.Name)
 	s.Must(s.Get(claim))
 	harness.Equal(s, "the owners through which the claim would be collected", claim.OwnerReferences, nil)
 	harness.Equal(s, "the claim's deletion", claim.DeletionTimestamp, nil)
 	harness.Equal(s, "the address's port", harness.Only(s, "floating IPs", s.Inventory().FloatingIPs).PortID, portNamed(s, "worker-0").ID)
+	s.HasEvent(m.Name, api.LeftBehindEvent, claim.Name)
 	s.Delete(claim)
 }
 

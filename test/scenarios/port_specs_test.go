@@ -75,7 +75,7 @@ func TestExternallyManagedClusterGivesNoNetwork(t *testing.T) {
 	controlPlane := s.Machine("control-plane", harness.ControlPlane(), withPorts(portOn(s.Project.Net)))
 
 	worker.Says(api.NetworkNotFoundReason, "status.network")
-	controlPlane.Says(api.FloatingIPErrorReason, "status.network").NeverFailed().Delete().Gone()
+	controlPlane.Says(api.FloatingIPErrorReason, "no external network").NeverFailed().Delete().Gone()
 
 	cluster := s.OpenStackCluster()
 	s.PatchStatus(cluster, func() {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"slices"
 	"testing"
 	"time"
 
@@ -75,7 +76,8 @@ func TestRestartsChangeNoWrite(t *testing.T) {
 		for _, r := range requests.Writes() {
 			writes = append(writes, fmt.Sprint(r.Method, " ", uuidPattern.ReplaceAllString(r.Path, "ID"), " ", r.Name, " ", r.Status))
 		}
-		return writes
+		// Ports of one second come in the order of their IDs.
+		return slices.Sorted(slices.Values(writes))
 	}
 	for _, l := range lives {
 		t.Run(l.name, func(t *testing.T) {
