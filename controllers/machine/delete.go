@@ -10,6 +10,7 @@ import (
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/kube"
+	"github.com/capo-candor/candor/controllers/internal/owner"
 	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/pkg/cause"
 )
@@ -46,7 +47,7 @@ func (p *pass) remove(ctx context.Context, orphaned bool) (gone bool, own *cause
 // restoreServer makes an OpenStackServer that was lost before the deletion reached it, since only that can clean up.
 func (p *pass) restoreServer(ctx context.Context) *cause.Cause {
 	id := knownServerID(p.machine)
-	if id == "" || reportsOnDeletion(p.machine) || p.ingressRemoved() || kube.Abandoned(p.machine) {
+	if id == "" || owner.Token(p.machine) == "" || reportsOnDeletion(p.machine) || p.ingressRemoved() || kube.Abandoned(p.machine) {
 		return nil
 	}
 	why := p.ensureServer(ctx)

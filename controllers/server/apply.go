@@ -71,7 +71,7 @@ func (p *pass) deletePort(ctx context.Context, port cloud.Port) *cause.Cause {
 	if !expectTrunk {
 		err = p.cloud.DeletePort(ctx, port.ID)
 	}
-	if expectTrunk || cause.HasStatus(err, 409) {
+	if expectTrunk || cause.HasStatus(err, 409) && !slices.Contains(p.subports, port.ID) {
 		if why := p.deleteTrunk(ctx, port); why != nil {
 			return why
 		}

@@ -138,8 +138,8 @@ func (f *facts) chooseVolume(wanted resolve.Volume) *cloud.Volume {
 				return &f.volumes[i]
 			}
 		}
-		if recorded != "" && f.id != "" {
-			// The server's volume has no substitute.
+		if recorded != "" && (f.id != "" || !f.object.DeletionTimestamp.IsZero()) {
+			// Only a server that has yet to be made can take a substitute.
 			break
 		}
 	}

@@ -116,11 +116,10 @@ func (f *facts) mayReplaceOurs(duplicate cloud.Server) bool {
 
 // planExisting removes duplicates of a known server. It adopts one only in place of a build that has failed.
 func planExisting(f *facts) plan {
-	if f.server == nil || f.server.Status != cloud.StateBuild {
-		for _, server := range f.servers {
-			if server.ID != f.id && f.stampedOurs(server.Stamp) && f.mayReplaceOurs(server) && (f.server == nil || f.server.Status != cloud.StateActive) {
-				return f.adopt(server)
-			}
+	failed := !alive(f.server) || f.server.Status == cloud.StateError
+	for _, server := range f.servers {
+		if failed && server.ID != f.id && f.stampedOurs(server.Stamp) && f.mayReplaceOurs(server) {
+			return f.adopt(server)
 		}
 	}
 	return f.planDuplicates()

@@ -58,7 +58,7 @@ func (r record) serverDeleteDue(now time.Time, options Options) bool {
 // planServers returns nil once the server and its duplicates are gone.
 func (f *facts) planServers(p *plan) *cause.Cause {
 	server, asked := f.server, f.deletion.ServerAsked
-	if server == nil || server.Deleted() {
+	if !alive(server) {
 		goes := func(s cloud.Server) bool {
 			return s.ID != f.id && f.stampedOurs(s.Stamp) && s.TaskState == taskDeleting
 		}
