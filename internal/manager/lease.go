@@ -62,7 +62,8 @@ type fenced struct {
 }
 
 func (f fenced) RoundTrip(req *http.Request) (*http.Response, error) {
-	if err := f.lease.Check(); err != nil && req.Method != http.MethodGet && !strings.HasSuffix(req.URL.Path, "reviews") {
+	review := strings.HasSuffix(req.URL.Path, "/v1/tokenreviews") || strings.HasSuffix(req.URL.Path, "/v1/subjectaccessreviews")
+	if err := f.lease.Check(); err != nil && req.Method != http.MethodGet && !review {
 		return nil, err
 	}
 	return f.RoundTripper.RoundTrip(req)

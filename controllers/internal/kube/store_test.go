@@ -118,3 +118,24 @@ func TestStoreDoesNotReturnWhatItHasReleased(t *testing.T) {
 		t.Errorf("the read gave %v", err)
 	}
 }
+
+func TestAnAnswerOfTheCloudSurvivesAConflict(t *testing.T) {
+	for name, c := range map[string]struct{ othersKey, want string }{
+		"another annotation was written": {"other", "answered"},
+		"the record itself was":          {"record", "theirs"},
+	} {
+		l := newLagging(t, metav1.ObjectMeta{Annotations: map[string]string{"record": "sent"}})
+		ours, theirs := l.cached.DeepCopy(), l.cached.DeepCopy()
+		Annotate(theirs, map[string]string{c.othersKey: "theirs"})
+		if err := l.api.Update(t.Context(), theirs); err != nil {
+			t.Fatal(err)
+		}
+
+		err := l.Amend(t.Context(), ours, map[string]string{"record": "answered"})
+
+		l.catchUp()
+		if got := l.cached.Annotations["record"]; !apierrors.IsConflict(err) || got != c.want || ours.Annotations["record"] != "sent" {
+			t.Errorf("%s: got %v, %q stored and %q in memory", name, err, got, ours.Annotations["record"])
+		}
+	}
+}

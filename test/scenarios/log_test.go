@@ -1,0 +1,40 @@
+package scenarios
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/test/harness"
+)
+
+func TestLogTellsAMachinesStoryOnce(t *testing.T) {
+	s := harness.New(t)
+	m := s.Machine("worker", harness.Image("late")).Says(api.ImageNotFoundReason)
+	_, err := s.Project.UploadImage(s.Ctx, "late")
+	s.Must(err)
+	server, port := m.Ready().InstanceID(), portNamed(s, "worker-0").ID
+	m.Delete().Gone()
+
+	var story []string
+	for line := range strings.Lines(s.ManagerLog()) {
+		if strings.Contains(line, `namespace="`+s.Namespace+`" name="worker"`) {
+			story = append(story, line)
+		}
+	}
+	for _, pattern := range []string{
+		`"Cause changed".* reason="ImageNotFound".* message="Image \\"late\\"`,
+		`"Cloud write".* request="POST ports" status=201 requestID="req-.*" id="` + port,
+		`"Cloud write".* request="POST servers" status=202 requestID="req-.*" id="` + server,
+		`"Cause changed".* reason="InstanceBuilding" before="ImageNotFound" serverID="` + server,
+		`"Cause changed".* reason="Ready".* serverID="` + server,
+		`"Cause changed".* reason="Deleting" before="Ready" serverID="` + server,
+		`"Cloud write".* request="DELETE servers/` + server,
+		`"Cloud write".* request="DELETE ports/` + port,
+	} {
+		if got := len(regexp.MustCompile(pattern).FindAllString(strings.Join(story, ""), -1)); got != 1 {
+			t.Errorf("%d lines match %s in\n%s", got, pattern, story)
+		}
+	}
+}
