@@ -91,7 +91,8 @@ func (f *facts) resultsOf(c attempt.Create, p *plan) (used, spare bool) {
 	return used, spare
 }
 
-// sparePort judges a port that an unconfirmed create made. A server has only those of its own attempt, since a later one settles what it uses.
+// sparePort judges a port that an unconfirmed create made. A server that is being built
+// has yet to take its ports, and may want any but those that a later attempt passed over.
 func (f *facts) sparePort(port cloud.Port, c attempt.Create) bool {
 	recorded := recordedPorts(f.object)
 	switch {
@@ -99,10 +100,10 @@ func (f *facts) sparePort(port cloud.Port, c attempt.Create) bool {
 		return false
 	case f.id == "":
 		return !slices.ContainsFunc(f.choosePorts(), func(chosen *cloud.Port) bool { return chosen != nil && chosen.ID == port.ID })
-	case c.Attempt == attempt.Unknown:
-		return len(recorded) == len(f.object.Spec.Ports)
+	case len(recorded) == len(f.object.Spec.Ports):
+		return true
 	default:
-		return f.server == nil || f.server.Stamp.AttemptNumber() != c.Attempt
+		return c.Attempt != attempt.Unknown && (!alive(f.server) || f.server.Stamp.AttemptNumber() > c.Attempt)
 	}
 }
 

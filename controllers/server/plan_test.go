@@ -23,6 +23,8 @@ func TestPlanExisting(t *testing.T) {
 	testPlans(t, map[string]planCase{
 		"an adopted server settles its whole attempt, though it has yet to take its port": {
 			[]edit{knows(inBuild), attempts(2, sent(2, "port/0", 3), sent(2, "server", 3)), ports(port("p", 2)), servers(inBuild)}, settled},
+		"so does one whose stamp the watcher has yet to see": {
+			[]edit{knows(vm("s", unstamped, cloud.StateBuild)), attempts(2, sent(2, "port/0", 3)), ports(port("p", 2))}, settled},
 		"a create that has not landed is awaited": {[]edit{knows(running), attempts(2, sent(1, "port/0", 119))}, awaited},
 		"until its time is up":                    {[]edit{knows(running), attempts(2, sent(1, "port/0", 120))}, settled},
 		"but not while a look-up fails":           {[]edit{knows(running), attempts(2, sent(1, "port/0", 120)), func(f *facts) { f.surveyed = false }}, func(*plan) {}},
