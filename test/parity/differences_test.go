@@ -65,6 +65,9 @@ var differences = []difference{
 		return d.kind == leaked && isKind(d.resource, "floating IP") && c.ControlPlane && !c.hasMembers()
 	}},
 	{section: deletion, subject: "A load balancer in ERROR"},
+	{section: deletion, subject: "A volume that Nova fails to delete with its server"},
+	{section: deletion, subject: "A detached volume, with the server gone already"},
+	{section: deletion, subject: "An unused port of the machine that status does not record"},
 	{section: deletion, subject: "The IP claim"},
 	{section: deletion, subject: "`identityRef` changed on the cluster or machine"},
 
