@@ -21,11 +21,13 @@ const (
 	CredentialsInvalidReason   = "CredentialsInvalid"
 	IdentityNotAllowedReason   = "IdentityNotAllowed"
 	AuthenticationFailedReason = "OpenStackAuthenticationFailed"
+	AccessRuleMissingReason    = "AccessRuleMissing"
 	WrongProjectReason         = "WrongProject"
 )
 
 // Reasons for a cloud, or a Kubernetes API, that does not do as asked.
 const (
+	CloudSlowReason          = "CloudSlow"
 	CloudUnreachableReason   = "CloudUnreachable"
 	CloudUnavailableReason   = "CloudUnavailable"
 	RateLimitedReason        = "RateLimited"

@@ -39,7 +39,7 @@ var rules = []rule{
 	{nil, status(0), nil, api.CloudUnreachableReason},
 	{nil, status(429), nil, api.RateLimitedReason},
 	{nil, status(401), nil, api.AuthenticationFailedReason},
-	{on(Keystone), status(404), saying(`application credential|token|project|user`), api.AuthenticationFailedReason},
+	{on(Keystone), status(404), saying(`application credential|token|project|user|trust`), api.AuthenticationFailedReason},
 	{on(Keystone), status(400, 403), saying(`^(Bad Request|Forbidden)`), api.AuthenticationFailedReason},
 
 	{nil, status(400, 403, 409, 413), saying(`OverQuota|quota (exceeded|has been met)|exceeds? .*quota|LimitExceeded|maximum number of .*exceed`), api.QuotaExceededReason},

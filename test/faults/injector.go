@@ -3,6 +3,7 @@ package faults
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -16,6 +17,8 @@ import (
 type Rule struct {
 	Service Service
 	Region  string
+	// Project is the ID of the token's project. It is known for tokens that were issued through the Injector.
+	Project string
 	Method  string
 	// Path, Query and Body are unanchored regular expressions. Query sees the
 	// encoded query and Body the request's body.
@@ -53,7 +56,7 @@ func (a *ActiveRule) Remove() {
 // due counts a matching request and reports whether the rule wants it.
 func (a *ActiveRule) due(r Request, body []byte) bool {
 	if !r.matches(a.rule.Service, a.rule.Method, a.path) || (a.rule.Region != "" && a.rule.Region != r.Region) ||
-		!a.query.MatchString(r.Query) || !a.body.Match(body) {
+		(a.rule.Project != "" && a.rule.Project != r.Project) || !a.query.MatchString(r.Query) || !a.body.Match(body) {
 		return false
 	}
 	a.seen++
@@ -69,6 +72,8 @@ type Injector struct {
 	latency time.Duration
 	rules   []*ActiveRule
 	log     []*Request
+	// projects maps tokens to project IDs.
+	projects sync.Map
 }
 
 // NewInjector returns an Injector that forwards to next.
@@ -135,6 +140,9 @@ func (in *Injector) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	record := describe(req, body)
+	if project, known := in.projects.Load(req.Header.Get("X-Auth-Token")); known {
+		record.Project = project.(string)
+	}
 	action, latency := in.admit(&record, body)
 
 	forward := func(ctx context.Context) (*http.Response, error) {
@@ -143,7 +151,11 @@ func (in *Injector) RoundTrip(req *http.Request) (*http.Response, error) {
 		if len(body) > 0 {
 			out.Body = io.NopCloser(bytes.NewReader(body))
 		}
-		return in.next.RoundTrip(out)
+		resp, err := in.next.RoundTrip(out)
+		if err != nil {
+			return nil, err
+		}
+		return resp, in.noteToken(resp)
 	}
 	var resp *http.Response
 	if err = sleep(req.Context(), latency); err == nil {
@@ -158,6 +170,23 @@ func (in *Injector) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	record.Status, resp.Request = resp.StatusCode, req
 	return resp, nil
+}
+
+// noteToken remembers the project of a token that an answer issues.
+func (in *Injector) noteToken(resp *http.Response) error {
+	token := resp.Header.Get("X-Subject-Token")
+	if token == "" {
+		return nil
+	}
+	body, err := readAndClose(resp.Body)
+	setBody(resp, body)
+	var issued struct {
+		Token struct{ Project struct{ ID string } }
+	}
+	if json.Unmarshal(body, &issued) == nil {
+		in.projects.Store(token, issued.Token.Project.ID)
+	}
+	return err
 }
 
 // admit records a request and chooses what happens to it.

@@ -28,7 +28,9 @@ type Request struct {
 	Service Service
 	// Region is empty for Keystone.
 	Region string
-	Method string
+	// Project is the ID of the token's project, if the login passed the same Injector.
+	Project string
+	Method  string
 	// Path is relative to the service's root, such as /v2.1/servers.
 	Path  string
 	Query string

@@ -50,6 +50,7 @@ type Cloud struct {
 	users       table[*user]
 	credentials table[*applicationCredential]
 	tokens      map[string]*token
+	trusts      map[string]trust
 	regions     []*region
 }
 
@@ -90,7 +91,7 @@ type region struct {
 
 // New returns a seeded Cloud whose projects start with the given settings.
 func New(defaults Settings) *Cloud {
-	c := &Cloud{defaults: defaults, now: time.Now(), tokens: map[string]*token{}}
+	c := &Cloud{defaults: defaults, now: time.Now(), tokens: map[string]*token{}, trusts: map[string]trust{}}
 	admin := c.addProject(AdminProject)
 	c.addUser(AdminUser, AdminPassword).grant(admin, "admin")
 	for _, name := range []string{RegionOne, RegionTwo} {

@@ -3,6 +3,8 @@ package simulator
 import (
 	"cmp"
 	"net/http"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -12,11 +14,35 @@ type applicationCredential struct {
 	ProjectID string   `json:"project_id"`
 	ExpiresAt nullable `json:"expires_at"`
 	// Secret is shown once, on creation.
-	Secret string `json:"secret,omitempty"`
+	Secret      string       `json:"secret,omitempty"`
+	AccessRules []accessRule `json:"access_rules,omitempty"`
 
 	secret  string
 	user    *user
 	expires time.Time
+}
+
+type accessRule struct {
+	Service string `json:"service"`
+	Method  string `json:"method"`
+	Path    string `json:"path"`
+}
+
+var pathWildcards = strings.NewReplacer(`\*\*`, ".*", `\*`, "[^/]+")
+
+// allows is true of every call for a token without access rules.
+func (t *token) allows(c *call) bool {
+	if t.credential == nil || len(t.credential.AccessRules) == 0 {
+		return true
+	}
+	service := c.service
+	if service == cinder {
+		service = "volumev3"
+	}
+	return slices.ContainsFunc(t.credential.AccessRules, func(rule accessRule) bool {
+		path := regexp.MustCompile("^" + pathWildcards.Replace(regexp.QuoteMeta(rule.Path)) + "$")
+		return rule.Service == service && rule.Method == c.req.Method && path.MatchString(c.path)
+	})
 }
 
 func credentialRoutes() routes {
@@ -59,7 +85,7 @@ func (c *call) createCredential(u *user) *reply {
 		return notAuthorized()
 	}
 	credential := &applicationCredential{
-		resource: c.newResource(c.project, asked.Name), ProjectID: c.project.ID, ExpiresAt: asked.ExpiresAt,
+		resource: c.newResource(c.project, asked.Name), ProjectID: c.project.ID, ExpiresAt: asked.ExpiresAt, AccessRules: asked.AccessRules,
 		secret: cmp.Or(asked.Secret, hexID()+hexID()), user: u,
 	}
 	credential.ID, credential.projectID = hexID(), u.ID

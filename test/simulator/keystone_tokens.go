@@ -46,7 +46,10 @@ type authRequest struct {
 			User             namedRef
 		} `json:"application_credential"`
 	}
-	Scope *struct{ Project *namedRef }
+	Scope *struct {
+		Project *namedRef
+		Trust   *reference `json:"OS-TRUST:trust"`
+	}
 }
 
 func tokenRoutes() routes {
@@ -85,7 +88,7 @@ func (c *call) authenticate() *reply {
 		return nil
 	}
 	t := c.token
-	if t == nil || !c.now.Before(t.expires) || (t.project == nil && c.service != keystone) {
+	if t == nil || !c.now.Before(t.expires) || (t.project == nil && c.service != keystone) || !t.allows(c) {
 		return unauthorized()
 	}
 	if c.service != keystone && c.now.Before(t.trustedUntil[c.service]) {
@@ -119,7 +122,16 @@ func (c *call) issueToken() *reply {
 	if refusal := c.identify(&auth, t); refusal != nil {
 		return refusal
 	}
-	if t.credential == nil && auth.Scope != nil && auth.Scope.Project != nil {
+	if auth.Scope != nil && auth.Scope.Trust != nil {
+		trust, ok := c.trusts[auth.Scope.Trust.ID]
+		if !ok {
+			return keystoneError(http.StatusNotFound, "Could not find trust: %s.", auth.Scope.Trust.ID)
+		}
+		if trust.trustee != t.user {
+			return notAuthorized()
+		}
+		t.user, t.project = trust.trustor, trust.project
+	} else if t.credential == nil && auth.Scope != nil && auth.Scope.Project != nil {
 		var ok bool
 		if t.project, ok = resolve(&c.projects, *auth.Scope.Project); !ok || !t.project.enabled {
 			return unauthorized()
@@ -181,19 +193,26 @@ func (c *call) showToken(status int, t *token) *reply {
 	const layout = "2006-01-02T15:04:05.000000Z"
 	skew := c.settings().ClockSkew
 	view := struct {
-		Methods   []string       `json:"methods"`
-		User      namedRef       `json:"user"`
-		Project   *namedRef      `json:"project,omitempty"`
-		Roles     []namedRef     `json:"roles,omitempty"`
-		IssuedAt  string         `json:"issued_at"`
-		ExpiresAt string         `json:"expires_at"`
-		Catalog   []catalogEntry `json:"catalog,omitempty"`
+		Methods    []string       `json:"methods"`
+		User       namedRef       `json:"user"`
+		Project    *namedRef      `json:"project,omitempty"`
+		Roles      []namedRef     `json:"roles,omitempty"`
+		IssuedAt   string         `json:"issued_at"`
+		ExpiresAt  string         `json:"expires_at"`
+		Catalog    []catalogEntry `json:"catalog,omitempty"`
+		Credential map[string]any `json:"application_credential,omitempty"`
 	}{
 		Methods: t.methods, User: namedRef{t.user.ID, t.user.Name, defaultDomain}, Roles: convert(t.roles, roleRef),
 		IssuedAt: t.issued.Add(skew).UTC().Format(layout), ExpiresAt: t.expires.Add(skew).UTC().Format(layout),
 	}
 	if t.project != nil {
 		view.Project, view.Catalog = &namedRef{t.project.ID, t.project.Name, defaultDomain}, c.catalog(t.project)
+	}
+	if t.credential != nil {
+		view.Credential = map[string]any{"id": t.credential.ID, "name": t.credential.Name}
+		if rules := t.credential.AccessRules; len(rules) > 0 {
+			view.Credential["access_rules"] = rules
+		}
 	}
 	c.header.Set("X-Subject-Token", t.id)
 	return wrapped(status, "token", view)
