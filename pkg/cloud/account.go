@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"sync"
 	"time"
@@ -18,13 +19,15 @@ import (
 // account keeps one set of credentials logged in.
 type account struct {
 	creds    *Credentials
-	options  Options
+	options  *Options
 	keystone *gate
 	network  http.RoundTripper
 	logins   singleflight.Group
 
-	mu          sync.Mutex
-	current     *session
+	mu      sync.Mutex
+	current *session
+	// projectID is that of the last login that worked.
+	projectID   string
 	connections map[place]*Connection
 	lastUsed    time.Time
 	// failure is the last login's. It answers in Keystone's place until retryAt.
@@ -39,12 +42,19 @@ type session struct {
 	token, projectID   string
 	catalog            []tokens.CatalogEntry
 	renewAt, expiresAt time.Time
+	hasAccessRules     bool
 }
 
 func (a *account) touch() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.lastUsed = time.Now()
+}
+
+func (a *account) project() string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.projectID
 }
 
 func (a *account) idleFor() time.Duration {
@@ -56,32 +66,45 @@ func (a *account) idleFor() time.Duration {
 // session returns a token that should work. Its error is a Cause and never a
 // Failure, so that Keystone's 404 cannot pass for that of the caller's resource.
 func (a *account) session(ctx context.Context) (*session, error) {
-	if s, err := a.remembered(); s != nil || err != nil {
+	s, due, err := a.remembered()
+	if !due {
 		return s, err
 	}
-	return shared(ctx, &a.logins, "", func(ctx context.Context) (*session, error) {
-		if s, err := a.remembered(); s != nil || err != nil {
-			return s, err
-		}
-		a.record(a.login(ctx))
-		return a.remembered()
-	})
+	if s != nil {
+		// The token still works, so nobody waits for a Keystone that may be slow.
+		a.logins.DoChan("", func() (any, error) { return a.renew(detached(ctx)) })
+		return s, nil
+	}
+	defer awaiting(ctx, cause.Keystone, a.options.SlowAfter)()
+	return shared(ctx, &a.logins, "", a.renew)
 }
 
-// remembered returns neither a session nor an error when it is time to log in.
-func (a *account) remembered() (*session, error) {
+func (a *account) renew(ctx context.Context) (*session, error) {
+	if s, due, err := a.remembered(); !due {
+		return s, err
+	}
+	s, failure := a.login(ctx)
+	a.record(s, failure)
+	if failure != nil {
+		return nil, failure
+	}
+	return s, nil
+}
+
+// remembered returns the session unless it has expired, and whether it is time to log in.
+func (a *account) remembered() (s *session, due bool, err error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	now := time.Now()
 	a.lastUsed = now
 	pausing := now.Before(a.retryAt)
 	switch {
-	case a.current != nil && (now.Before(a.current.renewAt) || pausing && now.Before(a.current.expiresAt)):
-		return a.current, nil
+	case a.current != nil && now.Before(a.current.expiresAt):
+		return a.current, !pausing && !now.Before(a.current.renewAt), nil
 	case pausing:
-		return nil, a.failure
+		return nil, false, a.failure
 	default:
-		return nil, nil
+		return nil, true, nil
 	}
 }
 
@@ -91,12 +114,12 @@ func (a *account) record(s *session, failure *cause.Cause) {
 	a.failure = failure
 	switch {
 	case failure == nil:
-		a.current, a.retryAt, a.rejectionDelay = s, time.Time{}, 0
+		a.current, a.projectID, a.retryAt, a.rejectionDelay = s, s.projectID, time.Time{}, 0
 	case failure.Entry().Kind == cause.Credentials:
 		a.rejectionDelay = min(max(2*a.rejectionDelay, a.options.RejectionMaxDelay/10), a.options.RejectionMaxDelay)
 		a.current, a.retryAt = nil, time.Now().Add(a.rejectionDelay)
 	default:
-		a.retryAt = time.Now().Add(max(failure.After, a.options.RejectionMaxDelay/60, 100*time.Millisecond))
+		a.retryAt = time.Now().Add(max(failure.After, a.options.LoginRetryDelay))
 	}
 }
 
@@ -117,11 +140,12 @@ func (a *account) discard(refused *session) bool {
 func (a *account) keepToken() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.keepTokenUntil = time.Now().Add(a.options.RejectionMaxDelay / 10)
+	a.keepTokenUntil = time.Now().Add(a.options.ReloginDelay)
 }
 
 // issuedToken is what both creating and validating a token return.
 type issuedToken interface {
+	ExtractInto(any) error
 	ExtractToken() (*tokens.Token, error)
 	ExtractProject() (*tokens.Project, error)
 	ExtractServiceCatalog() (*tokens.ServiceCatalog, error)
@@ -134,7 +158,7 @@ func (a *account) login(ctx context.Context) (*session, *cause.Cause) {
 	if err == nil {
 		provider.UserAgent.Prepend(userAgent)
 		provider.HTTPClient.Transport = roundTripper(func(req *http.Request) (*http.Response, error) {
-			return a.keystone.send(a.network, cause.Keystone, req, a.keystone.timeout)
+			return a.keystone.send(a.network, cause.Keystone, classLogin, req)
 		})
 		err = openstack.AuthenticateV3(ctx, provider, &auth, gophercloud.EndpointOpts{})
 	}
@@ -149,15 +173,20 @@ func (a *account) login(ctx context.Context) (*session, *cause.Cause) {
 	token, tokenErr := issued.ExtractToken()
 	project, projectErr := issued.ExtractProject()
 	catalog, catalogErr := issued.ExtractServiceCatalog()
-	if tokenErr != nil || projectErr != nil || catalogErr != nil {
+	var restrictions struct {
+		Credential struct {
+			AccessRules []struct{} `json:"access_rules"`
+		} `json:"application_credential"`
+	}
+	if errors.Join(tokenErr, projectErr, catalogErr, issued.ExtractInto(&restrictions)) != nil {
 		return nil, cause.Of(malformed(call))
 	}
 	if project == nil || project.ID == "" {
-		return nil, cause.New(api.CredentialsInvalidReason, "The credentials are valid but name no project: add auth.project_id to clouds.yaml")
+		return nil, cause.New(api.CredentialsInvalidReason, "The credentials are valid but name no project: add auth.project_id or auth.trust_id to clouds.yaml")
 	}
 	life := max(token.ExpiresAt.Sub(a.keystone.now(cause.Keystone)), time.Minute)
 	return &session{
-		token: provider.Token(), projectID: project.ID, catalog: catalog.Entries,
+		token: provider.Token(), projectID: project.ID, catalog: catalog.Entries, hasAccessRules: len(restrictions.Credential.AccessRules) > 0,
 		renewAt: time.Now().Add(life * 3 / 4), expiresAt: time.Now().Add(life),
 	}, nil
 }

@@ -112,7 +112,7 @@ func (c *Connection) EachServerPage(ctx context.Context, filter ServerFilter, vi
 	if len(query) > 0 {
 		path += "?" + query.Encode()
 	}
-	return pages(ctx, c, nova("to list servers", "", "server", path), "servers", visit)
+	return pages(ctx, c, nova("to list servers", "", "server", path).everything(), "servers", visit)
 }
 
 // ServersNamed returns the live servers with exactly this name, oldest first.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"regexp"
 	"sync"
 	"time"
 
@@ -31,7 +32,7 @@ type Connection struct {
 	extensions   sync.Map
 }
 
-func (a *account) connect(ctx context.Context, creds *Credentials, gateOf func(region string) *gate) (*Connection, error) {
+func (a *account) connect(ctx context.Context, creds *Credentials, gateOf func(tenancy) *gate) (*Connection, error) {
 	s, err := a.session(ctx)
 	if err != nil {
 		return nil, err
@@ -41,7 +42,7 @@ func (a *account) connect(ctx context.Context, creds *Credentials, gateOf func(r
 		a.refreshCatalog(s)
 		return nil, err
 	}
-	regional := gateOf(at.region)
+	regional := gateOf(tenancy{site{creds.cloud(), at.region}, s.projectID})
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	// A project that is deleted and made again under its name has a new ID.
@@ -55,26 +56,43 @@ func (a *account) connect(ctx context.Context, creds *Credentials, gateOf func(r
 func (a *account) refreshCatalog(s *session) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if soon := time.Now().Add(a.options.RejectionMaxDelay / 10); a.current == s && soon.Before(s.renewAt) {
+	if soon := time.Now().Add(a.options.ReloginDelay); a.current == s && soon.Before(s.renewAt) {
 		hastened := *s
 		hastened.renewAt = soon
 		a.current = &hastened
 	}
 }
 
+// Route is equal for connections that reach one project through the same endpoints.
+type Route struct {
+	origin  origin
+	place   place
+	project string
+}
+
+// Route tells which connections see the same servers and fail together, their credentials aside.
+func (c *Connection) Route() Route { return Route{c.account.creds.origin(), c.place, c.ProjectID} }
+
+// SlowAfter is how long an answer may take before it is called slow.
+func (c *Connection) SlowAfter() time.Duration { return c.account.options.SlowAfter }
+
 // Now is the time on a service's clock.
 func (c *Connection) Now(service cause.Service) time.Time { return c.gate.now(service) }
 
 // Client returns a gophercloud client whose requests carry the token and obey the cloud's limits.
 func (c *Connection) Client(ctx context.Context, service cause.Service) (*gophercloud.ServiceClient, error) {
-	provider, err := c.provider(ctx, service)
+	return c.client(ctx, service, classRead)
+}
+
+func (c *Connection) client(ctx context.Context, service cause.Service, reads class) (*gophercloud.ServiceClient, error) {
+	provider, err := c.provider(ctx, service, reads)
 	if err != nil {
 		return nil, err
 	}
 	return services[service].client(provider, gophercloud.EndpointOpts{})
 }
 
-func (c *Connection) provider(ctx context.Context, service cause.Service) (*gophercloud.ProviderClient, error) {
+func (c *Connection) provider(ctx context.Context, service cause.Service, reads class) (*gophercloud.ProviderClient, error) {
 	s, err := c.account.session(ctx)
 	if err != nil {
 		return nil, err
@@ -86,7 +104,9 @@ func (c *Connection) provider(ctx context.Context, service cause.Service) (*goph
 	}
 	provider := &gophercloud.ProviderClient{EndpointLocator: func(gophercloud.EndpointOpts) (string, error) { return endpoint, nil }}
 	provider.UserAgent.Prepend(userAgent)
-	provider.HTTPClient.Transport = roundTripper(func(req *http.Request) (*http.Response, error) { return c.send(service, req) })
+	provider.HTTPClient.Transport = roundTripper(func(req *http.Request) (*http.Response, error) {
+		return c.send(service, classOf(req, reads, classWrite), req)
+	})
 	return provider, nil
 }
 
@@ -94,12 +114,15 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
 
-func (c *Connection) send(service cause.Service, req *http.Request) (*http.Response, error) {
-	return c.sendWithin(c.gate.timeout, service, req)
+func classOf(req *http.Request, reads, writes class) class {
+	if req.Method == http.MethodGet {
+		return reads
+	}
+	return writes
 }
 
-// sendWithin repeats a request once if its token is refused, which is safe: a 401 means that nothing was done.
-func (c *Connection) sendWithin(limit time.Duration, service cause.Service, req *http.Request) (*http.Response, error) {
+// send repeats a request once if its token is refused, which is safe: a 401 means that nothing was done.
+func (c *Connection) send(service cause.Service, kind class, req *http.Request) (*http.Response, error) {
 	for first := true; ; first = false {
 		s, err := c.account.session(req.Context())
 		if err != nil {
@@ -115,17 +138,29 @@ func (c *Connection) sendWithin(limit time.Duration, service cause.Service, req 
 				return nil, err
 			}
 		}
-		resp, err := c.gate.send(c.account.network, service, attempt, limit)
+		resp, err := c.gate.send(c.account.network, service, kind, attempt)
 		if err != nil || resp.StatusCode != http.StatusUnauthorized {
 			return resp, err
 		}
 		if !first {
 			c.account.keepToken()
 		}
-		if !first || !c.account.discard(s) {
+		switch {
+		case first && c.account.discard(s):
+		case s.hasAccessRules:
+			return nil, outsideAccessRules(service, req)
+		default:
 			return resp, nil
 		}
 	}
+}
+
+var idInPath = regexp.MustCompile(`[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}`)
+
+// outsideAccessRules words the call as an access rule would. The service answers it just as it does an expired token.
+func outsideAccessRules(service cause.Service, req *http.Request) *cause.Cause {
+	return cause.New(api.AccessRuleMissingReason, "%s refuses a call that the application credential's access rules must allow: service %s, method %s, path %s",
+		service, services[service].types[0], req.Method, idInPath.ReplaceAllString(req.URL.Path, "*"))
 }
 
 // WrongPlace is the cause for credentials that lead elsewhere than to a machine's home.

@@ -53,7 +53,7 @@ func TestManyMachinesShareOneLoginAndOneLookup(t *testing.T) {
 		lookUp := func() { cloudtest.Must(c.Connect().Flavors(t.Context()))(t) }
 		together(50, lookUp)
 		wantRequests(t, c.Requests(), 2)
-		time.Sleep(8 * time.Second)
+		time.Sleep(9 * time.Second)
 		lookUp()
 		wantRequests(t, c.Requests(), 2)
 		time.Sleep(time.Second)
@@ -232,7 +232,7 @@ func TestUpstreamGetsTheAnswerToASlowCreate(t *testing.T) {
 		start := time.Now()
 		_, readErr := neutron.ListNetwork(networks.ListOpts{})
 		_, createErr := neutron.CreateNetwork(networks.CreateOpts{Name: "never"})
-		if took := time.Since(start); readErr == nil || createErr == nil || took != 30*time.Second+5*time.Minute {
+		if took := time.Since(start); readErr == nil || createErr == nil || took != 150*time.Second+25*time.Minute {
 			t.Errorf("after %s of silence a read gave %v, and a create %v", took, readErr, createErr)
 		}
 	})

@@ -8,17 +8,14 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/utils/v2/openstack/clientconfig"
-	yamlv3 "go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	"sigs.k8s.io/cluster-api-provider-openstack/pkg/scope"
-	"sigs.k8s.io/yaml"
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/cause"
@@ -29,6 +26,8 @@ type Credentials struct {
 	auth     gophercloud.AuthOptions
 	caCert   []byte
 	insecure bool
+	// tls covers the two fields above.
+	tls [sha256.Size]byte
 	// fingerprint covers the fields above: equal credentials share one token.
 	fingerprint [sha256.Size]byte
 
@@ -43,24 +42,31 @@ func ParseCredentials(secret *corev1.Secret, ref infrav1.OpenStackIdentityRefere
 	invalid := func(format string, args ...any) *cause.Cause {
 		return cause.New(api.CredentialsInvalidReason, "Secret %q %s", secret.Name, fmt.Sprintf(format, args...))
 	}
+	unreadable := func(err error) *cause.Cause { return invalid("has a clouds.yaml that cannot be read: %v", err) }
 	content, found := secret.Data[scope.CloudsSecretKey]
 	if !found {
 		return nil, invalid("has no key %q; its keys are %s", scope.CloudsSecretKey, quoted(slices.Sorted(maps.Keys(secret.Data))))
 	}
-	clouds, err := decodeClouds(content, ref.CloudName)
+	clouds, err := readClouds(content)
 	if err != nil {
-		return nil, invalid("has a clouds.yaml that cannot be read: %s", withoutValues(err))
+		return nil, unreadable(err)
 	}
-	entry, found := clouds[ref.CloudName]
+	node, found := clouds[ref.CloudName]
 	if !found {
 		return nil, invalid("has no cloud %q in its clouds.yaml; its clouds are %s", ref.CloudName, quoted(slices.Sorted(maps.Keys(clouds))))
+	}
+	entry, err := decodeEntry(&node)
+	if err != nil {
+		return nil, unreadable(err)
 	}
 
 	creds := &Credentials{region: cmp.Or(ref.Region, entry.RegionName), caCert: defaultCA}
 	for _, region := range entry.Regions {
 		creds.regions = append(creds.regions, region.Name)
-		if region.Name == creds.region {
-			overlay(&entry, region.Values)
+	}
+	if i := slices.Index(creds.regions, creds.region); i >= 0 {
+		if err := entry.overlay(entry.Regions[i].Values); err != nil {
+			return nil, unreadable(err)
 		}
 	}
 	if creds.auth, err = authOptions(entry); err != nil {
@@ -74,59 +80,12 @@ func ParseCredentials(secret *corev1.Secret, ref infrav1.OpenStackIdentityRefere
 
 	auth, authScope := creds.auth, *creds.auth.Scope
 	auth.Scope = nil
-	creds.fingerprint = sha256.Sum256(fmt.Appendf(nil, "%#v %#v %t %x", auth, authScope, creds.insecure, creds.caCert))
+	creds.tls = sha256.Sum256(fmt.Appendf(nil, "%t %s", creds.insecure, creds.caCert))
+	creds.fingerprint = sha256.Sum256(fmt.Appendf(nil, "%#v %#v %x", auth, authScope, creds.tls))
 	return creds, nil
 }
 
-// decodeClouds prefers the parser that keeps a password such as 0123 as it is
-// written, and falls back on stock's, which forgives duplicate keys.
-// Of the other entries only the names are read, so that a fault in one harms nobody else.
-func decodeClouds(content []byte, wanted string) (map[string]clientconfig.Cloud, error) {
-	var exact struct{ Clouds map[string]yamlv3.Node }
-	err := yamlv3.Unmarshal(content, &exact)
-	clouds := map[string]clientconfig.Cloud{}
-	for name, node := range exact.Clouds {
-		var entry clientconfig.Cloud
-		if name == wanted && err == nil {
-			err = node.Decode(&entry)
-		}
-		clouds[name] = entry
-	}
-	if err == nil && len(clouds) > 0 {
-		return clouds, nil
-	}
-	var lenient clientconfig.Clouds
-	if yaml.Unmarshal(content, &lenient) == nil {
-		return lenient.Clouds, nil
-	}
-	return clouds, err
-}
-
-var (
-	yamlLine   = regexp.MustCompile(`line \d+`)
-	yamlSyntax = regexp.MustCompile(`^yaml: ((line \d+: )?([a-zA-Z -]|':'|','|'[\]}-]')+)$`)
-)
-
-// withoutValues words a YAML error without the text that the parser quotes from the file.
-func withoutValues(err error) string {
-	if match := yamlSyntax.FindStringSubmatch(err.Error()); match != nil {
-		return match[1]
-	}
-	if line := yamlLine.FindString(err.Error()); line != "" {
-		return line + " has a value of the wrong type"
-	}
-	return "it is not valid YAML; a value that starts with *, & or ! needs quotes"
-}
-
-// overlay applies the values that a clouds.yaml gives for one region.
-func overlay(entry *clientconfig.Cloud, values clientconfig.Cloud) {
-	// Every field is omitted when empty, so decoding over the entry merges the two.
-	if encoded, err := yaml.Marshal(values); err == nil {
-		_ = yaml.Unmarshal(encoded, entry) // It was encoded from the same type.
-	}
-}
-
-func authOptions(entry clientconfig.Cloud) (gophercloud.AuthOptions, error) {
+func authOptions(entry cloudEntry) (gophercloud.AuthOptions, error) {
 	if entry.AuthInfo == nil || entry.AuthInfo.AuthURL == "" {
 		return gophercloud.AuthOptions{}, fmt.Errorf("auth.auth_url is missing")
 	}
@@ -142,6 +101,13 @@ func authOptions(entry clientconfig.Cloud) (gophercloud.AuthOptions, error) {
 		return gophercloud.AuthOptions{}, fmt.Errorf("it asks for version 2 of the Identity API, and only version 3 works")
 	}
 	auth.AllowReauth = false
+	// Stock ignores a trust, so a project or an application credential beside it keeps its meaning.
+	if info := entry.AuthInfo; entry.trustID != "" && info.ProjectID+info.ProjectName+info.ApplicationCredentialSecret == "" {
+		auth.Scope = &gophercloud.AuthScope{TrustID: entry.trustID}
+		if auth.Username != "" && auth.DomainID+auth.DomainName == "" {
+			auth.DomainID, auth.DomainName = cmp.Or(info.DomainID, info.DefaultDomain), info.DomainName
+		}
+	}
 	if auth.UserID != "" {
 		// Keystone takes an ID alone, and tools write the name and domain beside it.
 		auth.Username, auth.DomainID, auth.DomainName = "", "", ""
@@ -203,6 +169,8 @@ func (c *Credentials) Site() string { return c.cloud() + " " + c.region }
 func (c *Credentials) cloud() string {
 	return strings.TrimSuffix(strings.TrimRight(c.auth.IdentityEndpoint, "/"), "/v3")
 }
+
+func (c *Credentials) origin() origin { return origin{c.cloud(), c.tls} }
 
 // OrRegion returns credentials that use region if they name none themselves.
 func (c *Credentials) OrRegion(region string) *Credentials {

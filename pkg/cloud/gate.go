@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -18,53 +19,56 @@ import (
 const (
 	maxErrorBody = 1 << 20
 	maxBody      = 128 << 20
-	// After this many time-outs in a row, one request at a time finds out whether the service is back.
-	timeoutsToTrip = 3
+	// sharedSlotTime is how long a request keeps its place among all projects' requests, so that a hang takes none for long.
+	sharedSlotTime = time.Second
 )
 
-// gate bounds the requests to one site in rate, concurrency and time.
-type gate struct {
-	timeout time.Duration
-	fence   Fence
-	fastest rate.Limit
+// throttle bounds requests in rate and concurrency.
+type throttle struct {
 	limiter *rate.Limiter
 	slots   chan struct{}
-
-	mu       sync.Mutex
-	circuits map[circuitKey]*circuit
-	skew     map[cause.Service]time.Duration
-	lastSlow time.Time
 }
 
-// Reads and writes fail apart: a full message queue hangs only the writes.
-type circuitKey struct {
-	service cause.Service
-	write   bool
+func newThrottle(options Options) *throttle {
+	return &throttle{rate.NewLimiter(rate.Limit(options.QPS), max(int(options.QPS), 1)), make(chan struct{}, options.Concurrency)}
 }
 
-type circuit struct {
-	timeouts int
-	probing  bool
-	// heldUntil comes from the Retry-After of a 429.
-	heldUntil time.Time
-	held      cause.Failure
+// enter returns the function that frees the slot, or nil if ctx ends first.
+func (t *throttle) enter(ctx context.Context) (leave func()) {
+	if t.limiter.Wait(ctx) != nil {
+		return nil
+	}
+	select {
+	case t.slots <- struct{}{}:
+		return sync.OnceFunc(func() { <-t.slots })
+	case <-ctx.Done():
+		return nil
+	}
 }
 
-func newGate(options Options) *gate {
+// gate carries one project's requests to one region, or one account's logins. What it learns stays with them.
+type gate struct {
+	options *Options
+	// shared is that of the region, or of Keystone, and learns nothing.
+	own, shared *throttle
+
+	mu          sync.Mutex
+	circuits    map[circuitKey]*circuit
+	skew        map[cause.Service]time.Duration
+	pageSizes   map[cause.Service]pageSize
+	lastHalving time.Time
+}
+
+func newGate(options *Options, shared *throttle) *gate {
 	return &gate{
-		timeout: options.RequestTimeout, fence: options.Fence, fastest: rate.Limit(options.QPS),
-		limiter:  rate.NewLimiter(rate.Limit(options.QPS), max(int(options.QPS), 1)),
-		slots:    make(chan struct{}, options.Concurrency),
-		circuits: map[circuitKey]*circuit{}, skew: map[cause.Service]time.Duration{},
+		options: options, own: newThrottle(*options), shared: shared,
+		circuits: map[circuitKey]*circuit{}, skew: map[cause.Service]time.Duration{}, pageSizes: map[cause.Service]pageSize{},
 	}
 }
 
-// send makes one request and reads its whole answer, for which it waits up to limit.
-func (g *gate) send(network http.RoundTripper, service cause.Service, req *http.Request, limit time.Duration) (*http.Response, error) {
-	unsent := func(words string) error {
-		return &cause.Failure{Call: cause.Call{Service: service}, Words: words, Unsent: true}
-	}
-	key := circuitKey{service, req.Method != http.MethodGet}
+// send makes one request and reads its whole answer.
+func (g *gate) send(network http.RoundTripper, service cause.Service, kind class, req *http.Request) (*http.Response, error) {
+	key := circuitKey{service, req.URL.Host, kind}
 	probe, err := g.admit(key)
 	if err != nil {
 		return nil, err
@@ -72,28 +76,64 @@ func (g *gate) send(network http.RoundTripper, service cause.Service, req *http.
 	if probe {
 		defer g.endProbe(key)
 	}
-	queueing, cancel := context.WithTimeout(req.Context(), 2*g.timeout)
-	defer cancel()
-	select {
-	case g.slots <- struct{}{}:
-		defer func() { <-g.slots }()
-	case <-queueing.Done():
-		return nil, unsent("the request timed out")
+	defer awaiting(req.Context(), service, g.options.SlowAfter)()
+	limit, setting := g.options.timeLimit(kind)
+	failure := &cause.Failure{Call: cause.Call{Service: service}, Unsent: true}
+	leave := g.queue(req.Context(), 2*limit)
+	if leave == nil {
+		failure.Words = "the request timed out behind others (--cloud-concurrency, --cloud-qps)"
+		return nil, failure
 	}
-	if g.limiter.Wait(queueing) != nil {
-		return nil, unsent("the request timed out")
-	}
-	if key.write && g.fence != nil {
-		if err := g.fence.Check(); err != nil {
-			return nil, unsent(err.Error())
+	defer leave()
+	if kind.writes() && g.options.Fence != nil {
+		if err := g.options.Fence.Check(); err != nil {
+			failure.Words = err.Error()
+			return nil, failure
 		}
 	}
 
 	ctx, cancel := context.WithTimeout(req.Context(), limit)
 	defer cancel()
 	resp, body, err := exchange(network, req.WithContext(ctx))
-	g.learn(key, resp, body, err)
+	switch {
+	case err != nil && req.Context().Err() != nil:
+		return nil, err
+	case err != nil && ctx.Err() != nil:
+		failure.Words, failure.Unsent = fmt.Sprintf("the request timed out after %s (%s)", limit, setting), false
+		g.learnTimeout(key, failure)
+		return nil, failure
+	case isTimeout(err):
+		g.learnTimeout(key, cause.Unanswered(failure.Call, err))
+	default:
+		g.learn(key, resp, body)
+	}
 	return resp, err
+}
+
+func isTimeout(err error) bool {
+	var network net.Error
+	return errors.As(err, &network) && network.Timeout()
+}
+
+// queue returns the function that ends the request, or nil if its turn does not come in time.
+func (g *gate) queue(ctx context.Context, limit time.Duration) (leave func()) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	leaveOwn := g.own.enter(ctx)
+	if leaveOwn == nil {
+		return nil
+	}
+	leaveShared := g.shared.enter(ctx)
+	if leaveShared == nil {
+		leaveOwn()
+		return nil
+	}
+	timer := time.AfterFunc(sharedSlotTime, leaveShared)
+	return func() {
+		timer.Stop()
+		leaveShared()
+		leaveOwn()
+	}
 }
 
 func exchange(network http.RoundTripper, req *http.Request) (*http.Response, []byte, error) {
@@ -118,64 +158,52 @@ func exchange(network http.RoundTripper, req *http.Request) (*http.Response, []b
 func (g *gate) admit(key circuitKey) (probe bool, err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	c := g.circuits[key]
-	if c == nil {
-		c = &circuit{}
-		g.circuits[key] = c
+	if g.circuits[key] == nil {
+		g.circuits[key] = &circuit{}
 	}
-	switch wait := time.Until(c.heldUntil); {
-	case wait > 0:
-		held := c.held
-		held.RetryAfter = wait
-		return false, &held
-	case c.timeouts < timeoutsToTrip:
-		return false, nil
-	case c.probing:
-		return false, &cause.Failure{Call: cause.Call{Service: key.service}, Words: "the request timed out", Unsent: true}
-	default:
-		c.probing = true
-		return true, nil
-	}
+	return g.circuits[key].admit(g.options.SlowAfter)
 }
 
 func (g *gate) endProbe(key circuitKey) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.circuits[key].probing = false
+	g.circuits[key].probedAt = time.Time{}
 }
 
-// learn halves the rate on a 429, and wins it back a little with every other answer.
-func (g *gate) learn(key circuitKey, resp *http.Response, body []byte, err error) {
+func (g *gate) learnTimeout(key circuitKey, failure *cause.Failure) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	c := g.circuits[key]
-	var network net.Error
-	if errors.Is(err, context.DeadlineExceeded) || errors.As(err, &network) && network.Timeout() {
-		c.timeouts++
-		return
-	}
+	g.circuits[key].timeouts++
+	g.circuits[key].timedOut = *failure
+}
+
+// learn halves the rate on a 429, and wins it back a little with every other answer. resp is nil if there was none.
+func (g *gate) learn(key circuitKey, resp *http.Response, body []byte) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	c, fastest := g.circuits[key], rate.Limit(g.options.QPS)
 	c.timeouts = 0
-	if err != nil {
+	if resp == nil {
 		return
 	}
 	if date, err := http.ParseTime(resp.Header.Get("Date")); err == nil && resp.StatusCode < http.StatusMultipleChoices {
 		g.skew[key.service] = time.Until(date)
 	}
 	if resp.StatusCode != http.StatusTooManyRequests {
-		g.setRate(min(g.limiter.Limit()+g.fastest/100, g.fastest))
+		g.setRate(min(g.own.limiter.Limit()+fastest/100, fastest))
 		return
 	}
 	c.held = *cause.Answered(cause.Call{Service: key.service}, resp.StatusCode, resp.Header, body)
 	c.heldUntil = time.Now().Add(c.held.RetryAfter)
-	if time.Since(g.lastSlow) >= time.Second {
-		g.lastSlow = time.Now()
-		g.setRate(max(g.limiter.Limit()/2, min(1, g.fastest)))
+	if time.Since(g.lastHalving) >= time.Second {
+		g.lastHalving = time.Now()
+		g.setRate(max(g.own.limiter.Limit()/2, min(1, fastest)))
 	}
 }
 
 func (g *gate) setRate(limit rate.Limit) {
-	g.limiter.SetLimit(limit)
-	g.limiter.SetBurst(max(int(limit), 1))
+	g.own.limiter.SetLimit(limit)
+	g.own.limiter.SetBurst(max(int(limit), 1))
 }
 
 // now is the time on a service's clock, at most a second or so behind it.

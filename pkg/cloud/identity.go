@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -35,6 +36,8 @@ type Identities struct {
 	cached, live client.Reader
 	defaultCA    []byte
 	parsed       *cache.Expiring
+	// parsing lets one Secret at a time take the memory that its limits allow.
+	parsing sync.Mutex
 }
 
 // NewIdentities reads identities and the metadata of Secrets from cached, and the data of Secrets from live.
@@ -80,18 +83,26 @@ func (i *Identities) Credentials(ctx context.Context, namespace string, ref infr
 		}
 	}
 	secret := &corev1.Secret{}
-	var result parseResult
-	keep := time.Hour
 	switch err := i.live.Get(ctx, key, secret); {
 	case apierrors.IsNotFound(err):
-		result.why, keep = cause.New(api.CredentialsNotFoundReason, "The credentials Secret %q does not exist in namespace %q", key.Name, key.Namespace), 10*time.Second
+		why := cause.New(api.CredentialsNotFoundReason, "The credentials Secret %q does not exist in namespace %q", key.Name, key.Namespace)
+		i.parsed.Set(parsedKey{key, "", ref.CloudName, ref.Region}, parseResult{why: why}, 10*time.Second)
+		return nil, why
 	case err != nil:
 		return nil, cause.OfKubernetes("read the credentials Secret", err)
-	default:
-		result.creds, result.why = ParseCredentials(secret, ref, i.defaultCA)
 	}
-	i.parsed.Set(parsedKey{key, secret.ResourceVersion, ref.CloudName, ref.Region}, result, keep)
-	return result.creds, result.why
+	return i.parse(parsedKey{key, secret.ResourceVersion, ref.CloudName, ref.Region}, secret, ref)
+}
+
+func (i *Identities) parse(key parsedKey, secret *corev1.Secret, ref infrav1.OpenStackIdentityReference) (*Credentials, *cause.Cause) {
+	i.parsing.Lock()
+	defer i.parsing.Unlock()
+	if result, found := i.parsed.Get(key); found {
+		return result.(parseResult).creds, result.(parseResult).why
+	}
+	creds, why := ParseCredentials(secret, ref, i.defaultCA)
+	i.parsed.Set(key, parseResult{creds, why}, time.Hour)
+	return creds, why
 }
 
 // sharedSecret finds a ClusterIdentity's Secret. Its selector is a tenancy boundary, so no cache comes before it.

@@ -33,7 +33,7 @@ func (c *Connection) Images(ctx context.Context, filter images.ListOpts) ([]Imag
 // Image returns nil if Glance itself says that it has no such image. A list
 // would not do: it leaves out hidden and community images.
 func (c *Connection) Image(ctx context.Context, id string) (*Image, error) {
-	return c.images.get(ctx, id, c.account.options.LookupTTL, func(ctx context.Context) (*Image, error) {
+	return c.images.get(ctx, c.account.options, cause.Glance, id, func(ctx context.Context) (*Image, error) {
 		return optional(one[Image](ctx, c, glance(pathOf("images", id)), ""))
 	})
 }

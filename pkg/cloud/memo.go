@@ -7,12 +7,14 @@ import (
 	"time"
 
 	"golang.org/x/sync/singleflight"
+
+	"github.com/capo-candor/candor/pkg/cause"
 )
 
 // shared runs fetch once for all who ask at the same time. It outlives the caller who started it.
 func shared[T any](ctx context.Context, group *singleflight.Group, key string, fetch func(context.Context) (T, error)) (T, error) {
 	select {
-	case result := <-group.DoChan(key, func() (any, error) { return fetch(context.WithoutCancel(ctx)) }):
+	case result := <-group.DoChan(key, func() (any, error) { return fetch(detached(ctx)) }):
 		value, _ := result.Val.(T)
 		return value, result.Err
 	case <-ctx.Done():
@@ -20,6 +22,9 @@ func shared[T any](ctx context.Context, group *singleflight.Group, key string, f
 		return none, ctx.Err()
 	}
 }
+
+// detached is for work that others may wait for, so it neither ends with the caller nor reports to it.
+func detached(ctx context.Context) context.Context { return WhenSlow(context.WithoutCancel(ctx), nil) }
 
 // memo shares answers for a while. Callers must not change what it returns.
 type memo[T any] struct {
@@ -29,19 +34,24 @@ type memo[T any] struct {
 }
 
 type answer[T any] struct {
-	value T
-	asked time.Time
+	value   T
+	expires time.Time
 }
 
-func (m *memo[T]) get(ctx context.Context, key string, ttl time.Duration, fetch func(context.Context) (T, error)) (T, error) {
+func (m *memo[T]) get(ctx context.Context, options *Options, service cause.Service, key string, fetch func(context.Context) (T, error)) (T, error) {
+	defer awaiting(ctx, service, options.SlowAfter)()
+	return m.getFor(ctx, options.LookupTTL, key, fetch)
+}
+
+// getFor counts ttl from the answer, or a slow one would be out of date when it comes.
+func (m *memo[T]) getFor(ctx context.Context, ttl time.Duration, key string, fetch func(context.Context) (T, error)) (T, error) {
 	m.mu.Lock()
 	known, found := m.answers[key]
 	m.mu.Unlock()
-	if found && time.Since(known.asked) < ttl {
+	if found && time.Now().Before(known.expires) {
 		return known.value, nil
 	}
 	return shared(ctx, &m.flights, key, func(ctx context.Context) (T, error) {
-		asked := time.Now()
 		value, err := fetch(ctx)
 		if err != nil {
 			return value, err
@@ -51,8 +61,8 @@ func (m *memo[T]) get(ctx context.Context, key string, ttl time.Duration, fetch 
 		if m.answers == nil {
 			m.answers = map[string]answer[T]{}
 		}
-		maps.DeleteFunc(m.answers, func(_ string, old answer[T]) bool { return time.Since(old.asked) >= ttl })
-		m.answers[key] = answer[T]{value, asked}
+		maps.DeleteFunc(m.answers, func(_ string, old answer[T]) bool { return !time.Now().Before(old.expires) })
+		m.answers[key] = answer[T]{value, time.Now().Add(ttl)}
 		return value, nil
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/hex"
 	"maps"
 	"net"
 	"net/http"
@@ -12,66 +13,72 @@ import (
 	"time"
 )
 
-// Options tunes a Pool.
-type Options struct {
-	// RequestTimeout bounds each request, from sending it to the end of its answer.
-	RequestTimeout time.Duration
-	// QPS and Concurrency bound the requests to one region of a cloud.
-	QPS         float64
-	Concurrency int
-	// LookupTTL is how long machines share the answer to a look-up.
-	LookupTTL time.Duration
-	// RejectionMaxDelay is the longest pause between logins with rejected credentials.
-	RejectionMaxDelay time.Duration
-	// Transport, if set, replaces the network.
-	Transport http.RoundTripper
-	// Fence, if set, is asked just before each write is sent.
-	Fence Fence
-}
+// A host that takes longer to accept a connection is not slow but out of reach.
+const dialTimeout = 15 * time.Second
 
-// Fence keeps a manager that has lost its lease from changing anything.
-type Fence interface {
-	// Check returns an error unless the process may write.
-	Check() error
-}
-
-// DefaultOptions are the manager's defaults.
-func DefaultOptions() Options {
-	return Options{RequestTimeout: 30 * time.Second, QPS: 50, Concurrency: 20, LookupTTL: 10 * time.Second, RejectionMaxDelay: 5 * time.Minute}
-}
-
-// Pool shares tokens, connections and limits among all who use the same credentials or cloud.
+// Pool shares tokens among all who use the same credentials, and connections and limits among those of a project.
 type Pool struct {
 	options Options
 
 	mu        sync.Mutex
 	accounts  map[[sha256.Size]byte]*account
-	gates     map[site]*gate
+	throttles map[site]*throttle
+	gates     map[tenancy]*gate
+	networks  map[origin]http.RoundTripper
 	lastSweep time.Time
 }
 
 // site is a region of a cloud, which fails apart from the others. Keystone's has no region.
 type site struct{ cloud, region string }
 
+// tenancy is a project at a site.
+type tenancy struct {
+	site
+	project string
+}
+
+// origin is a cloud, and the certificates that are accepted from it.
+type origin struct {
+	cloud string
+	tls   [sha256.Size]byte
+}
+
 // NewPool returns an empty Pool.
 func NewPool(options Options) *Pool {
-	return &Pool{options: options, accounts: map[[sha256.Size]byte]*account{}, gates: map[site]*gate{}}
+	return &Pool{
+		options: options.complete(), accounts: map[[sha256.Size]byte]*account{},
+		throttles: map[site]*throttle{}, gates: map[tenancy]*gate{}, networks: map[origin]http.RoundTripper{},
+	}
 }
 
 // Connect logs in if need be. Equal credentials for one region give the same Connection.
 func (p *Pool) Connect(ctx context.Context, creds *Credentials) (*Connection, error) {
-	return p.account(creds).connect(ctx, creds, func(region string) *gate {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		return p.gateLocked(site{creds.cloud(), region})
-	})
+	return p.account(creds).connect(ctx, creds, p.gate)
 }
 
-func (p *Pool) gateLocked(at site) *gate {
-	if p.gates[at] == nil {
-		p.gates[at] = newGate(p.options)
+// Tenant identifies, without a request, whose requests the credentials make: their
+// project's or, until a login has shown that, their own. It is not for display.
+func (p *Pool) Tenant(creds *Credentials) string {
+	if project := p.account(creds).project(); project != "" {
+		return project + " " + string(creds.availability)
 	}
-	return p.gates[at]
+	return hex.EncodeToString(creds.fingerprint[:])
+}
+
+func (p *Pool) gate(of tenancy) *gate {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.gates[of] == nil {
+		p.gates[of] = newGate(&p.options, p.throttleLocked(of.site))
+	}
+	return p.gates[of]
+}
+
+func (p *Pool) throttleLocked(at site) *throttle {
+	if p.throttles[at] == nil {
+		p.throttles[at] = newThrottle(p.options)
+	}
+	return p.throttles[at]
 }
 
 func (p *Pool) account(creds *Credentials) *account {
@@ -80,7 +87,13 @@ func (p *Pool) account(creds *Credentials) *account {
 	p.dropIdle()
 	a := p.accounts[creds.fingerprint]
 	if a == nil {
-		a = &account{creds: creds, options: p.options, keystone: p.gateLocked(site{cloud: creds.cloud()}), network: p.network(creds), connections: map[place]*Connection{}}
+		if p.networks[creds.origin()] == nil {
+			p.networks[creds.origin()] = p.newNetwork(creds)
+		}
+		a = &account{
+			creds: creds, options: &p.options, network: p.networks[creds.origin()], connections: map[place]*Connection{},
+			keystone: newGate(&p.options, p.throttleLocked(site{cloud: creds.cloud()})),
+		}
 		p.accounts[creds.fingerprint] = a
 	}
 	a.touch()
@@ -94,18 +107,20 @@ func (p *Pool) dropIdle() {
 	p.lastSweep = time.Now()
 	// An account must outlive its back-off, or a wrong password would be tried afresh.
 	limit := max(15*time.Minute, 2*p.options.RejectionMaxDelay)
-	used := map[string]bool{}
+	clouds, projects, origins := map[string]bool{}, map[string]bool{}, map[origin]bool{}
 	for key, a := range p.accounts {
 		if a.idleFor() > limit {
 			delete(p.accounts, key)
 		} else {
-			used[a.creds.cloud()] = true
+			clouds[a.creds.cloud()], projects[a.project()], origins[a.creds.origin()] = true, true, true
 		}
 	}
-	maps.DeleteFunc(p.gates, func(at site, _ *gate) bool { return !used[at.cloud] })
+	maps.DeleteFunc(p.throttles, func(at site, _ *throttle) bool { return !clouds[at.cloud] })
+	maps.DeleteFunc(p.gates, func(of tenancy, _ *gate) bool { return !clouds[of.cloud] || !projects[of.project] })
+	maps.DeleteFunc(p.networks, func(from origin, _ http.RoundTripper) bool { return !origins[from] })
 }
 
-func (p *Pool) network(creds *Credentials) http.RoundTripper {
+func (p *Pool) newNetwork(creds *Credentials) http.RoundTripper {
 	if p.options.Transport != nil {
 		return p.options.Transport
 	}
@@ -116,7 +131,7 @@ func (p *Pool) network(creds *Credentials) http.RoundTripper {
 	}
 	return &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         (&net.Dialer{Timeout: p.options.RequestTimeout / 2}).DialContext,
+		DialContext:         (&net.Dialer{Timeout: min(dialTimeout, p.options.RequestTimeout/2)}).DialContext,
 		TLSClientConfig:     config,
 		MaxIdleConnsPerHost: p.options.Concurrency,
 		IdleConnTimeout:     45 * time.Second,

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"strings"
 
 	"github.com/go-logr/logr"
 	"github.com/gophercloud/gophercloud/v2"
@@ -24,7 +23,9 @@ type request struct {
 	resource, verb string
 	method, path   string
 	microversion   string
-	body           map[string]any
+	// class is left zero where the method tells it.
+	class class
+	body  map[string]any
 	// secrets are cut out of an error that repeats them.
 	secrets []string
 }
@@ -51,7 +52,7 @@ type envelope map[string]json.RawMessage
 
 // do sends the request. The envelope is nil for a DELETE.
 func (c *Connection) do(ctx context.Context, r request) (envelope, error) {
-	client, err := c.Client(ctx, r.Service)
+	client, err := c.client(ctx, r.Service, r.class)
 	if err != nil {
 		return nil, err
 	}
@@ -133,72 +134,6 @@ func (c *Connection) remove(ctx context.Context, r request) error {
 		return err
 	}
 	return nil
-}
-
-// pages visits each page of the list under key, until visit returns false.
-func pages[T any](ctx context.Context, c *Connection, r request, key string, visit func([]T) bool) error {
-	r.method, r.verb = http.MethodGet, "list"
-	seen := map[string]bool{}
-	for !seen[r.path] {
-		seen[r.path] = true
-		answer, err := c.do(ctx, r)
-		if err != nil {
-			return err
-		}
-		var items []T
-		if json.Unmarshal(answer[key], &items) != nil {
-			return malformed(r.Call)
-		}
-		query := answer.nextQuery(key)
-		if len(items) == 0 || !visit(items) || query == "" {
-			return nil
-		}
-		// Only the query is taken: behind a proxy, the link's host is often wrong.
-		path, _, _ := strings.Cut(r.path, "?")
-		r.path = path + "?" + query
-	}
-	return malformed(r.Call)
-}
-
-func (e envelope) nextQuery(key string) string {
-	var next string
-	var links []gophercloud.Link
-	// Glance has the first form and the others the second. On the last page both are absent.
-	_ = json.Unmarshal(e["next"], &next)
-	_ = json.Unmarshal(e[key+"_links"], &links)
-	for _, link := range links {
-		if link.Rel == "next" {
-			next = link.Href
-		}
-	}
-	_, query, _ := strings.Cut(next, "?")
-	return query
-}
-
-func all[T any](ctx context.Context, c *Connection, r request, key string) ([]T, error) {
-	var items []T
-	err := pages(ctx, c, r, key, func(page []T) bool {
-		items = append(items, page...)
-		return true
-	})
-	return items, err
-}
-
-// lookup is all for things that many machines ask about: they share the answer for a short time.
-func lookup[T any](ctx context.Context, c *Connection, r request, key string) ([]T, error) {
-	raw, err := c.lookups.get(ctx, string(r.Service)+r.path, c.account.options.LookupTTL, func(ctx context.Context) ([]json.RawMessage, error) {
-		return all[json.RawMessage](ctx, c, r, key)
-	})
-	if err != nil {
-		return nil, err
-	}
-	items := make([]T, len(raw))
-	for i := range raw {
-		if json.Unmarshal(raw[i], &items[i]) != nil {
-			return nil, malformed(r.Call)
-		}
-	}
-	return items, nil
 }
 
 // filtered appends the query that gophercloud builds from its list options.

@@ -20,10 +20,6 @@ import (
 	"github.com/capo-candor/candor/pkg/cause"
 )
 
-// upstreamCreatePatience multiplies the time limit of upstream's creates. Its
-// pool controller leaks each floating IP whose answer it does not get.
-const upstreamCreatePatience = 10
-
 // ScopeFactory gives upstream's controllers the same connections as ours.
 type ScopeFactory struct {
 	Identities *Identities
@@ -60,7 +56,7 @@ type boundScope struct {
 }
 
 func upstreamClient[T any](s boundScope, service cause.Service, build func(*gophercloud.ProviderClient, *clientconfig.ClientOpts) (T, error)) (T, error) {
-	provider, err := s.connection.provider(s.ctx, service)
+	provider, err := s.connection.provider(s.ctx, service, classRead)
 	if err != nil {
 		var none T
 		return none, err
@@ -70,19 +66,15 @@ func upstreamClient[T any](s boundScope, service cause.Service, build func(*goph
 		if service == cause.Nova && req.Method == http.MethodGet && req.URL.String() == root {
 			return s.novaVersions(req)
 		}
-		limit := s.connection.gate.timeout
-		if req.Method == http.MethodPost {
-			limit *= upstreamCreatePatience
-		}
-		return s.connection.sendWithin(limit, service, req.WithContext(s.ctx))
+		return s.connection.send(service, classOf(req, classRead, classUpstreamWrite), req.WithContext(s.ctx))
 	})
 	return build(provider, &clientconfig.ClientOpts{})
 }
 
 // novaVersions answers from memory the question that upstream asks before every call to Nova.
 func (s boundScope) novaVersions(req *http.Request) (*http.Response, error) {
-	document, err := s.connection.novaVersions.get(s.ctx, req.URL.String(), time.Hour, func(ctx context.Context) ([]byte, error) {
-		resp, err := s.connection.send(cause.Nova, req.WithContext(ctx))
+	document, err := s.connection.novaVersions.getFor(s.ctx, time.Hour, req.URL.String(), func(ctx context.Context) ([]byte, error) {
+		resp, err := s.connection.send(cause.Nova, classRead, req.WithContext(ctx))
 		if err != nil {
 			return nil, err
 		}

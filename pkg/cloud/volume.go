@@ -49,7 +49,7 @@ func (c *Connection) Volume(ctx context.Context, id string) (*Volume, error) {
 
 // EachVolumePage visits the project's volumes, newest first, until visit returns false.
 func (c *Connection) EachVolumePage(ctx context.Context, visit func([]Volume) bool) error {
-	return pages(ctx, c, cinder("to list volumes", "", "volume", "volumes/detail"), "volumes", visit)
+	return pages(ctx, c, cinder("to list volumes", "", "volume", "volumes/detail").everything(), "volumes", visit)
 }
 
 // CreateVolume starts the creation of a volume.
