@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
@@ -11,15 +12,20 @@ import (
 // entry is what is known of one watched server.
 type entry struct {
 	id, owner string
+	// member holds the machine's own credentials. The entry has nothing that they did not read.
+	member *member
 	// server is nil while known is set if Nova has said that there is none.
 	server *cloud.Server
 	known  bool
-	// stale asks for a GET: a list left the server out, or left out its fault.
+	// stale asks for a GET: a list left out the server or its fault, is late, or was made with other credentials.
 	stale bool
-	// ticket orders answers by when they were asked for.
-	ticket    uint64
+	// fetching is set during a GET, and askedAt is when the last request about this server alone ended.
+	fetching bool
+	askedAt  time.Time
+	// sequence orders answers by when they were asked for.
+	sequence  uint64
 	deleting  bool
-	twin      bool
+	duplicate bool
 	busySince time.Time
 }
 
@@ -29,20 +35,20 @@ func (e *entry) busy() bool {
 	return e.live() && (e.deleting || e.server.Status == cloud.StateBuild || e.server.TaskState != "")
 }
 
-func (e *entry) record(server *cloud.Server, ticket uint64) {
-	if ticket < e.ticket {
+func (e *entry) record(server *cloud.Server, sequence uint64) {
+	if sequence < e.sequence {
 		return
 	}
 	wasBusy := e.busy()
-	e.server, e.known, e.stale, e.ticket = server, true, false, ticket
+	e.server, e.known, e.sequence = server, true, sequence
 	if e.busy() && !wasBusy {
 		e.busySince = time.Now()
 	}
 }
 
 // listed takes in a list's view of the server, and reports whether its object must be woken.
-func (e *entry) listed(server cloud.Server, ticket uint64) bool {
-	if ticket < e.ticket {
+func (e *entry) listed(server cloud.Server, sequence uint64) bool {
+	if sequence < e.sequence {
 		return false
 	}
 	old := e.server
@@ -51,14 +57,30 @@ func (e *entry) listed(server cloud.Server, ticket uint64) bool {
 	if faultMissing && old != nil && old.Status == cloud.StateError && old.Updated.Equal(server.Updated) && !e.stale {
 		server.Fault, faultMissing = old.Fault, false
 	}
-	e.record(&server, ticket)
-	e.stale = faultMissing
+	e.record(&server, sequence)
+	e.stale = e.stale || faultMissing
 	return faultMissing || old == nil || differs(old, &server)
 }
 
+// hinted takes in the view of a list that other credentials made. If it shows a change, the machine asks for itself.
+func (e *entry) hinted(server cloud.Server, sequence uint64) bool {
+	if sequence < e.sequence || !e.known || e.stale {
+		return false
+	}
+	if e.server == nil {
+		e.stale = !server.Deleted()
+		return e.stale
+	}
+	// How much of a fault is shown depends on the role.
+	server.Fault = e.server.Fault
+	building := server.Status == cloud.StateBuild && e.server.Status == cloud.StateBuild
+	e.stale = !building && !reflect.DeepEqual(&server, e.server)
+	return e.stale
+}
+
 // unlisted notes that a list which should have held the server did not. That proves nothing, so a GET follows.
-func (e *entry) unlisted(ticket uint64) bool {
-	if ticket < e.ticket || e.stale || !e.live() {
+func (e *entry) unlisted(sequence uint64) bool {
+	if sequence < e.sequence || e.stale || !e.live() {
 		return false
 	}
 	e.stale = true

@@ -21,7 +21,7 @@ type Options struct {
 	Interval, BusyInterval time.Duration
 }
 
-// Fleet runs one watcher for each connection that has something to watch. Only
+// Fleet runs one watcher for each project and region that has something to watch. Only
 // reconciles start watchers, so only the leader has any.
 type Fleet struct {
 	lifetime context.Context
@@ -29,14 +29,14 @@ type Fleet struct {
 	wake     func(Key)
 
 	// mu guards the watchers' state too. It is never held during a request.
-	mu        sync.Mutex
-	watchers  map[*cloud.Connection]*watcher
-	watcherOf map[Key]*watcher
+	mu           sync.Mutex
+	watchers     map[cloud.Route]*watcher
+	connectionOf map[Key]*cloud.Connection
 }
 
 // New returns a Fleet whose watchers end with ctx. wake must not block.
 func New(ctx context.Context, options Options, wake func(Key)) *Fleet {
-	return &Fleet{lifetime: ctx, options: options, wake: wake, watchers: map[*cloud.Connection]*watcher{}, watcherOf: map[Key]*watcher{}}
+	return &Fleet{lifetime: ctx, options: options, wake: wake, watchers: map[cloud.Route]*watcher{}, connectionOf: map[Key]*cloud.Connection{}}
 }
 
 // Target is a server to watch.
@@ -44,10 +44,12 @@ type Target struct {
 	Key        Key
 	Connection *cloud.Connection
 	ID         string
-	// Owner is the token by which a twin of the server is known.
+	// Owner is the token by which a duplicate of the server is known.
 	Owner string
 	// Deleting is set for a server that is to go.
 	Deleting bool
+	// Changing is set for a server whose machine is not ready. It is fetched by ID while lists fail.
+	Changing bool
 }
 
 // Server returns the server's latest state, mostly without a request, and keeps
@@ -55,38 +57,58 @@ type Target struct {
 func (f *Fleet) Server(ctx context.Context, target Target) (*cloud.Server, error) {
 	f.mu.Lock()
 	w, e := f.entryFor(target)
-	census := !e.known && w.failure == nil && w.wantsCensus()
+	starting := !e.known && w.failure(e.member) == nil && e.member.startup.wanted()
 	f.mu.Unlock()
-	if census {
-		if err := w.takeCensus(ctx); err != nil {
-			return nil, err
-		}
+	if starting {
+		w.listAtStartup(ctx, e.member)
 	}
 
 	f.mu.Lock()
 	if !e.known {
-		w.fillFromCensus(e)
+		w.fillFromStartup(e)
 	}
-	server, failure, current, busy := e.server, w.failure, e.known && !e.stale, e.busy() || target.Deleting
-	ticket := w.nextTicket()
+	before, failure, current := e.server, w.failure(e.member), e.known && !e.stale
+	// Lists are an economy: a build or deletion must finish without them, and a loss must show in the end.
+	urgent := e.stale || e.busy() || target.Deleting || target.Changing
+	overdue := time.Since(w.lastAsked(e)) >= pollsPerRecheck*f.options.Interval
 	f.mu.Unlock()
 	switch {
-	case failure != nil && !busy:
-		return nil, failure
 	case failure == nil && current:
+		return before, nil
+	case failure != nil && !urgent && !overdue:
+		return nil, failure
+	}
+	server, err := w.fetch(ctx, e)
+	if failure != nil && !urgent && (err != nil || before != nil && server != nil && !differs(before, server)) {
+		return nil, failure
+	}
+	return server, err
+}
+
+// fetch asks about one server, with its machine's own credentials.
+func (w *watcher) fetch(ctx context.Context, e *entry) (*cloud.Server, error) {
+	w.fleet.mu.Lock()
+	sequence, wasStale := w.nextSequence(), e.stale
+	e.stale, e.fetching = false, true
+	w.fleet.mu.Unlock()
+
+	server, err := e.member.connection.Server(ctx, e.id)
+
+	w.fleet.mu.Lock()
+	defer w.fleet.mu.Unlock()
+	defer w.reschedule()
+	e.fetching, e.askedAt = false, time.Now()
+	if err == nil {
+		e.member.usedAt = e.askedAt
+		e.record(server, sequence)
 		return server, nil
 	}
-
-	// Also while lists fail: a build or deletion must be able to finish without them.
-	server, err := target.Connection.Server(ctx, target.ID)
-	if err != nil {
-		return nil, err
+	e.stale = e.stale || wasStale
+	if ofCredentials(err) && e.member.outage.failures == 0 {
+		// A list with these credentials follows, whose failure reaches their other machines.
+		e.member.outage.add(err, w.fleet.options)
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	e.record(server, ticket)
-	w.reschedule()
-	return server, nil
+	return nil, err
 }
 
 // Created starts to watch a server that was asked for at the given time on Nova's clock.
@@ -94,19 +116,20 @@ func (f *Fleet) Created(target Target, name string, asked time.Time) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	w, e := f.entryFor(target)
-	e.record(&cloud.Server{ID: target.ID, Name: name, Status: cloud.StateBuild, Created: asked, Updated: asked}, w.nextTicket())
+	e.record(&cloud.Server{ID: target.ID, Name: name, Status: cloud.StateBuild, Created: asked, Updated: asked}, w.nextSequence())
+	e.askedAt = time.Now()
 	w.reschedule()
 }
 
 // Deleting says that the key's server is about to go, so that it is watched closely.
 func (f *Fleet) Deleting(key Key) {
 	f.withEntry(key, func(w *watcher, e *entry) {
-		e.deleting, e.busySince = true, time.Now()
+		e.deleting, e.busySince, e.askedAt = true, time.Now(), time.Now()
 		w.reschedule()
 	})
 }
 
-// Refresh has the key's server read again. Nova does not count a new floating IP as a change.
+// Refresh has the next call of Server make a GET. Nova does not count a new floating IP as a change.
 func (f *Fleet) Refresh(key Key) {
 	f.withEntry(key, func(_ *watcher, e *entry) {
 		e.stale = true
@@ -114,9 +137,12 @@ func (f *Fleet) Refresh(key Key) {
 	})
 }
 
-// SawTwin reports whether another server with the key's owner token has been listed since the last call.
-func (f *Fleet) SawTwin(key Key) (saw bool) {
-	f.withEntry(key, func(_ *watcher, e *entry) { saw, e.twin = e.twin, false })
+// SawTwin is the former name of SawDuplicate.
+func (f *Fleet) SawTwin(key Key) bool { return f.SawDuplicate(key) }
+
+// SawDuplicate reports whether another server with the key's owner token has been listed since the last call.
+func (f *Fleet) SawDuplicate(key Key) (saw bool) {
+	f.withEntry(key, func(_ *watcher, e *entry) { saw, e.duplicate = e.duplicate, false })
 	return saw
 }
 
@@ -132,11 +158,12 @@ func (f *Fleet) Health() []Health {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	health := make([]Health, 0, len(f.watchers))
-	for connection, w := range f.watchers {
-		health = append(health, Health{
-			Project: connection.ProjectID, Region: connection.Region,
-			Servers: len(w.entries), LastSuccess: w.lastSuccess, Failing: w.failure != nil,
-		})
+	for _, w := range f.watchers {
+		h := Health{Project: w.project, Region: w.region, Servers: len(w.entries), LastSuccess: w.lastSuccess}
+		for _, m := range w.members {
+			h.Failing = h.Failing || w.failure(m) != nil
+		}
+		health = append(health, h)
 	}
 	return health
 }
@@ -144,8 +171,10 @@ func (f *Fleet) Health() []Health {
 func (f *Fleet) withEntry(key Key, use func(*watcher, *entry)) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if w := f.watcherOf[key]; w != nil && w.entries[key] != nil {
-		use(w, w.entries[key])
+	if connection := f.connectionOf[key]; connection != nil {
+		if w := f.watchers[connection.Route()]; w.entries[key] != nil {
+			use(w, w.entries[key])
+		}
 	}
 }
 
@@ -153,39 +182,46 @@ func (f *Fleet) entryFor(target Target) (*watcher, *entry) {
 	w := f.watcherFor(target.Key, target.Connection)
 	e := w.entries[target.Key]
 	if e == nil || e.id != target.ID {
-		e = &entry{id: target.ID}
+		e = &entry{id: target.ID, member: w.members[target.Connection]}
 		w.entries[target.Key] = e
 	}
 	e.owner = target.Owner
 	return w, e
 }
 
-// watcherFor moves a key to another watcher when its credentials change.
+// watcherFor forgets what is known about a key when its credentials change.
 func (f *Fleet) watcherFor(key Key, connection *cloud.Connection) *watcher {
-	if w := f.watcherOf[key]; w != nil && w.connection == connection {
-		return w
+	route := connection.Route()
+	if f.connectionOf[key] == connection {
+		return f.watchers[route]
 	}
 	f.forget(key)
-	w := f.watchers[connection]
-	if w == nil {
-		w = startWatcher(f, connection)
-		f.watchers[connection] = w
+	if f.watchers[route] == nil {
+		f.watchers[route] = startWatcher(f, connection)
 	}
-	f.watcherOf[key] = w
-	w.keys++
+	w := f.watchers[route]
+	if w.members[connection] == nil {
+		w.members[connection] = &member{connection: connection, usedAt: time.Now()}
+	}
+	w.members[connection].keys++
+	f.connectionOf[key] = connection
 	return w
 }
 
 func (f *Fleet) forget(key Key) {
-	w := f.watcherOf[key]
-	if w == nil {
+	connection := f.connectionOf[key]
+	if connection == nil {
 		return
 	}
-	delete(f.watcherOf, key)
+	w := f.watchers[connection.Route()]
+	delete(f.connectionOf, key)
 	delete(w.entries, key)
 	delete(w.volumes, key)
-	if w.keys--; w.keys == 0 {
+	if w.members[connection].keys--; w.members[connection].keys == 0 {
+		delete(w.members, connection)
+	}
+	if len(w.members) == 0 {
 		w.stop()
-		delete(f.watchers, w.connection)
+		delete(f.watchers, connection.Route())
 	}
 }

@@ -9,6 +9,6 @@ type Health struct {
 	Servers int
 	// LastSuccess is when Nova last answered it, or zero if never.
 	LastSuccess time.Time
-	// Failing is set while it cannot list the project's servers.
+	// Failing is set while it cannot list the project's servers with one of their credentials.
 	Failing bool
 }

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/capo-candor/candor/pkg/cause"
@@ -11,9 +12,9 @@ import (
 const (
 	// margin covers whole-second times, slow commits and clocks that differ among Nova's hosts.
 	margin = 10 * time.Second
-	// youth is how long after its last change a busy server must still be in every list of changes.
+	// recentChange is how long after its last change a busy server must still be in every list of changes.
 	// One that is deleted before it is scheduled is never listed as deleted: it just drops out.
-	youth = 2 * time.Minute
+	recentChange = 2 * time.Minute
 	// A full list of up to this many servers costs no more than a list of changes.
 	smallList = 100
 	// Longer full lists are spread so that they add one page in this many polls.
@@ -29,60 +30,111 @@ type listing struct {
 	fullPages, fullSize int
 	// crowded is set once the project has shown many servers that are not watched.
 	crowded bool
+	// pageAsked is when the page that is awaited was asked for.
+	pageAsked time.Time
+	// These are of the last list of changes and of the last full list.
+	slowestPage, slowestFullPage time.Duration
 }
 
-func (w *watcher) pollServers(ctx context.Context) {
-	w.fleet.mu.Lock()
-	if rewind := w.listing.rewindTo; !rewind.IsZero() && rewind.Before(w.listing.coveredUntil) {
-		w.listing.coveredUntil = rewind
-	}
-	w.listing.rewindTo = time.Time{}
-	asked, ticket, filter := time.Now(), w.nextTicket(), w.nextFilter()
-	w.lastPoll = asked
-	full := filter.ChangedSince.IsZero()
-	unseen, owners := make(map[string]bool, len(w.entries)), map[string]bool{}
-	for _, e := range w.entries {
-		unseen[e.id], owners[e.owner] = true, e.owner != ""
-	}
-	if len(unseen) == 0 {
-		w.listing.coveredUntil = asked
-		w.fleet.mu.Unlock()
-		return
-	}
-	w.fleet.mu.Unlock()
+// poll is one list of servers.
+type poll struct {
+	member   *member
+	filter   cloud.ServerFilter
+	asked    time.Time
+	sequence uint64
+	// unseen holds the IDs of the watched servers that no page has had, and owners their tokens.
+	unseen, owners map[string]bool
+	// canNarrow is set if a prefix of the name would leave out foreign servers.
+	canNarrow bool
 
-	var servers []cloud.Server
-	pages, strangers := 0, 0
-	err := w.connection.EachServerPage(ctx, filter, func(page []cloud.Server) bool {
-		pages++
-		for _, server := range page {
-			if !unseen[server.ID] && !owners[server.Stamp.Owner] && !server.Deleted() {
-				strangers++
-			}
-			delete(unseen, server.ID)
-		}
-		servers = append(servers, page...)
-		return len(unseen) > 0
-	})
+	servers              []cloud.Server
+	pages, size, foreign int
+	slowestPage          time.Duration
+}
+
+// pollServers returns false if another list should follow without a pause: with other credentials, or a narrower one.
+func (w *watcher) pollServers(ctx context.Context, m *member) bool {
+	p := w.beginPoll(m)
+	err := w.awaitLogin(ctx, m)
+	if err == nil {
+		err = m.connection.EachServerPage(ctx, p.filter, func(page []cloud.Server) bool {
+			w.fleet.mu.Lock()
+			defer w.fleet.mu.Unlock()
+			p.slowestPage, w.listing.pageAsked = max(p.slowestPage, time.Since(w.listing.pageAsked)), time.Now()
+			return p.add(page)
+		})
+	}
 	if ctx.Err() != nil {
-		return
+		return true
 	}
 
 	w.fleet.mu.Lock()
 	defer w.fleet.mu.Unlock()
-	if err == nil {
-		w.apply(servers, filter, ticket)
-		w.listing.coveredUntil = asked
-		w.listing.crowded = w.listing.crowded || strangers > smallList
-		if full {
-			w.listing.lastFull, w.listing.fullPages, w.listing.fullSize = asked, pages, len(servers)
-		}
+	w.listing.crowded = w.listing.crowded || p.foreign > smallList
+	if p.abandoned() {
+		return false
 	}
-	w.noteOutcome(ctx, err)
+	if err == nil {
+		w.apply(p)
+	}
+	w.noteOutcome(ctx, m, err)
+	if err == nil {
+		w.recheckCredentials()
+	}
+	for _, m := range w.members {
+		m.startup.expire(w.fleet.options.Interval)
+	}
+	return !ofCredentials(err)
 }
 
+func (w *watcher) beginPoll(m *member) *poll {
+	w.fleet.mu.Lock()
+	defer w.fleet.mu.Unlock()
+	if rewind := w.listing.rewindTo; !rewind.IsZero() && rewind.Before(w.listing.coveredUntil) {
+		w.listing.coveredUntil = rewind
+	}
+	w.listing.rewindTo = time.Time{}
+	p := &poll{
+		member: m, filter: w.nextFilter(m.connection.Now(cause.Nova)), asked: time.Now(), sequence: w.nextSequence(),
+		unseen: make(map[string]bool, len(w.entries)), owners: map[string]bool{}, canNarrow: !w.listing.crowded && w.commonPrefix() != "",
+	}
+	for _, e := range w.entries {
+		p.unseen[e.id], p.owners[e.owner] = true, e.owner != ""
+	}
+	return p
+}
+
+// awaitLogin gives up soon, so that the other credentials get their turn. The login goes on.
+func (w *watcher) awaitLogin(ctx context.Context, m *member) error {
+	limit := w.slowAfter / failuresToReport
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	_, err := m.connection.Client(ctx, cause.Nova)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return cloud.Slow(cause.Keystone, w.slowAfter)
+	}
+	return err
+}
+
+// add reports whether the next page is wanted.
+func (p *poll) add(page []cloud.Server) bool {
+	p.pages++
+	for _, server := range page {
+		if p.unseen[server.ID] || p.owners[server.Stamp.Owner] {
+			p.servers = append(p.servers, server)
+		} else if !server.Deleted() {
+			p.foreign++
+		}
+		delete(p.unseen, server.ID)
+	}
+	p.size += len(page)
+	return len(p.unseen) > 0 && !p.abandoned()
+}
+
+func (p *poll) abandoned() bool { return p.canNarrow && p.foreign > smallList && len(p.unseen) > 0 }
+
 // nextFilter asks for everything now and then, because a lost port or a new floating IP is no change to Nova.
-func (w *watcher) nextFilter() cloud.ServerFilter {
+func (w *watcher) nextFilter(now time.Time) cloud.ServerFilter {
 	var filter cloud.ServerFilter
 	if w.listing.crowded {
 		filter.NamePrefix = w.commonPrefix()
@@ -94,10 +146,9 @@ func (w *watcher) nextFilter() cloud.ServerFilter {
 	if time.Since(w.listing.lastFull) >= every {
 		return filter
 	}
-	now := w.connection.Now(cause.Nova)
 	since := now.Add(-time.Since(w.listing.coveredUntil))
 	for _, e := range w.entries {
-		if e.busy() && e.server.Updated.Before(since) && now.Sub(e.server.Updated) < youth {
+		if e.busy() && e.server.Updated.Before(since) && now.Sub(e.server.Updated) < recentChange {
 			since = e.server.Updated
 		}
 	}
@@ -135,7 +186,8 @@ func (w *watcher) commonPrefix() string {
 	return string(prefix)
 }
 
-func (w *watcher) apply(servers []cloud.Server, filter cloud.ServerFilter, ticket uint64) {
+func (w *watcher) apply(p *poll) {
+	servers, filter, sequence := p.servers, p.filter, p.sequence
 	byID, liveByOwner := make(map[string]*cloud.Server, len(servers)), map[string][]string{}
 	for i := range servers {
 		server := &servers[i]
@@ -146,19 +198,27 @@ func (w *watcher) apply(servers []cloud.Server, filter cloud.ServerFilter, ticke
 	}
 	for key, e := range w.entries {
 		changed := false
-		if server := byID[e.id]; server != nil {
-			changed = e.listed(*server, ticket)
-		} else if e.server != nil && (filter.ChangedSince.IsZero() || e.busy() && e.server.Updated.After(filter.ChangedSince)) {
-			changed = e.unlisted(ticket)
+		switch server := byID[e.id]; {
+		case server != nil && e.member == p.member:
+			changed = e.listed(*server, sequence)
+		case server != nil:
+			changed = e.hinted(*server, sequence)
+		case p.unseen[e.id] && e.server != nil && (filter.ChangedSince.IsZero() || e.busy() && e.server.Updated.After(filter.ChangedSince)):
+			changed = e.unlisted(sequence)
 		}
 		for _, id := range liveByOwner[e.owner] {
 			if id != e.id {
-				e.twin, changed = true, true
+				e.duplicate, changed = true, true
 			}
 		}
 		if changed {
 			w.fleet.wake(key)
 		}
 	}
-	w.census.expire(w.fleet.options.Interval)
+	w.listing.coveredUntil = p.asked
+	if filter.ChangedSince.IsZero() {
+		w.listing.lastFull, w.listing.fullPages, w.listing.fullSize, w.listing.slowestFullPage = p.asked, p.pages, p.size, p.slowestPage
+	} else {
+		w.listing.slowestPage = p.slowestPage
+	}
 }

@@ -11,8 +11,9 @@ import (
 const fewVolumes = 3
 
 type awaitedVolumes struct {
-	volumes []cloud.Volume
-	since   time.Time
+	volumes    []cloud.Volume
+	since      time.Time
+	connection *cloud.Connection
 }
 
 // AwaitVolumes wakes the key, once, when one of the volumes changes its status or goes.
@@ -21,7 +22,7 @@ func (f *Fleet) AwaitVolumes(key Key, connection *cloud.Connection, volumes []cl
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	w := f.watcherFor(key, connection)
-	awaited := awaitedVolumes{volumes, time.Now()}
+	awaited := awaitedVolumes{volumes, time.Now(), connection}
 	if before, waiting := w.volumes[key]; waiting {
 		awaited.since = before.since
 	}
@@ -29,20 +30,28 @@ func (f *Fleet) AwaitVolumes(key Key, connection *cloud.Connection, volumes []cl
 	w.reschedule()
 }
 
-func (w *watcher) untilVolumePoll() time.Duration {
-	var latest time.Time
+// scheduleVolumes lists with the credentials of the latest wait.
+func (w *watcher) scheduleVolumes(ctx context.Context) time.Duration {
+	var latest awaitedVolumes
 	for _, awaited := range w.volumes {
-		if awaited.since.After(latest) {
-			latest = awaited.since
+		if awaited.since.After(latest.since) {
+			latest = awaited
 		}
 	}
-	if latest.IsZero() {
+	if w.volumePolls.running || latest.connection == nil {
 		return w.fleet.options.Interval
 	}
-	return time.Until(w.lastVolumePoll.Add(w.pace(latest)))
+	if left := time.Until(w.volumePolls.ended.Add(w.pause(w.volumePolls, latest.since))); left > 0 {
+		return left
+	}
+	w.start(&w.volumePolls, func() bool {
+		w.pollVolumes(ctx, latest.connection)
+		return true
+	})
+	return w.fleet.options.Interval
 }
 
-func (w *watcher) pollVolumes(ctx context.Context) {
+func (w *watcher) pollVolumes(ctx context.Context, connection *cloud.Connection) {
 	w.fleet.mu.Lock()
 	asked, unseen := map[Key][]cloud.Volume{}, map[string]string{}
 	for key, awaited := range w.volumes {
@@ -51,10 +60,9 @@ func (w *watcher) pollVolumes(ctx context.Context) {
 			unseen[volume.ID] = volume.Name
 		}
 	}
-	w.lastVolumePoll = time.Now()
 	w.fleet.mu.Unlock()
 
-	statuses, err := w.volumeStatuses(ctx, unseen)
+	statuses, err := volumeStatuses(ctx, connection, unseen)
 
 	w.fleet.mu.Lock()
 	defer w.fleet.mu.Unlock()
@@ -70,7 +78,7 @@ func (w *watcher) pollVolumes(ctx context.Context) {
 	}
 }
 
-func (w *watcher) volumeStatuses(ctx context.Context, unseen map[string]string) (map[string]string, error) {
+func volumeStatuses(ctx context.Context, connection *cloud.Connection, unseen map[string]string) (map[string]string, error) {
 	statuses := map[string]string{}
 	visit := func(page []cloud.Volume) bool {
 		for _, volume := range page {
@@ -80,10 +88,10 @@ func (w *watcher) volumeStatuses(ctx context.Context, unseen map[string]string) 
 		return len(unseen) > 0
 	}
 	if len(unseen) > fewVolumes {
-		return statuses, w.connection.EachVolumePage(ctx, visit)
+		return statuses, connection.EachVolumePage(ctx, visit)
 	}
 	for _, name := range unseen {
-		named, err := w.connection.VolumesNamed(ctx, name)
+		named, err := connection.VolumesNamed(ctx, name)
 		if err != nil {
 			return nil, err
 		}

@@ -4,51 +4,56 @@ import (
 	"context"
 	"time"
 
-	"golang.org/x/sync/singleflight"
-	ctrl "sigs.k8s.io/controller-runtime"
-
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
 )
 
-// One failed list is no news: reporting it would write to every machine twice.
-const failuresToReport = 2
+// A changing server is fetched by ID once its list is this many busy intervals late.
+const intervalsBeforeGet = 5
 
-// watcher polls one project in one region. Fleet.mu guards its fields.
+// watcher polls one project in one region, for all its credentials. Fleet.mu guards its fields.
 type watcher struct {
-	fleet      *Fleet
-	connection *cloud.Connection
-	stop       context.CancelFunc
-	nudge      chan struct{}
-	censuses   singleflight.Group
+	fleet           *Fleet
+	project, region string
+	slowAfter       time.Duration
+	stop            context.CancelFunc
+	nudge           chan struct{}
 
-	keys    int
-	entries map[Key]*entry
-	volumes map[Key]awaitedVolumes
-	tickets uint64
-	census  census
-	listing listing
+	members  map[*cloud.Connection]*member
+	entries  map[Key]*entry
+	volumes  map[Key]awaitedVolumes
+	sequence uint64
+	listing  listing
+	// outage is one that no credentials would get past.
+	outage      outage
+	lastSuccess time.Time
 
-	lastPoll, lastVolumePoll, lastSuccess time.Time
-	failures                              int
-	failure                               error
+	serverPolls, volumePolls polls
+}
+
+// polls paces one kind of list from its end, so that a slow cloud gets pauses too.
+type polls struct {
+	running bool
+	ended   time.Time
+	took    time.Duration
 }
 
 func startWatcher(f *Fleet, connection *cloud.Connection) *watcher {
 	ctx, stop := context.WithCancel(f.lifetime)
 	now := time.Now()
 	w := &watcher{
-		fleet: f, connection: connection, stop: stop, nudge: make(chan struct{}, 1),
-		entries: map[Key]*entry{}, volumes: map[Key]awaitedVolumes{},
-		listing: listing{coveredUntil: now, lastFull: now}, lastPoll: now, lastVolumePoll: now,
+		fleet: f, project: connection.ProjectID, region: connection.Region, slowAfter: connection.SlowAfter(),
+		stop: stop, nudge: make(chan struct{}, 1),
+		members: map[*cloud.Connection]*member{}, entries: map[Key]*entry{}, volumes: map[Key]awaitedVolumes{},
+		listing: listing{coveredUntil: now, lastFull: now}, serverPolls: polls{ended: now}, volumePolls: polls{ended: now},
 	}
 	go w.run(ctx)
 	return w
 }
 
-func (w *watcher) nextTicket() uint64 {
-	w.tickets++
-	return w.tickets
+func (w *watcher) nextSequence() uint64 {
+	w.sequence++
+	return w.sequence
 }
 
 // reschedule has the next poll's time worked out again.
@@ -59,74 +64,123 @@ func (w *watcher) reschedule() {
 	}
 }
 
+// run makes no request itself, so a list that hangs holds up nothing else.
 func (w *watcher) run(ctx context.Context) {
-	// A Cinder that hangs must not hold up the servers.
-	volumesDone := make(chan struct{}, 1)
-	pollingVolumes := false
 	for ctx.Err() == nil {
 		w.fleet.mu.Lock()
-		untilServers, untilVolumes := w.untilServerPoll(), w.untilVolumePoll()
+		idle := min(w.scheduleServers(ctx), w.scheduleVolumes(ctx), w.followByID(), w.reportSlowList())
 		w.fleet.mu.Unlock()
-		if pollingVolumes {
-			untilVolumes = w.fleet.options.Interval
-		}
-		switch {
-		case untilVolumes <= 0:
-			pollingVolumes = true
-			go func() {
-				w.pollVolumes(ctx)
-				volumesDone <- struct{}{}
-			}()
-		case untilServers <= 0:
-			w.pollServers(ctx)
-		default:
-			select {
-			case <-ctx.Done():
-			case <-w.nudge:
-			case <-volumesDone:
-				pollingVolumes = false
-			case <-time.After(min(untilServers, untilVolumes)):
-			}
+		select {
+		case <-ctx.Done():
+		case <-w.nudge:
+		case <-time.After(idle):
 		}
 	}
 }
 
-// pace is the interval for something that has been changing since the given time. It grows for slow builds.
-func (w *watcher) pace(since time.Time) time.Duration {
-	options := w.fleet.options
-	return min(max(options.BusyInterval, w.lastPoll.Sub(since)/60), options.Interval)
+// start runs a poll. One that returns false has told nothing, and does not count.
+func (w *watcher) start(kind *polls, poll func() bool) {
+	kind.running = true
+	go func() {
+		began := time.Now()
+		counts := poll()
+		w.fleet.mu.Lock()
+		defer w.fleet.mu.Unlock()
+		if kind.running = false; counts {
+			kind.ended, kind.took = time.Now(), time.Since(began)
+		}
+		w.reschedule()
+	}()
 }
 
-func (w *watcher) untilServerPoll() time.Duration {
+// pause follows a poll, for something that has been changing since the given time. It grows for slow builds and slow lists.
+func (w *watcher) pause(kind polls, since time.Time) time.Duration {
 	options := w.fleet.options
-	interval := options.Interval
-	if w.failures > 0 {
-		return time.Until(w.lastPoll.Add(min(options.BusyInterval<<min(2*w.failures-1, 16), interval)))
+	return min(max(options.BusyInterval, kind.ended.Sub(since)/60, kind.took), options.Interval)
+}
+
+// scheduleServers starts the next list if it is due. Like run's other steps, it returns how long it can wait.
+func (w *watcher) scheduleServers(ctx context.Context) time.Duration {
+	m, at := w.nextList()
+	if w.serverPolls.running || m == nil {
+		return w.fleet.options.Interval
 	}
-	var latest time.Time
+	if time.Until(at) > 0 {
+		return time.Until(at)
+	}
+	w.listing.pageAsked = time.Now()
+	w.start(&w.serverPolls, func() bool { return w.pollServers(ctx, m) })
+	return w.fleet.options.Interval
+}
+
+// nextList uses the credentials of the latest change, which then need no GET to learn its end. At rest they take turns.
+func (w *watcher) nextList() (m *member, at time.Time) {
+	var latest *entry
+	var retried *member
 	for _, e := range w.entries {
-		if e.busy() && e.busySince.After(latest) {
-			latest = e.busySince
+		switch {
+		case e.member.outage.failures > 0:
+			if retried == nil || e.member.outage.retryAt.Before(retried.outage.retryAt) {
+				retried = e.member
+			}
+		case e.busy() && (latest == nil || e.busySince.After(latest.busySince)):
+			latest = e
+		case m == nil || e.member.usedAt.Before(m.usedAt):
+			m = e.member
 		}
 	}
-	if !latest.IsZero() {
-		interval = w.pace(latest)
+	at = w.serverPolls.ended.Add(w.fleet.options.Interval)
+	if latest != nil {
+		m, at = latest.member, w.serverPolls.ended.Add(w.pause(w.serverPolls, latest.busySince))
 	}
-	return time.Until(w.lastPoll.Add(interval))
+	if w.outage.failures > 0 {
+		at = w.outage.retryAt
+	}
+	if retried != nil && (m == nil || retried.outage.retryAt.Before(at)) {
+		return retried, retried.outage.retryAt
+	}
+	return m, at
 }
 
-// noteOutcome wakes every server when the ability to see them changes.
-func (w *watcher) noteOutcome(ctx context.Context, err error) {
-	before := w.failure
-	if err == nil {
-		w.failures, w.failure, w.lastSuccess = 0, nil, time.Now()
-	} else if w.failures++; w.failures >= failuresToReport && (before == nil || cause.Of(before).Reason != cause.Of(err).Reason) {
-		w.failure = err
-		ctrl.LoggerFrom(ctx).Error(err, "Cannot list servers", "project", w.connection.ProjectID, "region", w.connection.Region)
-	}
-	if w.failure != before { //nolint:errorlint // The same value, not the same kind.
-		for key := range w.entries {
+// followByID has each changing server fetched that the lists, being slow or failing, have not covered in time.
+func (w *watcher) followByID() time.Duration {
+	options := w.fleet.options
+	idle := options.Interval
+	for key, e := range w.entries {
+		if !e.busy() || e.stale || e.fetching {
+			continue
+		}
+		seen := w.lastAsked(e)
+		if left := time.Until(seen.Add(w.pause(polls{ended: seen}, e.busySince) + intervalsBeforeGet*options.BusyInterval)); left > 0 {
+			idle = min(idle, left)
+		} else {
+			e.stale = true
 			w.fleet.wake(key)
 		}
 	}
+	return idle
+}
+
+// lastAsked is when a GET last asked about the server, or a list last covered it.
+func (w *watcher) lastAsked(e *entry) time.Time {
+	if e.known && w.lastSuccess.After(e.askedAt) {
+		return w.lastSuccess
+	}
+	return e.askedAt
+}
+
+// reportSlowList is silent about lists that are as slow as before, or every list would write to every machine.
+func (w *watcher) reportSlowList() time.Duration {
+	if !w.serverPolls.running || w.outage.reported != nil {
+		return w.fleet.options.Interval
+	}
+	limit := max(w.slowAfter, 2*w.listing.slowestFullPage, 2*w.listing.slowestPage)
+	if left := time.Until(w.listing.pageAsked.Add(limit)); left > 0 {
+		return left
+	}
+	w.outage.reported = cloud.Slow(cause.Nova, w.slowAfter)
+	for key := range w.entries {
+		w.fleet.wake(key)
+	}
+	return w.fleet.options.Interval
 }

@@ -26,7 +26,7 @@ func (watcherCollector) Describe(out chan<- *prometheus.Desc) {
 	out <- watcherSuccessDesc
 }
 
-// Collect merges the watchers of one project, which has one for each set of credentials.
+// Collect merges the watchers of one project, which has one for each cloud, interface and CA that its credentials name.
 func (health watcherCollector) Collect(out chan<- prometheus.Metric) {
 	type place struct{ project, region string }
 	merged := map[place]fleet.Health{}
