@@ -24,19 +24,21 @@ const (
 
 // groups are the names that --rows takes, in the order in which they start.
 // Those that mostly wait come first.
-var groups = []string{"rest", "volumes", "quota", "requests", "latency", "scale"}
+var groups = []string{"slow", "tenants", "rest", "volumes", "quota", "requests", "crowded", "neighbour", "latency", "scale"}
 
 type config struct {
 	rows []string
 
 	requestMachines, latencyMachines, volumeMachines, quotaMachines int
 	restMachines, scaleMachines                                     []int
+	slowMachines, crowdedMachines, neighbourMachines                int
+	tenantProjects, tenantClusters, otherServers                    int
 	stockLimit                                                      int
 
-	cloud                simulator.Settings
-	latency              time.Duration
-	restTime, settleTime time.Duration
-	kubeQPS              int
+	cloud                            simulator.Settings
+	latency, slowLatency, recordTime time.Duration
+	restTime, settleTime             time.Duration
+	kubeQPS                          int
 
 	candorBinary, stockBinary string
 	candorArgs                []string
@@ -52,9 +54,17 @@ func parseFlags(args []string) (*config, error) {
 	flags.IntVar(&c.latencyMachines, "latency-machines", 100, "Machines for each latency.")
 	flags.IntVar(&c.volumeMachines, "volumes-machines", 200, "Machines with a root volume.")
 	flags.IntVar(&c.quotaMachines, "quota-machines", 500, "Machines that wait for quota.")
+	flags.IntVar(&c.slowMachines, "slow-machines", 20, "Machines on the slow cloud.")
+	flags.DurationVar(&c.slowLatency, "slow-latency", 5*time.Second, "The slow cloud's time for each request.")
+	flags.IntVar(&c.crowdedMachines, "crowded-machines", 50, "Machines in the crowded project.")
+	flags.IntVar(&c.otherServers, "crowded-servers", 5000, "Other servers in the crowded project.")
+	flags.DurationVar(&c.recordTime, "crowded-record-time", 20*time.Millisecond, "The crowded project's time for each server in a list.")
+	flags.IntVar(&c.neighbourMachines, "neighbour-machines", 50, "Machines of a project, and of its neighbour that is in trouble.")
+	flags.IntVar(&c.tenantProjects, "tenants-projects", 30, "Projects that share one manager.")
+	flags.IntVar(&c.tenantClusters, "tenants-clusters", 10, "Clusters in each of those, with 3 machines and a credential each.")
 	flags.IntSliceVar(&c.restMachines, "rest-machines", []int{50, 1000}, "Sizes of the fleets at rest.")
 	flags.IntSliceVar(&c.scaleMachines, "scale-machines", []int{100, 1000, 5000}, "Sizes that one fleet grows through, with a restart at each.")
-	flags.IntVar(&c.stockLimit, "stock-limit", 500, "The largest fleet that stock builds itself. With 0, stock does not run at all.")
+	flags.IntVar(&c.stockLimit, "stock-limit", 900, "The largest fleet that stock builds itself. With 0, stock does not run at all.")
 	flags.DurationVar(&c.latency, "latency", 20*time.Millisecond, "The simulator's time for each request.")
 	flags.DurationVar(&c.cloud.BuildTime, "build-time", 15*time.Second, "The simulator's time to build a server.")
 	flags.DurationVar(&c.cloud.DeleteTime, "delete-time", 2*time.Second, "The simulator's time to delete a server.")
@@ -90,12 +100,15 @@ func (c *config) validate() error {
 			return fmt.Errorf("--rows has %q, but only requests can be measured on a real cloud", name)
 		}
 	}
-	sizes := slices.Concat(c.restMachines, c.scaleMachines, []int{c.requestMachines, c.latencyMachines, c.volumeMachines, c.quotaMachines})
+	sizes := slices.Concat(c.restMachines, c.scaleMachines, []int{c.requestMachines, c.latencyMachines, c.volumeMachines, c.quotaMachines,
+		c.slowMachines, c.crowdedMachines, c.neighbourMachines})
 	switch {
 	case slices.Min(sizes) < 2:
 		return errors.New("every number of machines must be at least 2")
 	case !slices.IsSorted(c.scaleMachines) || len(slices.Compact(slices.Clone(c.scaleMachines))) < len(c.scaleMachines):
 		return errors.New("--scale-machines must rise")
+	case c.tenantProjects < 1 || c.tenantClusters < 2 || c.otherServers < 0:
+		return errors.New("--tenants-projects must be at least 1, --tenants-clusters at least 2, and --crowded-servers at least 0")
 	case c.restTime <= 0 || c.kubeQPS <= 0:
 		return errors.New("--rest-time and --kube-api-qps must be positive")
 	}
@@ -106,6 +119,7 @@ func (c *config) experiments() []experiment {
 	available := map[string][]experiment{
 		"volumes": {volumesExperiment(c)}, "quota": {quotaExperiment(c)}, "requests": {requestsExperiment(c)},
 		"latency": {latencyExperiment(c)}, "scale": {scaleExperiment(c)},
+		"slow": {slowExperiment(c)}, "tenants": {tenantsExperiment(c)}, "crowded": {crowdedExperiment(c)}, "neighbour": {neighbourExperiment(c)},
 	}
 	for _, size := range c.restMachines {
 		available["rest"] = append(available["rest"], restExperiment(c, size))

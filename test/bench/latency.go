@@ -50,7 +50,9 @@ func (f *fleet) measureActivation(ctx context.Context, size int) error {
 	}
 	var delays []figure
 	for _, server := range f.simulated().Snapshot().Servers {
-		delays = append(delays, delay(server.Active, f.sighting(server.Name).since))
+		if machine := f.sighting(server.Name); machine.ready {
+			delays = append(delays, delay(server.Active, machine.since))
+		}
 	}
 	f.record("active", p99(delays))
 	return nil

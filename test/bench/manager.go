@@ -119,9 +119,13 @@ func (r *rig) writesBetween(what string, before, after activity) figure {
 }
 
 // peakMemory is the manager's largest resident size in MiB. Only Linux tells it.
-func (r *rig) peakMemory() figure {
+func (r *rig) peakMemory() figure { return r.memory("VmHWM:") }
+
+func (r *rig) residentMemory() figure { return r.memory("VmRSS:") }
+
+func (r *rig) memory(field string) figure {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", r.bed.Provider.PID()))
-	_, line, _ := strings.Cut(string(status), "VmHWM:")
+	_, line, _ := strings.Cut(string(status), field)
 	var kibibytes float64
 	if _, err := fmt.Sscan(line, &kibibytes); err != nil {
 		return figure{}

@@ -27,11 +27,19 @@ func quotaExperiment(c *config) experiment {
 			if err := r.idly(func() error { return f.measureBlocked(ctx, c.settleTime, time.Minute) }); err != nil {
 				return err
 			}
+			if err := f.measureBlockedRestart(ctx, time.Minute); err != nil {
+				return err
+			}
 			return r.idlyIfStock(func() error { return f.measureResumption(ctx, resumeLimit) })
 		},
 		rows: func(candor, stock figures) []row {
 			p, what := pair{candor, stock}, fmt.Sprintf("%d machines blocked by quota: ", size)
-			return []row{p.limited("blocked", what+"cloud requests a minute", "", 60), p.limited("resume", what+"room to the last server accepted", "s", 60)}
+			return []row{
+				p.limited("blocked", what+"cloud requests a minute", "", 60),
+				p.limited("blocked restart", what+"cloud requests in the minute after a restart", "", 100),
+				p.limited("blocked restart ports", what+"ports written in that minute", "", 0),
+				p.limited("resume", what+"room to the last server accepted", "s", 60),
+			}
 		},
 	}
 }
@@ -62,6 +70,23 @@ func (f *fleet) measureBlocked(ctx context.Context, settling, period time.Durati
 	}
 	f.record("blocked", f.count("blocked", f.proxy.Requests()))
 	return nil
+}
+
+func (f *fleet) measureBlockedRestart(ctx context.Context, period time.Duration) error {
+	f.bed.Provider.Stop()
+	f.startCounting()
+	if err := f.switchTo(ctx, f.provider); err != nil {
+		return err
+	}
+	return f.idly(func() error {
+		if err := f.sleep(ctx, period); err != nil {
+			return err
+		}
+		requests := f.proxy.Requests()
+		f.record("blocked restart", f.count("after a restart", requests))
+		f.record("blocked restart ports", exactly(len(requests.Writes().Where(faults.Network, "", "/ports"))))
+		return nil
+	})
 }
 
 // measureResumption makes room just after a refusal, which is the worst moment.

@@ -22,9 +22,9 @@ func requestsExperiment(c *config) experiment {
 		rows: func(candor, stock figures) []row {
 			p := pair{candor, stock}
 			return []row{
-				p.limited("create", fmt.Sprintf("Cloud requests per machine to create %d", size), "", 6),
+				p.limited("create", fmt.Sprintf("Cloud requests per machine to create %d", size), "", 4),
 				p.limited("delete", fmt.Sprintf("Cloud requests per machine to delete %d", size), "", 5),
-				p.relative("writes", fmt.Sprintf("Kubernetes writes per machine to create %d", size), "", 1.25),
+				p.relative("writes", fmt.Sprintf("Kubernetes writes per machine to create %d", size), "", 1),
 			}
 		},
 	}

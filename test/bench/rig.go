@@ -34,6 +34,7 @@ type rig struct {
 	cloud    *harness.Cloud
 	profiler string
 	fleets   []*fleet
+	proxies  []*faults.Proxy
 }
 
 func (r *rig) conduct(ctx context.Context, e experiment) (err error) {
@@ -71,8 +72,10 @@ func (r *rig) close(ctx context.Context) (err error) {
 	if r.bed != nil {
 		err = r.bed.Stop()
 	}
+	for _, proxy := range r.proxies {
+		proxy.Close()
+	}
 	for _, f := range r.fleets {
-		f.proxy.Close()
 		if r.cloud.Real() {
 			err = errors.Join(err, f.project.Remove(ctx))
 		}

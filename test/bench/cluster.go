@@ -1,0 +1,91 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/gophercloud/utils/v2/openstack/clientconfig"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/capo-candor/candor/test/tenant"
+)
+
+func clusterName(i int) string { return fmt.Sprint("cluster-", i) }
+
+func (f *fleet) meta(cluster, name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: f.namespace, Name: name, Labels: map[string]string{clusterv1.ClusterNameLabel: cluster}}
+}
+
+func infraRef(kind, name string) clusterv1.ContractVersionedObjectReference {
+	return clusterv1.ContractVersionedObjectReference{APIGroup: infrav1.GroupName, Kind: kind, Name: name}
+}
+
+func (f *fleet) createClusters(ctx context.Context) error {
+	network, err := f.project.CreateNetwork(ctx, "fleet", "10.8.0.0/16")
+	if err != nil {
+		return err
+	}
+	if err := f.create(ctx,
+		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: f.namespace}},
+		&corev1.Secret{ObjectMeta: f.meta(clusterName(0), bootstrapName), StringData: map[string]string{"value": "#cloud-config\n" + strings.Repeat("# padding\n", 400)}},
+	); err != nil {
+		return err
+	}
+	return forEach(ctx, 0, f.clusters, 0, func(ctx context.Context, i int) error { return f.createCluster(ctx, clusterName(i), network) })
+}
+
+func (f *fleet) create(ctx context.Context, objects ...client.Object) error {
+	for _, object := range objects {
+		if err := f.bed.Client.Create(ctx, object); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// cloudsYAML has the user's password for a single cluster, and else an application credential for each, as Magnum makes.
+func (f *fleet) cloudsYAML(ctx context.Context) ([]byte, error) {
+	entry := f.project.Entry(f.proxy.AuthURL())
+	if f.clusters > 1 {
+		credential, err := f.project.CreateApplicationCredential(ctx)
+		if err != nil {
+			return nil, err
+		}
+		entry.AuthInfo = &clientconfig.AuthInfo{AuthURL: f.proxy.AuthURL(), ApplicationCredentialID: credential.ID, ApplicationCredentialSecret: credential.Secret}
+	}
+	return tenant.CloudsYAML("openstack", entry)
+}
+
+// createCluster makes an externally managed one, so that every request is for a machine.
+func (f *fleet) createCluster(ctx context.Context, name string, network tenant.Network) error {
+	cloudsYAML, err := f.cloudsYAML(ctx)
+	if err != nil {
+		return err
+	}
+	cluster := &clusterv1.Cluster{ObjectMeta: f.meta(name, name), Spec: clusterv1.ClusterSpec{InfrastructureRef: infraRef("OpenStackCluster", name)}}
+	infra := &infrav1.OpenStackCluster{ObjectMeta: f.meta(name, name), Spec: infrav1.OpenStackClusterSpec{
+		IdentityRef: infrav1.OpenStackIdentityReference{Name: name, CloudName: "openstack"},
+	}}
+	metav1.SetMetaDataAnnotation(&infra.ObjectMeta, clusterv1.ManagedByAnnotation, "bench")
+	if err := f.create(ctx, &corev1.Secret{ObjectMeta: f.meta(name, name), Data: map[string][]byte{"clouds.yaml": cloudsYAML}}, cluster, infra); err != nil {
+		return err
+	}
+	infra.Status = infrav1.OpenStackClusterStatus{
+		Ready: true, Initialization: &infrav1.ClusterInitialization{Provisioned: true},
+		Network: &infrav1.NetworkStatusWithSubnets{
+			NetworkStatus: infrav1.NetworkStatus{ID: network.ID, Name: "fleet"},
+			Subnets:       []infrav1.Subnet{{ID: network.SubnetID, Name: "fleet", CIDR: "10.8.0.0/16"}},
+		},
+	}
+	if err := f.bed.Client.Status().Update(ctx, infra); err != nil {
+		return err
+	}
+	cluster.Status.Initialization.InfrastructureProvisioned = ptr.To(true)
+	return f.bed.Client.Status().Update(ctx, cluster)
+}
