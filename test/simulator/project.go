@@ -41,6 +41,15 @@ func (c *Cloud) NewAccount(name string) Account {
 	return Account{ProjectID: p.ID, ProjectName: name, UserID: u.ID, UserName: name, Password: u.password}
 }
 
+// NewMember gives the project another user.
+func (p *Project) NewMember() (name, password string) {
+	p.cloud.enter()
+	defer p.cloud.leave()
+	u := p.cloud.addUser("member-"+hexID(), "password-"+hexID())
+	u.grant(p, "member")
+	return u.Name, u.password
+}
+
 // CloudsYAML returns a clouds.yaml with one entry for the account, in RegionOne.
 func (a Account) CloudsYAML(cloudName, authURL string) []byte {
 	return fmt.Appendf(nil, `clouds:
