@@ -58,7 +58,7 @@ The exit code is 0 if there is no problem, 1 if there is one, and 2 if something
 	o.format = addFormat(cmd)
 	cmd.Flags().StringArrayVarP(&o.files, "filename", "f", nil, "A file, a directory of files, or - for standard input; may be repeated")
 	cmd.Flags().StringVar(&o.osCloud, "os-cloud", "", "Use this entry of your own clouds.yaml instead of the credentials that the manifests name")
-	cmd.Flags().DurationVar(&o.cloud.RequestTimeout, "cloud-request-timeout", o.cloud.RequestTimeout, "How long to wait for each answer of the cloud")
+	cmd.Flags().DurationVar(&o.cloud.RequestTimeout, "cloud-request-timeout", o.cloud.SlowAfter, "How long to wait for each answer of the cloud")
 	cobra.CheckErr(cmd.MarkFlagFilename("filename", manifestExtensions...))
 	return cmd
 }

@@ -29,7 +29,7 @@ import (
 // Options tunes the controller.
 type Options struct {
 	WatchFilter string
-	// Concurrency is the number of reconciles at a time for each cloud.
+	// Concurrency is the number of reconciles at a time for each project.
 	Concurrency int
 	// RetryMaxDelay caps the back-off, and PollInterval paces the wait for Octavia.
 	RetryMaxDelay, PollInterval time.Duration
@@ -105,6 +105,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	pause := report.PauseOf(p.cluster, p.machine)
 	report.SetPaused(p.machine, pause)
 
+	ctx = r.Connector.WhenSlow(ctx, p.key, p.reportSlow)
 	var own *cause.Cause
 	switch {
 	case deleting && (pause == report.NotPaused || pause == report.Orphaned):
@@ -137,6 +138,24 @@ func (p *pass) conclude(ctx context.Context, own *cause.Cause) (ctrl.Result, err
 	}
 	p.announce(ctx, own)
 	return p.Result(p.memory.backoff.Next(own, p.options.RetryMaxDelay)), nil
+}
+
+// reportSlow runs in the middle of a pass, so it stores conditions and nothing that the pass has half done. why may be nil.
+func (p *pass) reportSlow(ctx context.Context, why *cause.Cause) {
+	slow, phase := p.machine.DeepCopy(), report.Existing
+	if slow.Status = *p.stored.Status.DeepCopy(); !slow.DeletionTimestamp.IsZero() {
+		phase = report.Removing
+	}
+	if why == nil || !report.SetSlow(slow, phase, why) {
+		return
+	}
+	slow.Status.Ready = slow.Status.Ready && report.IsTrue(slow, api.ReadyCondition)
+	// If this write fails, so does the pass's own, which handles that.
+	if p.Store.UpdateStatus(ctx, slow) == nil {
+		report.LogChange(ctx, p.stored, slow, why, knownServerID(slow))
+		p.Events.Change(slow, phase == report.Removing, &p.memory.events, p.memory.problem, why)
+		p.machine.ResourceVersion, p.stored.Status, p.memory.problem = slow.ResourceVersion, slow.Status, why
+	}
 }
 
 // gather returns nil for an object that is gone, not ours, or needs nothing.

@@ -112,6 +112,7 @@ func (p *pass) withCloud(ctx context.Context, use func(ingress) *cause.Cause) *c
 	defer grant.Release()
 	switch {
 	case grant.Parked:
+		p.reportSlow(ctx, grant.Cause)
 		p.Interrupt(p.options.RetryMaxDelay)
 		return report.Provisioning()
 	case grant.Cause != nil:

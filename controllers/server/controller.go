@@ -107,7 +107,7 @@ func (r *reconciler) begin(ctx context.Context, server *infrav1alpha1.OpenStackS
 		return nil, nil
 	}
 	p.memory, p.record = r.memories.Of(server), loadRecord(server, p.machine, r.Clock.Now(), r.options.LateCreateWindow)
-	p.keepStockSafe()
+	keepStockSafe(p.server)
 	return p, nil
 }
 
@@ -125,9 +125,11 @@ func (p *pass) run(ctx context.Context) (ctrl.Result, error) {
 		return kube.Outcome(p.releaseWithoutCleanup(ctx, "The machine was abandoned", false))
 	}
 
+	ctx = p.Connector.WhenSlow(ctx, p.key, p.reportSlow)
 	grant := p.connect(ctx)
 	defer grant.Release()
 	if grant.Parked {
+		p.reportSlow(ctx, grant.Cause)
 		return ctrl.Result{RequeueAfter: p.options.RetryMaxDelay}, nil
 	}
 	p.cloud = grant.Connection
@@ -148,7 +150,7 @@ func (p *pass) run(ctx context.Context) (ctrl.Result, error) {
 		return kube.Outcome(p.release(ctx, false))
 	case p.deleting() && foreign:
 		return kube.Outcome(p.releaseWithoutCleanup(ctx, "The machine named a server that is not its own", false))
-	case foreign, why != nil && why.Entry().Kind == cause.Credentials:
+	case foreign, grant.Cause != nil && grant.Cause.Entry().Kind == cause.Credentials:
 		p.fleet.Forget(p.key)
 	}
 	return p.conclude(ctx, why)

@@ -31,7 +31,7 @@ func (p *pass) remove(ctx context.Context) *cause.Cause {
 		p.home = access.At(p.cloud)
 		f.record, f.server = p.record, server
 	}
-	listServers := p.fleet.SawTwin(p.key) || p.creates.Floor > 0
+	listServers := p.fleet.SawDuplicate(p.key) || p.creates.Floor > 0
 	if !alive(f.server) || listServers || len(p.creates.Unconfirmed) > 0 {
 		if why := p.survey(ctx, f, listServers); why != nil {
 			return why

@@ -21,7 +21,10 @@ import (
 )
 
 func (p *pass) target() fleet.Target {
-	return fleet.Target{Key: p.key, Connection: p.cloud, ID: p.id, Owner: p.token, Deleting: p.deleting()}
+	return fleet.Target{
+		Key: p.key, Connection: p.cloud, ID: p.id, Owner: p.token,
+		Deleting: p.deleting(), Changing: !report.IsTrue(p.server, api.ReadyCondition),
+	}
 }
 
 // observe reports on a server whose ID is known. It needs no image or flavor, and creates nothing.
@@ -68,7 +71,7 @@ func (p *pass) observe(ctx context.Context) *cause.Cause {
 
 // removeDuplicates never affects readiness. It returns the ID of the server that stays.
 func (p *pass) removeDuplicates(ctx context.Context, server *cloud.Server) string {
-	sawDuplicate := p.fleet.SawTwin(p.key) && p.creates.Floor > 0
+	sawDuplicate := p.fleet.SawDuplicate(p.key) && p.creates.Floor > 0
 	if !sawDuplicate && len(p.creates.Unconfirmed) == 0 {
 		return p.id
 	}

@@ -10,7 +10,7 @@ import (
 // Options tunes the controller.
 type Options struct {
 	WatchFilter string
-	// Concurrency is the number of reconciles at a time for each cloud.
+	// Concurrency is the number of reconciles at a time for each project.
 	Concurrency int
 	Fleet       fleet.Options
 	// RetryMaxDelay caps the back-off.

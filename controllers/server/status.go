@@ -34,7 +34,7 @@ func (p *pass) conclude(ctx context.Context, why *cause.Cause) (ctrl.Result, err
 		id := p.server.Status.InstanceID
 		p.server.Status = *p.stored.Status.DeepCopy()
 		p.server.Status.InstanceID = id
-		p.keepStockSafe()
+		keepStockSafe(p.server)
 		p.setConditions(why)
 		err = p.writeStatus(ctx)
 	}
@@ -47,6 +47,23 @@ func (p *pass) conclude(ctx context.Context, why *cause.Cause) (ctrl.Result, err
 	}
 	p.Events.Change(p.eventTarget(), p.deleting(), &p.memory.events, report.Problem(p.stored), why)
 	return p.schedule(why), nil
+}
+
+// reportSlow runs in the middle of a pass, so it stores conditions and nothing that the pass has half done. why may be nil.
+func (p *pass) reportSlow(ctx context.Context, why *cause.Cause) {
+	slow := p.server.DeepCopy()
+	slow.Status = *p.stored.Status.DeepCopy()
+	if why == nil || !report.SetSlow(slow, p.phase(), why) {
+		return
+	}
+	report.SetPaused(slow, report.NotPaused)
+	keepStockSafe(slow)
+	// If this write fails, so does the pass's own, which handles that.
+	if p.writer.UpdateStatus(ctx, slow) == nil {
+		report.LogChange(ctx, p.stored, slow, why, p.id)
+		p.Events.Change(p.eventTarget(), p.deleting(), &p.memory.events, report.Problem(p.stored), why)
+		p.server.ResourceVersion, p.stored.Status = slow.ResourceVersion, slow.Status
+	}
 }
 
 func (p *pass) schedule(why *cause.Cause) ctrl.Result {
@@ -122,8 +139,8 @@ func (p *pass) hasVerdict() bool {
 }
 
 // keepStockSafe gives status the two fields without which stock panics or provisions during a deletion.
-func (p *pass) keepStockSafe() {
-	status := &p.server.Status
+func keepStockSafe(server *infrav1alpha1.OpenStackServer) {
+	status := &server.Status
 	status.Resolved, status.Resources = cmp.Or(status.Resolved, &infrav1alpha1.ResolvedServerSpec{}), cmp.Or(status.Resources, &infrav1alpha1.ServerResources{})
 }
 

@@ -61,7 +61,7 @@ func (f *Flags) bindStock() {
 	set.StringVar(&f.own.WatchFilter, "watch-filter", "", "Reconcile only the objects whose cluster.x-k8s.io/watch-filter label has this value.")
 	set.StringVar(&f.caFile, "ca-certs", "", "PEM file with the CAs to trust for a cloud whose Secret has no cacert.")
 	set.DurationVar(&f.syncPeriod, "sync-period", 10*time.Minute, "How often every object is reconciled without a change.")
-	set.IntVar(&f.own.Concurrency, "openstackmachine-concurrency", f.own.Concurrency, "OpenStackMachines, and OpenStackServers, that talk to one cloud at a time.")
+	set.IntVar(&f.own.Concurrency, "openstackmachine-concurrency", f.own.Concurrency, "OpenStackMachines, and OpenStackServers, that talk to one project at a time.")
 	set.IntVar(&f.clusterConcurrency, "openstackcluster-concurrency", 10, "OpenStackClusters reconciled at a time.")
 	set.IntVar(&f.templateConcurrency, "openstackmachinetemplate-concurrency", 10, "OpenStackMachineTemplates reconciled at a time.")
 	set.Float32Var(&f.kubeQPS, "kube-api-qps", 100, "Requests a second to the Kubernetes API, for each kind.")
@@ -92,9 +92,10 @@ func (f *Flags) bindOwn() {
 
 	duration(&own.Fleet.Interval, "cloud-poll-interval", "How often a project's servers are listed at rest.")
 	duration(&own.Fleet.BusyInterval, "cloud-busy-poll-interval", "How often they are listed while one is built or deleted.")
-	duration(&own.Cloud.RequestTimeout, "cloud-request-timeout", "Time limit for one request to OpenStack.")
-	set.Float64Var(&own.Cloud.QPS, "cloud-qps", own.Cloud.QPS, "Requests a second to one region of a cloud. An answer of 429 lowers the rate for a while.")
-	set.IntVar(&own.Cloud.Concurrency, "cloud-concurrency", own.Cloud.Concurrency, "Requests in flight to one region of a cloud.")
+	duration(&own.Cloud.RequestTimeout, "cloud-request-timeout", "Time limit for one read from OpenStack, or one login.")
+	duration(&own.Cloud.SlowAfter, "cloud-slow-after", "How long a machine waits for an answer before it says that the cloud is slow.")
+	set.Float64Var(&own.Cloud.QPS, "cloud-qps", own.Cloud.QPS, "Requests a second to one region of a cloud. An answer of 429 lowers that project's rate for a while.")
+	set.IntVar(&own.Cloud.Concurrency, "cloud-concurrency", own.Cloud.Concurrency, "Requests in flight to one region of a cloud. One that has waited a second counts only for its own project.")
 	duration(&own.Cloud.LookupTTL, "lookup-cache-ttl", "How long machines share a look-up of an image, flavor, network or group.")
 	duration(&own.RetryMaxDelay, "retry-max-delay", "Longest pause before a machine that is held up tries again.")
 	duration(&own.Cloud.RejectionMaxDelay, "credentials-retry-max-delay", "Longest pause between logins with credentials that Keystone rejects.")
@@ -120,7 +121,13 @@ type timer struct {
 func (f *Flags) timers() []timer {
 	const retry, overdue = "--retry-max-delay", "--volume-overdue-after"
 	server, machine := &f.own.ServerTimers, &f.own.MachineTimers
+	const request, credentials = "--cloud-request-timeout", "--credentials-retry-max-delay"
+	cloud := &f.own.Cloud
 	return []timer{
+		{&cloud.WriteTimeout, "cloud-write-timeout", "twice " + request, "Time limit for one write to OpenStack. CAPO's own controllers get five times as long."},
+		{&cloud.ListTimeout, "cloud-list-timeout", request, "Time limit for one page of a list of a project's servers or volumes."},
+		{&cloud.LoginRetryDelay, "login-retry-delay", "a sixtieth of " + credentials, "Pause after a login that failed for an outage."},
+		{&cloud.ReloginDelay, "relogin-delay", "a tenth of " + credentials, "Pause between logins while a service refuses new tokens or is missing from the catalog."},
 		{&server.CreateRepeatAfter, "create-repeat-after", retry, "How long a server whose create got no answer is looked for before it is asked for again."},
 		{&server.DuplicateCheckInterval, "duplicate-check-interval", retry, "How often the result of such a create is looked for."},
 		{&server.SharedRetryInterval, "shared-retry-interval", "a third of " + retry, "How often one of many machines that wait for the same thing tries."},
@@ -148,6 +155,7 @@ func (f *Flags) validate() error {
 		{"cloud-poll-interval", own.Fleet.Interval > 0},
 		{"cloud-busy-poll-interval", own.Fleet.BusyInterval > 0},
 		{"cloud-request-timeout", own.Cloud.RequestTimeout > 0},
+		{"cloud-slow-after", own.Cloud.SlowAfter > 0},
 		{"cloud-qps", own.Cloud.QPS > 0},
 		{"cloud-concurrency", own.Cloud.Concurrency > 0},
 		{"retry-max-delay", own.RetryMaxDelay > 0},

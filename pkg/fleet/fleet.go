@@ -69,7 +69,7 @@ func (f *Fleet) Server(ctx context.Context, target Target) (*cloud.Server, error
 	}
 	before, failure, current := e.server, w.failure(e.member), e.known && !e.stale
 	// Lists are an economy: a build or deletion must finish without them, and a loss must show in the end.
-	urgent := e.stale || e.busy() || target.Deleting || target.Changing
+	urgent := e.stale || e.busy() || e.known && !active(before) || target.Deleting || target.Changing
 	overdue := time.Since(w.lastAsked(e)) >= pollsPerRecheck*f.options.Interval
 	f.mu.Unlock()
 	switch {
@@ -79,11 +79,13 @@ func (f *Fleet) Server(ctx context.Context, target Target) (*cloud.Server, error
 		return nil, failure
 	}
 	server, err := w.fetch(ctx, e)
-	if failure != nil && !urgent && (err != nil || before != nil && server != nil && !differs(before, server)) {
+	if failure != nil && !urgent && (err != nil || before != nil && active(server)) {
 		return nil, failure
 	}
 	return server, err
 }
+
+func active(server *cloud.Server) bool { return server != nil && server.Status == cloud.StateActive }
 
 // fetch asks about one server, with its machine's own credentials.
 func (w *watcher) fetch(ctx context.Context, e *entry) (*cloud.Server, error) {
@@ -138,6 +140,8 @@ func (f *Fleet) Refresh(key Key) {
 }
 
 // SawTwin is the former name of SawDuplicate.
+//
+// Deprecated: Use SawDuplicate.
 func (f *Fleet) SawTwin(key Key) bool { return f.SawDuplicate(key) }
 
 // SawDuplicate reports whether another server with the key's owner token has been listed since the last call.

@@ -140,16 +140,17 @@ func TestHangingCloudDelaysNoOther(t *testing.T) {
 		w.setSecret("other", w.cloudsYAML(func(auth *clientconfig.AuthInfo) { auth.AuthURL = simulator.AuthURL("http://" + otherHost) }))
 
 		// More machines than the controller has workers.
-		w.createFleet("stuck", 150, shape{secret: "other"})
+		w.createFleet("stuck", 250, shape{secret: "other"})
 		time.Sleep(time.Second)
 		if hanging.Hits() == 0 {
 			w.problemf("no request hangs")
 		}
 		w.createFleet("free", 5, shape{})
 		w.within(w.cloud.BuildTime+3*time.Second, w.expect("free", isReady))
-		w.within(2*time.Minute, w.expect("stuck", hasReason(api.CloudUnreachableReason)))
+		w.within(30*time.Second, w.expect("stuck", hasReason(api.CloudSlowReason)))
+		w.within(5*time.Minute, w.expect("stuck", hasReason(api.CloudUnreachableReason)))
 
 		hanging.Remove()
-		w.within(90*time.Second, w.expect("stuck", isReady))
+		w.within(150*time.Second, w.expect("stuck", isReady))
 	})
 }

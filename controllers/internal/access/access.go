@@ -52,8 +52,9 @@ type Connector struct {
 type Grant struct {
 	Connection *cloud.Connection
 	Cause      *cause.Cause
-	// Parked means that the cloud's lane is full. The object is woken when it is not.
+	// Parked means that the project's lane is full. The object is woken when it is not. Cause is set if a slow cloud fills it.
 	Parked bool
+	lane   pace.Lane
 	leave  func()
 }
 
@@ -73,12 +74,14 @@ func (c *Connector) Connect(ctx context.Context, request Request) (grant Grant) 
 			grant.Cause = cmp.Or(grant.Cause, why)
 			continue
 		}
-		if grant.leave == nil {
-			if grant.leave = c.Lanes.Enter(creds.Site(), request.Key, request.Urgent); grant.leave == nil {
-				return Grant{Parked: true}
-			}
+		if !c.enter(&grant, creds, request) {
+			return grant
 		}
 		connection, err := c.Pool.Connect(ctx, creds.OrRegion(request.Home.Region))
+		// Only the first login shows the project, and so the lane.
+		if !c.enter(&grant, creds, request) {
+			return grant
+		}
 		if home := request.Home; err == nil && home != (Home{}) && home != At(connection) {
 			err = cloud.WrongPlace(connection.ProjectID, connection.Region, home.Project, home.Region)
 		}
@@ -89,6 +92,27 @@ func (c *Connector) Connect(ctx context.Context, request Request) (grant Grant) 
 		grant.Cause = cmp.Or(grant.Cause, cause.Of(err))
 	}
 	return grant
+}
+
+// enter moves the grant to the credentials' lane, and reports false if it is parked instead.
+func (c *Connector) enter(grant *Grant, creds *cloud.Credentials, request Request) bool {
+	lane := pace.Lane{Cloud: creds.Site(), Tenant: c.Pool.Tenant(creds)}
+	if lane == grant.lane {
+		return true
+	}
+	grant.Release()
+	if grant.lane, grant.leave = lane, c.Lanes.Enter(lane, request.Key, request.Urgent); grant.leave == nil {
+		*grant = Grant{Parked: true, Cause: c.Lanes.Slow(lane)}
+	}
+	return !grant.Parked
+}
+
+// WhenSlow returns a context for the key's reconcile. Its slow requests are told to report, and to the objects parked behind it.
+func (c *Connector) WhenSlow(ctx context.Context, key client.ObjectKey, report func(context.Context, *cause.Cause)) context.Context {
+	return cloud.WhenSlow(ctx, func(why *cause.Cause) {
+		c.Lanes.MarkSlow(key, why)
+		report(ctx, why)
+	})
 }
 
 // Watch has a controller wake the objects whose credentials change.

@@ -26,7 +26,7 @@ type Config struct {
 
 	Identities *cloud.Identities
 	Pool       *cloud.Pool
-	// Concurrency is the number of reconciles at a time for each cloud.
+	// Concurrency is the number of reconciles at a time for each project.
 	Concurrency   int
 	RetryMaxDelay time.Duration
 }

@@ -117,7 +117,9 @@ func coarseReason(phase Phase, why *cause.Cause) string {
 		return infrav1.InstanceStateErrorReason
 	}
 	switch {
-	case why.Entry().Kind == cause.Progress:
+	case why.Reason == api.CloudSlowReason && phase == Removing:
+		return api.DeletingReason
+	case why.Entry().Kind == cause.Progress, why.Reason == api.CloudSlowReason:
 		return infrav1.InstanceNotReadyReason
 	case phase == Creating:
 		return infrav1.InstanceCreateFailedReason
