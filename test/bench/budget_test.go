@@ -76,7 +76,7 @@ func TestRequestBudgets(t *testing.T) {
 		t.Error("the machines did not all resume once there was room")
 	}
 
-	check("writes", 1.25*stockWrites)
+	check("writes", stockWrites)
 }
 
 // stockWrites is what stock v0.14.7 writes to Kubernetes at the least to create a machine.

@@ -83,6 +83,8 @@ func TestEveryAnswerTakesTwoMinutes(t *testing.T) {
 			}
 			w.within(time.Hour, w.expect("worker", func(m *infrav1.OpenStackMachine) bool { return isWell(m) && m.ResourceVersion == versions[m.Name] }))
 			w.tearDown(2 * time.Hour)
+			// tearDown would excuse a member or an address that a Warning names.
+			w.expectAtMost("resources left", len(w.resources()), 0)
 		})
 	}
 }
