@@ -52,7 +52,7 @@ func (p *pass) prepare(ctx context.Context) (userData []byte, why *cause.Cause) 
 		// A server that is restored ahead of its Cluster waits, since that may turn out to be paused.
 		return nil, cause.New(api.WaitingForClusterInfrastructureReason, "Cluster %q does not exist", p.clusterName())
 	}
-	resolver := resolve.Resolver{Cloud: p.cloud, ImageRef: func(ctx context.Context, name string) (string, *cause.Cause) {
+	resolver := resolve.Resolver{Cloud: p.cloud, StopAtOutage: true, ImageRef: func(ctx context.Context, name string) (string, *cause.Cause) {
 		return p.images.id(ctx, p.key, name)
 	}}
 	resolved, problems := resolver.Server(ctx, p.key.Name, p.clusterName(), &p.server.Spec)

@@ -35,6 +35,7 @@ type memo[T any] struct {
 
 type answer[T any] struct {
 	value   T
+	err     error
 	expires time.Time
 }
 
@@ -49,11 +50,13 @@ func (m *memo[T]) getFor(ctx context.Context, ttl time.Duration, key string, fet
 	known, found := m.answers[key]
 	m.mu.Unlock()
 	if found && time.Now().Before(known.expires) {
-		return known.value, nil
+		return known.value, known.err
 	}
 	return shared(ctx, &m.flights, key, func(ctx context.Context) (T, error) {
+		asked := time.Now()
 		value, err := fetch(ctx)
-		if err != nil {
+		// A failure that was long in coming is shared too, or each who has queued meanwhile would wait as long again.
+		if err != nil && time.Since(asked) < ttl {
 			return value, err
 		}
 		m.mu.Lock()
@@ -62,7 +65,7 @@ func (m *memo[T]) getFor(ctx context.Context, ttl time.Duration, key string, fet
 			m.answers = map[string]answer[T]{}
 		}
 		maps.DeleteFunc(m.answers, func(_ string, old answer[T]) bool { return !time.Now().Before(old.expires) })
-		m.answers[key] = answer[T]{value, time.Now().Add(ttl)}
-		return value, nil
+		m.answers[key] = answer[T]{value, err, time.Now().Add(ttl)}
+		return value, err
 	})
 }

@@ -21,6 +21,8 @@ type Resolver struct {
 	Cloud *cloud.Connection
 	// ImageRef returns the Glance ID of the ORC Image with this name.
 	ImageRef func(ctx context.Context, name string) (string, *cause.Cause)
+	// StopAtOutage ends Server early if Glance or Nova cannot be asked: each further look-up might take minutes to fail.
+	StopAtOutage bool
 }
 
 // Server resolves a whole spec, and lists every problem. The result is complete only if there is none.
@@ -30,7 +32,13 @@ func (r Resolver) Server(ctx context.Context, name, clusterName string, spec *in
 		return resolved, problems
 	}
 	image, imageProblem := r.Image(ctx, spec.Image)
+	if r.StopAtOutage && imageProblem.Blind() {
+		return resolved, []*cause.Cause{imageProblem}
+	}
 	flavor, flavorProblem := r.Flavor(ctx, spec)
+	if r.StopAtOutage && flavorProblem.Blind() {
+		return resolved, []*cause.Cause{cause.Worst(imageProblem, flavorProblem)}
+	}
 	groupID, groupProblem := r.ServerGroup(ctx, spec.ServerGroup)
 	ports, portProblems := r.Ports(ctx, name, clusterName, spec)
 	resolved.ImageID, resolved.FlavorID, resolved.ServerGroupID, resolved.Ports = image.ID, flavor.ID, groupID, ports

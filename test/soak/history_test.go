@@ -23,8 +23,8 @@ var (
 )
 
 const (
-	// historyLimit allows for the back-off of rejected credentials, the late-create window and a few retries.
-	historyLimit = 10 * time.Minute
+	// historyLimit allows for a write that hangs, the back-off of rejected credentials, the late-create window and a few retries.
+	historyLimit = 14 * time.Minute
 	// A seed fixes what the test does, but not the controllers' jitter or the order of their goroutines.
 	// So a history is played this often before it counts as passing while it is shrunk.
 	shrinkTries = 3

@@ -11,6 +11,7 @@ import (
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/test/faults"
+	"github.com/capo-candor/candor/test/tenant"
 )
 
 const serverList = "/servers/detail$"
@@ -194,4 +195,25 @@ func TestCrowdedProjectWithCostlyLists(t *testing.T) {
 			w.within(cloud.BuildTime+40*time.Second, w.expect("", isWell))
 		})
 	}
+}
+
+func TestWaitingForQuotaSurvivesARestartAndASlowCloud(t *testing.T) {
+	t.Parallel()
+	mustPlay(t, setup{noIngress, briskCloud}, func(w *world) {
+		w.must(w.project.SetQuota(w.ctx, tenant.Instances, 0))
+		w.createFleet("node", 500, shape{})
+		w.within(2*time.Minute, w.expect("", hasReason(api.QuotaExceededReason)))
+
+		w.restart(time.Second)
+		start := time.Now()
+		time.Sleep(time.Minute + time.Second)
+		requests := w.injector.Requests().Since(start)
+		w.expectAtMost("requests", len(requests), 100)
+		w.expectAtMost("ports written", len(requests.Writes().Where(faults.Network, "", "")), 0)
+
+		w.injector.SetLatency(45 * time.Second)
+		w.within(10*time.Minute, w.expect("", func(m *infrav1.OpenStackMachine) bool {
+			return hasReason(api.QuotaExceededReason)(m) && conditions.IsTrue(m, api.CloudReachableCondition)
+		}))
+	})
 }

@@ -115,11 +115,13 @@ func TestAnInterfaceThatLeadsNowhere(t *testing.T) {
 		w.createFleet("lost", 30, shape{secret: "internal"})
 		for round := range 12 {
 			time.Sleep(time.Minute)
+			if round >= 2 {
+				w.within(0, w.expect("lost", hasReason(api.CloudUnreachableReason)))
+			}
 			prefix := fmt.Sprintf("round%d-", round)
 			w.createFleet(prefix, 3, shape{})
 			w.within(w.cloud.BuildTime+3*time.Second, w.expect("round", isWell))
 		}
-		w.within(0, w.expect("lost", hasReason(api.CloudUnreachableReason)))
 	})
 }
 

@@ -43,15 +43,24 @@ var cloudWays = []cloudWay{
 	{"404 from a gateway", false, always(faults.GatewayError(http.StatusNotFound))},
 	{"429", true, always(faults.GatewayError(http.StatusTooManyRequests).WithHeader("Retry-After", "7"))},
 	{"500", false, always(faults.Answer(http.StatusInternalServerError, `{"computeFault": {"code": 500, "message": "Unexpected API Error."}}`))},
-	{"never answered", false, always(faults.Hang())},
+	{"never answered", false, func(w *world, _ faults.Rule) faults.Action { return w.hanging() }},
 	{"answer lost", true, always(faults.LoseAnswer(faults.GatewayError(http.StatusGatewayTimeout)))},
-	{"lands and is never answered", true, always(faults.LoseAnswer(faults.Hang()))},
+	{"lands and is never answered", true, func(w *world, _ faults.Rule) faults.Action { return faults.LoseAnswer(w.hanging()) }},
 	{"lands just before its repetition", true, func(w *world, same faults.Rule) faults.Action { return w.landAround(same, faults.Before) }},
 	{"lands just after its repetition", true, func(w *world, same faults.Rule) faults.Action { return w.landAround(same, faults.After) }},
 	{"lands very late", true, func(w *world, _ faults.Rule) faults.Action { return w.landAfter(veryLate, faults.Break()) }},
 	{"restart before", false, func(w *world, _ faults.Rule) faults.Action { return w.dying() }},
 	{"restart after", true, func(w *world, _ faults.Rule) faults.Action { return faults.LoseAnswer(w.dying()) }},
 	{"restart and lands late", true, func(w *world, _ faults.Rule) faults.Action { return w.landAfter(20*time.Second, w.dying()) }},
+}
+
+// hanging never answers. The controllers' time to converge counts from the request's time limit.
+func (w *world) hanging() faults.Action {
+	return func(ctx context.Context, forward faults.Forward) (*http.Response, error) {
+		limit, _ := ctx.Deadline()
+		w.after(time.Until(limit), func() {})
+		return faults.Hang()(ctx, forward)
+	}
 }
 
 // dying kills the manager in place of an answer.
