@@ -27,7 +27,7 @@ const (
 
 // StockFlags lets one manager, stock's or Candor's, serve many scenarios at once.
 func StockFlags() []string {
-	return []string{"--kube-api-qps=500", "--kube-api-burst=1000", "--scope-cache-max-size=100"}
+	return []string{"--kube-api-qps=500", "--kube-api-burst=1000", "--scope-cache-max-size=100", TraceFlag}
 }
 
 // CandorFlags adds short intervals to StockFlags. The deadlines after which something is overdue keep their

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
 	conditions "sigs.k8s.io/cluster-api/util/deprecated/v1beta1/conditions"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 const (
@@ -35,13 +36,45 @@ func (s *Scenario) Eventually(what string, check func() error) {
 	}
 }
 
-// Consistently ends the test if check fails within the next few of the manager's polls and retries.
-func (s *Scenario) Consistently(what string, check func() error) {
+// Consistently ends the test if check fails within the next few of the manager's polls and retries, or if the manager
+// does not reconcile each of the objects in both halves of that time. Without objects, it takes all of the scenario's
+// OpenStackMachines and OpenStackServers. It queues them with a label, which it adds and then removes.
+func (s *Scenario) Consistently(what string, check func() error, objects ...client.Object) {
 	s.T.Helper()
-	for end := time.Now().Add(observation); time.Now().Before(end); time.Sleep(pollInterval) {
-		if err := check(); err != nil {
-			s.T.Fatalf("expected that %s: %v", what, err)
-		}
+	if len(objects) == 0 {
+		objects = s.machinesAndServers()
+	}
+	for _, patch := range []string{addWakeLabel, removeWakeLabel} {
+		reconciled := s.wake(objects, patch)
+		s.holdsFor(observation/2, what, check)
+		s.Eventually("a reconcile shows whether "+what, func() error {
+			s.T.Helper()
+			// In this order, the last check follows the reconciles.
+			err := reconciled()
+			s.holds(what, check)
+			return err
+		})
+	}
+}
+
+// ConsistentlyWithoutReconciles only lets the time pass. It is for a manager that cannot or must not reconcile, such
+// as one that is cut off from the API server or waits for the lease.
+func (s *Scenario) ConsistentlyWithoutReconciles(what string, check func() error) {
+	s.T.Helper()
+	s.holdsFor(observation, what, check)
+}
+
+func (s *Scenario) holdsFor(span time.Duration, what string, check func() error) {
+	s.T.Helper()
+	for end := time.Now().Add(span); time.Now().Before(end); time.Sleep(pollInterval) {
+		s.holds(what, check)
+	}
+}
+
+func (s *Scenario) holds(what string, check func() error) {
+	s.T.Helper()
+	if err := check(); err != nil {
+		s.T.Fatalf("expected that %s: %v", what, err)
 	}
 }
 

@@ -103,13 +103,13 @@ func (s *Scenario) evidence() invariants.Evidence {
 	return e
 }
 
-// ManagerLog returns all that the provider has logged on this bed, for every scenario.
+// ManagerLog returns all that the provider has logged on this bed, for every scenario, less what TraceFlag adds.
 func (s *Scenario) ManagerLog() string {
 	content, err := os.ReadFile(s.Env.Bed.Provider.LogPath())
 	if !errors.Is(err, os.ErrNotExist) {
 		s.Must(err)
 	}
-	return string(content)
+	return strings.Join(slices.DeleteFunc(slices.Collect(strings.Lines(string(content))), onlyTraced), "")
 }
 
 // list returns the namespace's objects of a kind, which need not be installed.

@@ -14,6 +14,7 @@ import (
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	conditions "sigs.k8s.io/cluster-api/util/deprecated/v1beta1/conditions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/api"
@@ -119,18 +120,29 @@ func (m *Machine) IsReady() error {
 	return nil
 }
 
-// StaysReady watches a ready machine for a while. It also sees a lapse between two looks.
+// StaysReady watches a ready machine while both of its objects are reconciled. It also sees a lapse between two looks.
 func (m *Machine) StaysReady() *Machine {
 	m.s.T.Helper()
 	since := m.OpenStackMachine().ResourceVersion
-	m.s.Consistently(m.Name+" stays ready", m.IsReady)
+	m.s.Consistently(m.Name+" stays ready", m.IsReady, m.infra(), m.server())
+	return m.readySince(func(machine *infrav1.OpenStackMachine) bool { return machine.ResourceVersion == since })
+}
+
+// NeverLapsed waits until the machine is ready, and ends the test if it has been anything else since it first was.
+func (m *Machine) NeverLapsed() *Machine {
+	m.s.T.Helper()
+	return m.Ready().NeverFailed().readySince(func(machine *infrav1.OpenStackMachine) bool {
+		return conditions.IsTrue(machine, api.ReadyCondition)
+	})
+}
+
+func (m *Machine) readySince(first func(*infrav1.OpenStackMachine) bool) *Machine {
+	m.s.T.Helper()
 	started := false
 	for _, version := range m.s.History().Machines.Named(m.Name) {
-		started = started || version.Object.ResourceVersion == since
-		for _, c := range version.Object.Status.Conditions {
-			if started && c.Type == api.ReadyCondition && c.Status != corev1.ConditionTrue {
-				m.s.T.Fatalf("%s had %s for a moment", m.Name, show(c))
-			}
+		started = started || first(version.Object)
+		if c := conditions.Get(version.Object, api.ReadyCondition); started && c != nil && c.Status != corev1.ConditionTrue {
+			m.s.T.Fatalf("%s had %s for a moment", m.Name, show(*c))
 		}
 	}
 	return m

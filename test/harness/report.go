@@ -47,7 +47,7 @@ func (s *Scenario) Report() string {
 	log, _ := os.ReadFile(provider.LogPath()) // A provider that never ran has no log.
 	var logged []string
 	for line := range strings.Lines(string(log)) {
-		if strings.Contains(line, s.Namespace) {
+		if strings.Contains(line, s.Namespace) && !onlyTraced(line) {
 			logged = append(logged, boilerplate.ReplaceAllString(line, ""))
 		}
 	}

@@ -111,7 +111,8 @@ func (pl *plane) runDeployment(p provider) {
 	token, err := pl.ServiceAccountToken(ctx, providerNamespace, pod.ServiceAccountName)
 	check(t, err)
 	check(t, pl.RouteWebhooks(ctx))
-	check(t, pl.Provider.Start(ctx, bed.Launch{Binary: p.binary, Args: slices.Concat(container.Args, p.args), Token: token}))
+	args := slices.Concat(container.Args, p.args, []string{harness.TraceFlag})
+	check(t, pl.Provider.Start(ctx, bed.Launch{Binary: p.binary, Args: args, Token: token}))
 }
 
 // stopProvider ends the provider's pod, and returns a time after its last request.

@@ -95,7 +95,7 @@ func kubernetesAPIIsLostDuringABuild(s *harness.Scenario) {
 	ahead := s.Machine("ahead", harness.RootVolume(1))
 	awaitHits(s, server, 1)
 
-	s.Consistently("the manager waits for the API", manager.Crashed)
+	s.ConsistentlyWithoutReconciles("the manager waits for the API", manager.Crashed)
 	harness.Equal(s, "the ID that was recorded meanwhile", ahead.OpenStackServer().Status.InstanceID, nil)
 	manager.RestoreAPI()
 

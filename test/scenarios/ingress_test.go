@@ -127,10 +127,9 @@ func TestBastion(t *testing.T) {
 
 	// The cluster controller replaces a bastion whose OpenStackServer differs from what it wrote.
 	cluster := s.OpenStackCluster()
-	s.Patch(cluster, func() { cluster.Labels["candor.test/woken"] = "true" })
 	s.Consistently("the bastion is not replaced", func() error {
 		return harness.Differs(len(s.Proxy.Requests().Where(faults.Compute, http.MethodDelete, "/servers/")), 0)
-	})
+	}, cluster, s.Existing(harness.BastionName).OpenStackServer())
 
 	s.Patch(cluster, func() { cluster.Spec.Bastion.Enabled = ptr.To(false) })
 	s.Eventually("nothing of the bastion is left", func() error { return harness.Differs(s.Inventory().Leftovers(), nil) })

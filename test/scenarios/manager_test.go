@@ -166,7 +166,7 @@ func TestStocksLease(t *testing.T) {
 	quiet := noWrites(s)
 
 	m := s.Machine("worker")
-	s.Consistently("the cloud is left alone", quiet)
+	s.ConsistentlyWithoutReconciles("the cloud is left alone", quiet)
 
 	s.Patch(lease, func() { lease.Spec.HolderIdentity = ptr.To("") })
 	m.Ready()

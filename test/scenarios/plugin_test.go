@@ -64,7 +64,7 @@ func TestFiveNodeGroupsWhileTheAPIServerIsAway(t *testing.T) {
 	idle := s.Deployment("idle", 0)
 	s.Eventually("the first server is asked for", func() error { return harness.Differs(len(serverCreates(s)) > 0, true) })
 	s.Env.Bed.CutAPI()
-	s.Consistently("the manager outlasts the API server", s.Env.Bed.Provider.Crashed)
+	s.ConsistentlyWithoutReconciles("the manager outlasts the API server", s.Env.Bed.Provider.Crashed)
 	s.Env.Bed.RestoreAPI()
 
 	for _, name := range []string{"a", "b", "c"} {
