@@ -106,6 +106,20 @@ func waitingMachinesRecover(r *run) {
 	harness.Equal(r.Scenario, "deletions", r.Proxy.Requests().Where("", http.MethodDelete, "").String(), "")
 }
 
+// Without a volume, only the port keeps Nova from building a second server, which tempts a new manager to replace it.
+func waitingMachineKeepsItsPort(r *run) {
+	r.Must(r.Project.SetQuota(r.Ctx, tenant.Instances, 0))
+	m := r.Machine("over-quota").Says(api.QuotaExceededReason)
+	port := harness.Only(r.Scenario, "ports", r.Inventory().Ports).ID
+
+	r.upgrade()
+
+	r.Must(r.Project.SetQuota(r.Ctx, tenant.Instances, tenant.Unlimited))
+	m.NeverLapsed()
+	r.holds(tenant.ServerKind, tenant.PortKind)
+	harness.Equal(r.Scenario, "the machine's port", r.Inventory().Ports[0].ID, port)
+}
+
 func lockedServerIsDeleted(r *run) {
 	m := r.Machine("locked", harness.RootVolume(1), withDataVolume, withTrunk).Ready()
 	id := m.InstanceID()

@@ -72,6 +72,7 @@ func TestUpgrade(t *testing.T) {
 	stories := append([]story{
 		{"Ready", readyMachinesAreLeftAlone, []harness.Option{harness.Routed(), harness.LoadBalancer()}},
 		{"Waiting", waitingMachinesRecover, nil},
+		{"WaitingWithoutVolumes", waitingMachineKeepsItsPort, nil},
 		{"Locked", lockedServerIsDeleted, nil},
 		{"Subport", subportIsDeletedAfterItsTrunk, nil},
 		{"DeletedWhileUnconfirmed", deletionAwaitsALateCreate, nil},
