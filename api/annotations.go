@@ -2,8 +2,8 @@ package api
 
 const annotationPrefix = "capo-candor.github.io/"
 
-// AbandonAnnotation, set to "true" by an operator on an OpenStackMachine or
-// OpenStackServer, lets its deletion finish and leaves the rest in the cloud.
+// AbandonAnnotation, set to "true" by an operator on an OpenStackMachine, OpenStackServer,
+// OpenStackCluster or OpenStackFloatingIPPool, lets its deletion finish and leaves the rest in the cloud.
 const AbandonAnnotation = annotationPrefix + "abandon"
 
 // Annotations that Candor keeps on an OpenStackServer. Unlike status, they
@@ -19,7 +19,7 @@ const (
 	// RegionAnnotation is the region that holds the object's resources.
 	RegionAnnotation = annotationPrefix + "region"
 	// CreatesAnnotation records, as JSON, the attempts to create something and which of them are unconfirmed.
-	// A control plane's OpenStackMachine has one for its load balancer members.
+	// A control plane's OpenStackMachine has one for its load balancer members. OpenStackClusters and pools have one, and a token.
 	CreatesAnnotation = annotationPrefix + "creates"
 	// DeletionAnnotation records, as JSON, what a deletion has asked of the cloud, and when.
 	DeletionAnnotation = annotationPrefix + "deletion"

@@ -27,5 +27,12 @@ const (
 	ClusterPausedCondition clusterv1beta1.ConditionType = "ClusterPaused"
 )
 
+// ResourcesReadyCondition, on OpenStackClusters and OpenStackFloatingIPPools, carries the specific cause.
+// Their other conditions keep stock CAPO's reasons.
+const ResourcesReadyCondition clusterv1beta1.ConditionType = "ResourcesReady"
+
+// GuestBootstrappedCondition, on an OpenStackMachine whose Node is late, tells what is known of the guest's boot. It never changes Ready.
+const GuestBootstrappedCondition clusterv1beta1.ConditionType = "GuestBootstrapped"
+
 // MaxMessageBytes is the longest message that a condition or Event carries.
 const MaxMessageBytes = 1024

@@ -95,6 +95,16 @@ const (
 	VolumeDeleteFailedReason   = "VolumeDeleteFailed"
 )
 
+// Reasons that only a cluster's infrastructure, or a floating IP pool, has.
+const (
+	RouterNotFoundReason              = "RouterNotFound"
+	ControlPlaneEndpointMissingReason = "ControlPlaneEndpointMissing"
+	LoadBalancerErrorReason           = "LoadBalancerError"
+	LoadBalancerOverdueReason         = "LoadBalancerOverdue"
+	InfrastructureFailedReason        = "InfrastructureFailed"
+	DeletionBlockedReason             = "DeletionBlocked"
+)
+
 // NotPausedReason is the reason of a Paused condition that is False.
 const NotPausedReason = "NotPaused"
 
@@ -102,6 +112,8 @@ const NotPausedReason = "NotPaused"
 const (
 	// RecoveredEvent says that a cause reported earlier is gone.
 	RecoveredEvent = "Recovered"
+	// InfrastructureReadyEvent takes the place of an OpenStackCluster's last cause.
+	InfrastructureReadyEvent = "InfrastructureReady"
 	// LeftBehindEvent names what a deletion leaves in the cloud.
 	LeftBehindEvent = "LeftBehind"
 	// DuplicateRemovedEvent names a resource that a create with a lost answer made twice.

@@ -6,15 +6,17 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/client-go/tools/record"
 	ctrl "sigs.k8s.io/controller-runtime"
 
+	"github.com/capo-candor/candor/controllers/internal/infra"
 	"github.com/capo-candor/candor/controllers/machine"
 	"github.com/capo-candor/candor/controllers/server"
 	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/fleet"
 )
 
-// Options tunes the machine and server controllers. Each field has a flag, where it is explained.
+// Options tunes the controllers. Each field has a flag, where it is explained.
 type Options struct {
 	WatchFilter string
 	Concurrency int
@@ -27,6 +29,9 @@ type Options struct {
 	CleanupGrace, LateCreateWindow                            time.Duration
 	ServerTimers                                              server.Timers
 	MachineTimers                                             machine.Timers
+
+	ClusterConcurrency       int
+	LoadBalancerOverdueAfter time.Duration
 }
 
 // DefaultOptions are the manager's defaults.
@@ -37,6 +42,7 @@ func DefaultOptions() Options {
 		RetryMaxDelay:     30 * time.Second,
 		BuildOverdueAfter: 15 * time.Minute, VolumeOverdueAfter: 5 * time.Minute, MemberOverdueAfter: 5 * time.Minute,
 		CleanupGrace: 2 * time.Minute, LateCreateWindow: 2 * time.Minute,
+		ClusterConcurrency: 10, LoadBalancerOverdueAfter: 10 * time.Minute,
 	}
 }
 
@@ -65,4 +71,17 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Shared, error) {
 		return Shared{}, fmt.Errorf("setting up the OpenStackMachine controller: %w", err)
 	}
 	return Shared{Scopes: cloud.ScopeFactory{Identities: identities, Pool: pool}, Fleet: watchers}, nil
+}
+
+// SetupInfrastructure adds the controllers of OpenStackClusters and floating IP pools, which wrap upstream's.
+func SetupInfrastructure(ctx context.Context, mgr ctrl.Manager, shared Shared, o Options) error {
+	return infra.Setup(ctx, mgr, shared.Scopes, infra.Options{
+		WatchFilter: o.WatchFilter, Concurrency: max(o.ClusterConcurrency, 1), RetryMaxDelay: o.RetryMaxDelay, PollInterval: o.Fleet.BusyInterval,
+		LateCreateWindow: o.LateCreateWindow, BalancerOverdueAfter: o.LoadBalancerOverdueAfter,
+	})
+}
+
+// UpstreamRecorder returns the recorder for upstream's Events, without those that Candor emits in cleaner words.
+func UpstreamRecorder(recorder record.EventRecorder) record.EventRecorder {
+	return infra.Recorder{EventRecorder: recorder}
 }

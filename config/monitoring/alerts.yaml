@@ -38,6 +38,21 @@ spec:
           annotations:
             summary: "{{ $value }} running machines cannot be observed: {{ $labels.reason }}."
             description: A stopped or deleted server would go unnoticed. Run kubectl candor why -A
+        - alert: CandorClusterBlocked
+          expr: max by (cluster_namespace, cluster_name, reason) (candor_cluster_infrastructure{state=~"blocked|failed"}) > 0
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: The infrastructure of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} is held up by {{ $labels.reason }}.
+            description: Run kubectl candor why -n {{ $labels.cluster_namespace }} {{ $labels.cluster_name }}
+        - alert: CandorClusterWaitingTooLong
+          expr: max by (cluster_namespace, cluster_name, reason) (candor_cluster_infrastructure_reason_age_seconds{state="pending", reason!="Paused"}) > 1800
+          labels:
+            severity: warning
+          annotations:
+            summary: The infrastructure of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} has been at {{ $labels.reason }} for over 30 minutes.
+            description: Run kubectl candor why -n {{ $labels.cluster_namespace }} {{ $labels.cluster_name }}
         - alert: CandorWatcherStalled
           expr: >-
             max by (project, region) (time() - candor_watcher_last_success_timestamp_seconds) > 600

@@ -35,7 +35,7 @@ type Options struct {
 	RetryMaxDelay, PollInterval time.Duration
 	// MemberOverdueAfter is how long a load balancer member may be pending.
 	MemberOverdueAfter time.Duration
-	// CleanupGrace is how long a member or floating IP that will not go may delay a deletion.
+	// CleanupGrace is how long a member that will not go may delay a deletion.
 	CleanupGrace time.Duration
 	// LateCreateWindow is how long a create whose answer was lost may still land.
 	LateCreateWindow time.Duration

@@ -15,7 +15,7 @@ import (
 	"github.com/capo-candor/candor/pkg/cause"
 )
 
-// remove takes a control plane out of the API endpoint, then deletes the OpenStackServer and
+// remove takes a control plane out of the load balancer, then deletes the OpenStackServer and
 // waits for it. It works without the Machine, the Cluster and the OpenStackCluster.
 func (p *pass) remove(ctx context.Context, orphaned bool) (gone bool, own *cause.Cause) {
 	if p.server == nil && !orphaned {
@@ -78,15 +78,10 @@ func reportsOnDeletion(object report.Object) bool {
 // removeIngress gives up after the grace period: a broken load balancer must not keep a server alive.
 func (p *pass) removeIngress(ctx context.Context) *cause.Cause {
 	cluster := p.openStackCluster
-	if p.ingressRemoved() || !p.controlPlane() || cluster == nil || !usesLoadBalancer(cluster) && !p.endsFloatingIP() {
+	if p.ingressRemoved() || !p.controlPlane() || cluster == nil || !usesLoadBalancer(cluster) {
 		return nil
 	}
-	why := p.withCloud(ctx, func(in ingress) *cause.Cause {
-		if usesLoadBalancer(cluster) {
-			return in.removeMembers(ctx)
-		}
-		return in.removeFloatingIP(ctx)
-	})
+	why := p.withCloud(ctx, func(in ingress) *cause.Cause { return in.removeMembers(ctx) })
 	left := p.options.CleanupGrace - p.Clock.Since(p.machine.DeletionTimestamp.Time)
 	if why != nil && (p.Interrupted() || left > 0 && !kube.Abandoned(p.machine)) {
 		report.Set(p.machine, api.APIServerIngressReadyCondition, why)
@@ -122,16 +117,13 @@ func (p *pass) leaveIngress(ctx context.Context, why *cause.Cause) {
 	p.Events.Warn(ctx, p.machine, api.LeftBehindEvent, "Left in OpenStack, if it exists: %s. %s", p.ingressNames(), why.EventText())
 }
 
-// ingressRemoved reports whether a deletion is past the member and the floating IP.
+// ingressRemoved reports whether a deletion is past the members.
 func (p *pass) ingressRemoved() bool {
 	stored := report.CauseIn(p.machine, api.APIServerIngressReadyCondition)
 	return stored != nil && stored.Reason == api.DeletingReason
 }
 
 func (p *pass) ingressNames() string {
-	if !usesLoadBalancer(p.openStackCluster) {
-		return "floating IP " + p.endpointAddress()
-	}
 	var members []string
 	for _, pool := range p.pools() {
 		members = append(members, "load balancer member "+pool.memberName)

@@ -81,28 +81,3 @@ func (in ingress) createFloatingIP(ctx context.Context, address string) (*cloud.
 	}
 	return ip, err
 }
-
-// endsFloatingIP reports whether the API floating IP goes with this machine. It outlives any one
-// control plane, and nothing else deletes it with the cluster. One that the user supplied always stays.
-func (p *pass) endsFloatingIP() bool {
-	cluster := p.openStackCluster
-	clusterEnds := p.cluster == nil || !p.cluster.DeletionTimestamp.IsZero() || !cluster.DeletionTimestamp.IsZero()
-	return clusterEnds && usesFloatingIP(cluster) && cluster.Spec.APIServerFloatingIP == nil && p.endpointAddress() != ""
-}
-
-func (in ingress) removeFloatingIP(ctx context.Context) *cause.Cause {
-	ip, err := in.cloud.FloatingIP(ctx, in.endpointAddress())
-	if ip == nil || ip.Description != names.GetDescription(in.resourceName()) {
-		return cause.Of(err)
-	}
-	switch err := in.cloud.DeleteFloatingIP(ctx, ip); {
-	case cause.HasStatus(err, 403):
-		// Policy will not change in two minutes. Deleting the port detaches the address.
-		in.Events.Warn(ctx, in.machine, api.LeftBehindEvent, "Left in OpenStack, detached: floating IP %s (%s). Neutron refused to delete it: %s", ip.Address, ip.ID, cause.Words(err))
-	case err != nil:
-		return cause.Of(err)
-	default:
-		record.Eventf(in.machine, "SuccessfulDeleteFloatingIP", "Deleted floating IP %s", ip.Address)
-	}
-	return nil
-}

@@ -134,7 +134,7 @@ func (in ingress) createMember(ctx context.Context, p pool, address string) *cau
 	}
 	err = in.cloud.CreateMember(ctx, p.id, in.newMember(p, address))
 	in.creates.Answered(p.target(), in.Clock.Now(), err)
-	return cause.Worst(in.storeCreates(ctx), in.changed(ctx, err, octaviaCreating))
+	return cause.Worst(in.storeCreates(ctx), in.changed(ctx, p, err, octaviaCreating))
 }
 
 func (in ingress) newMember(p pool, address string) pools.CreateMemberOpts {
@@ -152,11 +152,11 @@ func (in ingress) deleteMember(ctx context.Context, p pool, member cloud.Member)
 	if member.Status == octaviaDeleting {
 		return in.waitForOctavia("its member is in state " + octaviaDeleting)
 	}
-	return in.changed(ctx, in.cloud.DeleteMember(ctx, p.id, member.ID), octaviaDeleting)
+	return in.changed(ctx, p, in.cloud.DeleteMember(ctx, p.id, member.ID), octaviaDeleting)
 }
 
-// changed judges the answer to a change of members. "Immutable" means that the load balancer is either busy or broken.
-func (in ingress) changed(ctx context.Context, err error, pending string) *cause.Cause {
+// changed judges the answer to a change of members. "Immutable" means that the load balancer or the pool is either busy or broken.
+func (in ingress) changed(ctx context.Context, p pool, err error, pending string) *cause.Cause {
 	if err == nil {
 		return in.waitForOctavia("its member is in state " + pending)
 	}
@@ -168,6 +168,9 @@ func (in ingress) changed(ctx context.Context, err error, pending string) *cause
 			return cause.New(api.LoadBalancerMemberErrorReason, "The load balancer is in state ERROR, and Octavia refuses changes to it: %s", cause.Words(err)).
 				WithDetail("load balancer %s", balancer.ID)
 		}
+	}
+	if found, _ := in.cloud.Resource(ctx, cloud.PoolKind, p.id); found != nil && found.Status == octaviaError {
+		return cause.New(api.LoadBalancerMemberErrorReason, "The load balancer's pool for port %d is in state ERROR, and Octavia refuses changes to it", p.port).WithDetail("pool %s", p.id)
 	}
 	return in.waitForOctavia("the load balancer is busy with another change")
 }

@@ -61,6 +61,13 @@ func (p *pass) poolAddress(ctx context.Context) (string, *cause.Cause) {
 	if ready := meta.FindStatusCondition(claim.Status.Conditions, clusterv1.ReadyCondition); ready != nil && ready.Message != "" {
 		words = cause.Clean(ready.Message)
 	}
+	switch trouble := p.poolTrouble(ctx); {
+	case trouble == nil:
+	case trouble.Entry().Kind == cause.Progress:
+		words = trouble.Text()
+	default:
+		return "", cause.New(api.FloatingIPErrorReason, "%s %q can give no address: %s", pool.Kind, pool.Name, trouble.Text())
+	}
 	left := p.options.AddressOverdueAfter - p.Clock.Since(cmp.Or(claim.CreationTimestamp.Time, p.Clock.Now()))
 	switch {
 	case claim.Status.AddressRef.Name != "":
@@ -70,6 +77,16 @@ func (p *pass) poolAddress(ctx context.Context) (string, *cause.Cause) {
 		return "", cause.New(api.FloatingIPErrorReason, "The floating IP from %s %q is overdue after %s: %s", pool.Kind, pool.Name, p.options.AddressOverdueAfter, words)
 	}
 	return "", cause.New(api.WaitingForIPAMProviderReason, "Waiting for a floating IP from %s %q: %s", pool.Kind, pool.Name, words).RetryIn(left)
+}
+
+// poolTrouble returns what holds up a pool of CAPO's, or nil.
+func (p *pass) poolTrouble(ctx context.Context) *cause.Cause {
+	ref := p.server.Spec.FloatingIPPoolRef
+	pool, _ := kube.Find[infrav1alpha1.OpenStackFloatingIPPool](ctx, p.Client, p.key.Namespace, ref.Name) // Without it, the wait only has fewer words.
+	if pool == nil || ref.Kind != "OpenStackFloatingIPPool" || !pool.DeletionTimestamp.IsZero() {
+		return nil
+	}
+	return report.CauseIn(pool, api.ResourcesReadyCondition)
 }
 
 func (p *pass) newClaim() *ipamv1.IPAddressClaim {

@@ -52,7 +52,7 @@ func (p *pass) remove(ctx context.Context) *cause.Cause {
 		return cmp.Or(why, report.Deleting())
 	case len(plan.left) > 0:
 		failure := f.storedOr(&cause.Cause{}, api.VolumeDeleteFailedReason, api.PortDeleteFailedReason)
-		p.Events.Warn(ctx, p.eventTarget(), api.LeftBehindEvent, "Left in OpenStack: %s. %s", strings.Join(plan.left, "; "), strings.TrimSuffix(failure.Message, failure.Entry().Next))
+		p.Events.Warn(ctx, p.eventTarget(), api.LeftBehindEvent, "Left in OpenStack: %s. %s", strings.Join(plan.left, "; "), failure.Text())
 	}
 	return nil
 }

@@ -8,11 +8,13 @@ import (
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ipamv1 "sigs.k8s.io/cluster-api/api/ipam/v1beta2"
+	conditions "sigs.k8s.io/cluster-api/util/deprecated/v1beta1/conditions"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/base"
 	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/controllers/internal/pace"
@@ -45,6 +47,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, identities *cloud.Identities, 
 		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(r.serversOfCluster), kube.On(kube.PauseChanged)).
 		Watches(&infrav1.OpenStackCluster{}, handler.EnqueueRequestsFromMapFunc(r.serversOfCluster), kube.On(identityChanged)).
 		Watches(&ipamv1.IPAddressClaim{}, handler.EnqueueRequestForOwner(mgr.GetScheme(), mgr.GetRESTMapper(), &infrav1alpha1.OpenStackServer{}), kube.On(kube.NewVersion)).
+		Watches(&infrav1alpha1.OpenStackFloatingIPPool{}, handler.EnqueueRequestsFromMapFunc(r.serversAwaiting), kube.On(poolCauseChanged)).
 		Build(r)
 	r.images = &orcImages{manager: mgr, controller: built, dependents: &r.Connector.Dependents}
 	return r.fleet, err
@@ -61,4 +64,21 @@ func identityChanged(before, after *infrav1.OpenStackCluster) bool {
 
 func (r *reconciler) serversOfCluster(ctx context.Context, changed client.Object) []reconcile.Request {
 	return kube.RequestsInCluster(ctx, r.Client, &infrav1alpha1.OpenStackServerList{}, changed)
+}
+
+func poolCauseChanged(before, after *infrav1alpha1.OpenStackFloatingIPPool) bool {
+	return conditions.GetMessage(before, api.ResourcesReadyCondition) != conditions.GetMessage(after, api.ResourcesReadyCondition)
+}
+
+func (r *reconciler) serversAwaiting(ctx context.Context, pool client.Object) (requests []reconcile.Request) {
+	servers := &infrav1alpha1.OpenStackServerList{}
+	if err := r.Client.List(ctx, servers, client.InNamespace(pool.GetNamespace()), client.UnsafeDisableDeepCopy); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Cannot list the servers that may wait for a pool")
+	}
+	for i := range servers.Items {
+		if server := &servers.Items[i]; !server.Status.Ready && server.Spec.FloatingIPPoolRef != nil && server.Spec.FloatingIPPoolRef.Name == pool.GetName() {
+			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(server)})
+		}
+	}
+	return requests
 }

@@ -1,4 +1,4 @@
-// Package summary keeps one Event per Cluster that sums up its machines by cause.
+// Package summary keeps one Event per Cluster that sums up its infrastructure and its machines by cause.
 // Magnum shows that Event as the cluster's status_reason.
 package summary
 
@@ -24,6 +24,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
+	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/pkg/diagnosis"
 )
 
@@ -64,6 +65,7 @@ func (r *Reconciler) SetupWithManager(_ context.Context, mgr ctrl.Manager) error
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](shortestBatch, maxRetryDelay),
 		}).
 		Watches(&clusterv1.Cluster{}, r.enqueue(client.Object.GetName)).
+		Watches(&infrav1.OpenStackCluster{}, r.enqueue(kube.ClusterName)).
 		Watches(&clusterv1.Machine{}, r.enqueue(clusterLabel)).
 		Watches(&infrav1.OpenStackMachine{}, r.enqueue(clusterLabel)).
 		Watches(&infrav1alpha1.OpenStackServer{}, r.enqueue(clusterLabel)).
@@ -115,6 +117,10 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if err != nil {
 		return ctrl.Result{}, err
 	}
+	infra, err := kube.Find[infrav1.OpenStackCluster](ctx, r.Client, cluster.Namespace, cluster.Spec.InfrastructureRef.Name)
+	if err != nil {
+		return ctrl.Result{}, err
+	}
 	now := r.clock.Now()
 	machines := diagnosis.Diagnose(objects, now, r.JoinGrace)
 	rec, err := r.recordOf(ctx, cluster)
@@ -127,7 +133,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		rec.history.Casualties = nil
 	}
 
-	summary := diagnosis.Summarize(machines, rec.history.Casualties)
+	summary := diagnosis.SummarizeCluster(diagnosis.Infrastructure(infra), machines, rec.history.Casualties)
 	if due := rec.due(summary, now); !due.IsZero() && !due.After(now) {
 		if err := r.write(ctx, rec, summary, now); err != nil {
 			return ctrl.Result{}, err

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/pkg/diagnosis"
 	"github.com/capo-candor/candor/test/bed"
 	"github.com/capo-candor/candor/test/fixture"
@@ -94,7 +95,7 @@ func noRoom() *fixture.Machine { return fixture.NotReady("a", api.QuotaExceededR
 
 func TestAtRestItOnlyRefreshes(t *testing.T) {
 	w := newWorld(t)
-	if next := w.see(0, noRoom()); next != refreshInterval {
+	if next := w.see(0, noRoom()); next != report.EventRefresh {
 		t.Errorf("next run in %s", next)
 	}
 	w.see(time.Minute, noRoom())
@@ -103,7 +104,7 @@ func TestAtRestItOnlyRefreshes(t *testing.T) {
 	w.expect(1, "Warning QuotaExceeded: 1 of 1 machine is not ready. a: No room.")
 	w.see(next, noRoom())
 	w.expect(2, "No room.")
-	if elapsed := w.clock.Since(fixture.Start); elapsed != refreshInterval {
+	if elapsed := w.clock.Since(fixture.Start); elapsed != report.EventRefresh {
 		t.Errorf("refreshed after %s", elapsed)
 	}
 }

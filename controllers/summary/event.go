@@ -15,12 +15,11 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/pkg/diagnosis"
 )
 
 const (
-	// refreshInterval is well within the hour after which an API server drops an Event.
-	refreshInterval = 20 * time.Minute
 	// newsInterval spaces the writes that report a problem or a recovery.
 	newsInterval = 3 * time.Second
 	// progressInterval spaces the writes that only count ordinary steps.
@@ -48,7 +47,7 @@ func (rec *record) due(summary diagnosis.Summary, now time.Time) time.Time {
 	case rec.written.IsZero(), rec.written.After(now):
 		return now
 	case summary == rec.summary:
-		return rec.written.Add(refreshInterval)
+		return rec.written.Add(report.EventRefresh)
 	case summary.Reason == diagnosis.MachinesPendingReason && !rec.summary.Warning:
 		return rec.written.Add(progressInterval)
 	default:
@@ -111,20 +110,10 @@ func (r *Reconciler) retire(ctx context.Context, key types.NamespacedName) error
 }
 
 func (r *Reconciler) write(ctx context.Context, rec *record, summary diagnosis.Summary, now time.Time) error {
-	first, count := now, int32(1)
+	event := report.StandingEvent(rec.cluster, diagnosis.EventName(rec.cluster.Name), diagnosis.EventSource, now)
+	event.Reason, event.Message = summary.Reason, summary.Message
 	if summary == rec.summary {
-		first, count = rec.first, rec.count+1
-	}
-	event := &corev1.Event{
-		ObjectMeta:     metav1.ObjectMeta{Namespace: rec.cluster.Namespace, Name: diagnosis.EventName(rec.cluster.Name)},
-		InvolvedObject: rec.cluster,
-		Type:           corev1.EventTypeNormal,
-		Reason:         summary.Reason,
-		Message:        summary.Message,
-		Source:         corev1.EventSource{Component: diagnosis.EventSource},
-		FirstTimestamp: metav1.NewTime(first),
-		LastTimestamp:  metav1.NewTime(now),
-		Count:          count,
+		event.FirstTimestamp, event.Count = metav1.NewTime(rec.first), rec.count+1
 	}
 	if summary.Warning {
 		event.Type = corev1.EventTypeWarning
@@ -137,12 +126,9 @@ func (r *Reconciler) write(ctx context.Context, rec *record, summary diagnosis.S
 		event.Annotations = map[string]string{diagnosis.CasualtiesAnnotation: string(encoded)}
 	}
 
-	// An update of an Event needs no resourceVersion, and creates one that is missing or has expired.
-	err := r.Client.Update(ctx, event)
-	namespaceGone := apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) || apierrors.IsNotFound(err)
-	if err != nil && !namespaceGone {
+	if err := report.PutEvent(ctx, r.Client, event); err != nil {
 		return fmt.Errorf("writing the summary Event: %w", err)
 	}
-	rec.summary, rec.first, rec.written, rec.count = summary, first, now, count
+	rec.summary, rec.first, rec.written, rec.count = summary, event.FirstTimestamp.Time, now, event.Count
 	return nil
 }

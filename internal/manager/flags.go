@@ -34,7 +34,7 @@ type Flags struct {
 	profilerAddress, healthAddress           string
 	webhookHost, webhookCertDir              string
 	webhookPort                              int
-	clusterConcurrency, templateConcurrency  int
+	templateConcurrency                      int
 	syncPeriod, joinGrace                    time.Duration
 	kubeQPS                                  float32
 	kubeBurst                                int
@@ -62,7 +62,7 @@ func (f *Flags) bindStock() {
 	set.StringVar(&f.caFile, "ca-certs", "", "PEM file with the CAs to trust for a cloud whose Secret has no cacert.")
 	set.DurationVar(&f.syncPeriod, "sync-period", 10*time.Minute, "How often every object is reconciled without a change.")
 	set.IntVar(&f.own.Concurrency, "openstackmachine-concurrency", f.own.Concurrency, "OpenStackMachines, and OpenStackServers, that talk to one project at a time.")
-	set.IntVar(&f.clusterConcurrency, "openstackcluster-concurrency", 10, "OpenStackClusters reconciled at a time.")
+	set.IntVar(&f.own.ClusterConcurrency, "openstackcluster-concurrency", f.own.ClusterConcurrency, "OpenStackClusters, and floating IP pools, that talk to one project at a time.")
 	set.IntVar(&f.templateConcurrency, "openstackmachinetemplate-concurrency", 10, "OpenStackMachineTemplates reconciled at a time.")
 	set.Float32Var(&f.kubeQPS, "kube-api-qps", 100, "Requests a second to the Kubernetes API, for each kind.")
 	set.IntVar(&f.kubeBurst, "kube-api-burst", 200, "Requests to the Kubernetes API in one burst, for each kind.")
@@ -97,12 +97,13 @@ func (f *Flags) bindOwn() {
 	set.Float64Var(&own.Cloud.QPS, "cloud-qps", own.Cloud.QPS, "Requests a second to one region of a cloud. An answer of 429 lowers that project's rate for a while.")
 	set.IntVar(&own.Cloud.Concurrency, "cloud-concurrency", own.Cloud.Concurrency, "Requests in flight to one region of a cloud. One that has waited a second counts only for its own project.")
 	duration(&own.Cloud.LookupTTL, "lookup-cache-ttl", "How long machines share a look-up of an image, flavor, network or group.")
-	duration(&own.RetryMaxDelay, "retry-max-delay", "Longest pause before a machine that is held up tries again.")
+	duration(&own.RetryMaxDelay, "retry-max-delay", "Longest pause before a machine, cluster or pool that is held up tries again.")
 	duration(&own.Cloud.RejectionMaxDelay, "credentials-retry-max-delay", "Longest pause between logins with credentials that Keystone rejects.")
 	duration(&own.BuildOverdueAfter, "build-overdue-after", "How long a server may be in BUILD before it is called overdue.")
 	duration(&own.VolumeOverdueAfter, "volume-overdue-after", "How long a volume may take to become available before it is called overdue.")
 	duration(&own.MemberOverdueAfter, "member-overdue-after", "How long a load balancer member may be pending before that is an error.")
-	duration(&own.CleanupGrace, "cleanup-grace", "How long a load balancer member, floating IP, volume or sub-port that will not go may delay a deletion.")
+	duration(&own.LoadBalancerOverdueAfter, "load-balancer-overdue-after", "How long a cluster's load balancer may be pending before it is called overdue.")
+	duration(&own.CleanupGrace, "cleanup-grace", "How long a load balancer member, volume or sub-port that will not go may delay a deletion.")
 	duration(&own.LateCreateWindow, "late-create-window", "How long to look for duplicates after a create whose answer was lost.")
 	duration(&f.joinGrace, "node-join-grace", "How long a machine may take to join before the cluster summary lists it.")
 	for _, timer := range f.timers() {
@@ -163,6 +164,7 @@ func (f *Flags) validate() error {
 		{"build-overdue-after", own.BuildOverdueAfter > 0},
 		{"volume-overdue-after", own.VolumeOverdueAfter > 0},
 		{"member-overdue-after", own.MemberOverdueAfter > 0},
+		{"load-balancer-overdue-after", own.LoadBalancerOverdueAfter > 0},
 		{"openstackmachine-concurrency", own.Concurrency > 0},
 	} {
 		if !setting.positive {

@@ -62,7 +62,7 @@ func Run(ctx context.Context, f *Flags) error {
 		return err
 	}
 	metrics.RegisterAPIPrometheusMetrics()
-	record.InitFromRecorder(mgr.GetEventRecorderFor("openstack-controller"))
+	record.InitFromRecorder(controllers.UpstreamRecorder(mgr.GetEventRecorderFor("openstack-controller")))
 
 	shared, err := controllers.Setup(ctx, mgr, f.own)
 	if err != nil {
@@ -71,6 +71,7 @@ func Run(ctx context.Context, f *Flags) error {
 	summaries := &summary.Reconciler{Client: mgr.GetClient(), WatchFilter: f.own.WatchFilter, JoinGrace: f.joinGrace}
 	serving := mgr.GetWebhookServer().StartedChecker()
 	if err := errors.Join(
+		controllers.SetupInfrastructure(ctx, mgr, shared, f.own),
 		summaries.SetupWithManager(ctx, mgr),
 		monitoring.Register(ctx, mgr, f.own.WatchFilter, shared.Fleet.Health),
 		setupUpstream(ctx, mgr, f, shared.Scopes),

@@ -2,7 +2,6 @@ package manager
 
 import (
 	"context"
-	"errors"
 
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
@@ -21,13 +20,7 @@ func setupUpstream(ctx context.Context, mgr ctrl.Manager, f *Flags, scopes cloud
 	c, filter := mgr.GetClient(), f.own.WatchFilter
 	workers := func(n int) controller.Options { return controller.Options{MaxConcurrentReconciles: n} }
 
-	clusters := &capo.OpenStackClusterReconciler{Client: c, ScopeFactory: scopes, WatchFilterValue: filter, Recorder: mgr.GetEventRecorderFor("openstackcluster-controller")}
-	pools := &capo.OpenStackFloatingIPPoolReconciler{Client: c, ScopeFactory: scopes, Scheme: mgr.GetScheme(), Recorder: mgr.GetEventRecorderFor("floatingippool-controller")}
-	err := errors.Join(
-		clusters.SetupWithManager(ctx, mgr, workers(f.clusterConcurrency)),
-		pools.SetupWithManager(ctx, mgr),
-		migrator(mgr, f.skippedMigrations).SetupWithManager(ctx, mgr, workers(1)),
-	)
+	err := migrator(mgr, f.skippedMigrations).SetupWithManager(ctx, mgr, workers(1))
 	if err != nil || !feature.Gates.Enabled(feature.AutoScaleFromZero) {
 		return err
 	}

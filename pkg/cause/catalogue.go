@@ -1,14 +1,20 @@
 package cause
 
-import "github.com/capo-candor/candor/api"
+import (
+	"slices"
 
-var catalogue = []Entry{
+	"github.com/capo-candor/candor/api"
+)
+
+var catalogue = slices.Concat(machineEntries, infrastructureEntries)
+
+var machineEntries = []Entry{
 	{Reason: api.WaitingForMachineReason, Kind: Progress, Retry: OnChange,
 		Meaning: "No Machine owns the OpenStackMachine yet, or its Machine is gone.",
 		Advice:  "If it lasts, check that a Machine's infrastructureRef names it and that Cluster API's controller runs."},
 	{Reason: api.WaitingForClusterInfrastructureReason, Kind: Progress, Retry: OnChange,
 		Meaning: "The Cluster or OpenStackCluster is missing or not ready.",
-		Advice:  "If it lasts, read the conditions and Events of the OpenStackCluster."},
+		Advice:  "If it lasts, read the OpenStackCluster's Ready condition."},
 	{Reason: api.WaitingForBootstrapDataReason, Kind: Progress, Retry: OnChange,
 		Meaning: "The Machine names no bootstrap Secret yet. Workers wait here until the control plane is initialised.",
 		Advice:  "If it lasts, read the Machine's BootstrapConfigReady condition."},
@@ -22,16 +28,16 @@ var catalogue = []Entry{
 		Meaning: "Cinder is creating the server's volumes.",
 		Advice:  "Nothing. It becomes VolumeOverdue after --volume-overdue-after."},
 	{Reason: api.WaitingForLoadBalancerReason, Kind: Progress, Retry: Backoff,
-		Meaning: "Octavia is adding the control plane to the API load balancer.",
-		Advice:  "Nothing. It becomes LoadBalancerMemberError after --member-overdue-after."},
+		Meaning: "Octavia is making or changing the API load balancer, or adding the control plane to it.",
+		Advice:  "Nothing. A machine's wait becomes LoadBalancerMemberError after --member-overdue-after, and a cluster's LoadBalancerOverdue after --load-balancer-overdue-after."},
 	{Reason: api.ProvisioningReason, Kind: Progress, Retry: Backoff,
-		Meaning: "The machine's ports, volumes and server are about to be requested.",
+		Meaning: "The resources of the machine or cluster are about to be requested.",
 		Advice:  "Nothing."},
 	{Reason: api.InstanceBuildingReason, Kind: Progress, Retry: OnChange,
 		Meaning: "Nova is building the server.",
 		Advice:  "Nothing. It becomes BuildOverdue after --build-overdue-after."},
 	{Reason: api.DeletingReason, Kind: Progress, Retry: Backoff,
-		Meaning: "The machine's resources are being deleted.",
+		Meaning: "The resources of the machine or cluster are being deleted.",
 		Advice:  "Nothing. A deletion that is held up gets a reason of its own."},
 	{Reason: api.PausedReason, Kind: Progress, Retry: OnChange,
 		Meaning: "The machine was paused before anything was known about it, or its OpenStackServer is paused while it waits for that.",
@@ -118,16 +124,16 @@ var catalogue = []Entry{
 		Meaning: "No security group matches the ID or filter.",
 		Advice:  "Create the group, or correct the template."},
 	{Reason: api.NetworkNotFoundReason, Kind: Problem, Retry: Backoff, Shared: true, Next: "Retrying until it exists.",
-		Meaning: "No network matches a port's ID or filter, or the cluster has none to offer.",
+		Meaning: "No network matches an ID or filter, or the cluster has none to offer.",
 		Advice:  "Create or share the network, or correct the template."},
 	{Reason: api.SubnetNotFoundReason, Kind: Problem, Retry: Backoff, Shared: true, Next: "Retrying until it exists.",
-		Meaning: "No subnet on the port's network matches a fixed IP's ID or filter.",
+		Meaning: "No subnet on the network matches an ID or filter.",
 		Advice:  "Create the subnet, or correct the template."},
 	{Reason: api.VolumeTypeNotFoundReason, Kind: Problem, Retry: Backoff, Shared: true, Next: "Retrying until it exists.",
 		Meaning: "Cinder has no such volume type.",
 		Advice:  "Correct the template, or have the type shared with the project."},
 	{Reason: api.FilterAmbiguousReason, Kind: Problem, Retry: Backoff, Shared: true, Next: "Retrying until only one matches.",
-		Meaning: "Several networks, subnets or server groups match a filter that must pick one.",
+		Meaning: "Several networks, subnets, routers or server groups match a filter that must pick one.",
 		Advice:  "Narrow the filter, or use an ID."},
 	{Reason: api.BootstrapDataNotFoundReason, Kind: Problem, Retry: Backoff, Next: "Retrying as soon as it exists.",
 		Meaning: "The bootstrap Secret, or its key \"value\", does not exist.",
@@ -137,7 +143,7 @@ var catalogue = []Entry{
 		Advice:  "Move large files out of the bootstrap config, or compress the data."},
 	{Reason: api.QuotaExceededReason, Kind: Problem, Retry: Backoff, Shared: true, Next: "Retrying until there is room.",
 		Meaning: "A quota of the project, or a server group's member limit, is used up.",
-		Advice:  "Raise the quota or free resources. Servers in ERROR count against it."},
+		Advice:  "Raise the quota that the message names, or free resources. Servers in ERROR count against it."},
 	{Reason: api.AddressesExhaustedReason, Kind: Problem, Retry: Backoff, Shared: true, Next: "Retrying until an address is free.",
 		Meaning: "The network has no free IP address.",
 		Advice:  "Delete unused ports, or add a subnet or allocation pool."},
@@ -145,8 +151,8 @@ var catalogue = []Entry{
 		Meaning: "Another port holds the fixed IP or MAC address that the spec asks for.",
 		Advice:  "Delete the other port. A template with a fixed address fits one machine only."},
 	{Reason: api.NameConflictReason, Kind: Problem, Retry: Backoff, Next: "Leaving it alone and retrying.",
-		Meaning: "A server, port or volume that this machine would use belongs to someone else, such as a machine of the same name in another namespace.",
-		Advice:  "Rename one of the two machines, or delete the resource if it is a leftover."},
+		Meaning: "A server, port or volume that this machine would use belongs to someone else, such as a machine of the same name in another namespace. Or two resources have the name of a cluster's network, router or security group.",
+		Advice:  "Rename one of the two, or delete the resource if it is a leftover."},
 	{Reason: api.PortCreateFailedReason, Kind: Problem, Retry: Backoff, Next: "Retrying.",
 		Meaning: "Neutron refuses a port, trunk or tag for a cause that has no reason of its own.",
 		Advice:  "Act on Neutron's words in the message."},

@@ -53,6 +53,11 @@ func (c *Cause) Entry() Entry {
 	return entry
 }
 
+// Text is the message without the next step.
+func (c *Cause) Text() string {
+	return strings.TrimSpace(strings.TrimSuffix(c.Message, c.Entry().Next))
+}
+
 // Blind is false for no cause, and else as the catalogue's entry says.
 func (c *Cause) Blind() bool { return c != nil && c.Entry().Blind() }
 

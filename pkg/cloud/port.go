@@ -63,7 +63,7 @@ func (c *Connection) CreatePort(ctx context.Context, spec infrav1.ResolvedPortSp
 
 // CreateStampedPort is CreatePort for a whole stamp.
 func (c *Connection) CreateStampedPort(ctx context.Context, spec infrav1.ResolvedPortSpec, stamp Stamp) (*Port, error) {
-	spec.Description = stamp.appendTo(spec.Description)
+	spec.Description = stamp.AppendTo(spec.Description)
 	r, err := neutron("the port", api.PortCreateFailedReason, "port", "ports").creating(portOptions(spec).ToPortCreateMap)
 	if err != nil {
 		return nil, err

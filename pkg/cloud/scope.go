@@ -48,11 +48,24 @@ func (f ScopeFactory) NewClientScopeFromObject(ctx context.Context, _ client.Cli
 }
 
 // Scope returns the connection in upstream's form. Upstream's calls take no context, so all get this one.
-func (c *Connection) Scope(ctx context.Context) scope.Scope { return boundScope{ctx, c} }
+func (c *Connection) Scope(ctx context.Context) scope.Scope {
+	return c.InterceptedScope(ctx, func(_ cause.Service, req *http.Request, next http.RoundTripper) (*http.Response, error) {
+		return next.RoundTrip(req)
+	})
+}
+
+// Interceptor stands between upstream and the cloud. The body of next's answer is in memory.
+type Interceptor func(service cause.Service, req *http.Request, next http.RoundTripper) (*http.Response, error)
+
+// InterceptedScope is Scope with every request passing through intercept.
+func (c *Connection) InterceptedScope(ctx context.Context, intercept Interceptor) scope.Scope {
+	return boundScope{ctx, c, intercept}
+}
 
 type boundScope struct {
 	ctx        context.Context
 	connection *Connection
+	intercept  Interceptor
 }
 
 func upstreamClient[T any](s boundScope, service cause.Service, build func(*gophercloud.ProviderClient, *clientconfig.ClientOpts) (T, error)) (T, error) {
@@ -62,11 +75,14 @@ func upstreamClient[T any](s boundScope, service cause.Service, build func(*goph
 		return none, err
 	}
 	root, _ := provider.EndpointLocator(gophercloud.EndpointOpts{}) // It returns a constant.
-	provider.HTTPClient.Transport = roundTripper(func(req *http.Request) (*http.Response, error) {
+	next := roundTripper(func(req *http.Request) (*http.Response, error) {
 		if service == cause.Nova && req.Method == http.MethodGet && req.URL.String() == root {
 			return s.novaVersions(req)
 		}
-		return s.connection.send(service, classOf(req, classRead, classUpstreamWrite), req.WithContext(s.ctx))
+		return s.connection.send(service, classOf(req, classRead, classUpstreamWrite), req)
+	})
+	provider.HTTPClient.Transport = roundTripper(func(req *http.Request) (*http.Response, error) {
+		return s.intercept(service, req.WithContext(s.ctx), next)
 	})
 	return build(provider, &clientconfig.ClientOpts{})
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/capo-candor/candor/api"
 )
 
-// Stamp is the part of a server's or volume's metadata, or of a port's description, that says who made it.
+// Stamp is the part of a server's or volume's metadata, or of another resource's description, that says who made it.
 type Stamp struct {
 	Owner   string `json:"candor-owner"`
 	Attempt string `json:"candor-attempt"`
@@ -20,11 +20,14 @@ func (s Stamp) AttemptNumber() int {
 	return number
 }
 
-var portStamp = regexp.MustCompile(`(?:\[` + api.AttemptStampKey + `=(\d+)\] )?\[` + api.OwnerStampKey + `=([^\]]+)\]$`)
+var descriptionStamp = regexp.MustCompile(`(?:\[` + api.AttemptStampKey + `=(\d+)\] )?\[` + api.OwnerStampKey + `=([^\]]+)\]$`)
 
 // Stamp is empty for a port that has none.
-func (p *Port) Stamp() Stamp {
-	if match := portStamp.FindStringSubmatch(p.Description); match != nil {
+func (p *Port) Stamp() Stamp { return StampIn(p.Description) }
+
+// StampIn reads the stamp at the end of a description.
+func StampIn(description string) Stamp {
+	if match := descriptionStamp.FindStringSubmatch(description); match != nil {
 		return Stamp{Owner: match[2], Attempt: match[1]}
 	}
 	return Stamp{}
@@ -33,8 +36,8 @@ func (p *Port) Stamp() Stamp {
 // Owner returns the port's owner token, if it has one.
 func (p *Port) Owner() string { return p.Stamp().Owner }
 
-// appendTo leaves the stamp off a description that has no room for it. Such a port is known by name, like stock's.
-func (s Stamp) appendTo(description string) string {
+// AppendTo leaves the stamp off a description that has no room for it. Such a resource is known by name, like stock's.
+func (s Stamp) AppendTo(description string) string {
 	const longest = 255
 	stamped := description
 	if s.Attempt != "" {

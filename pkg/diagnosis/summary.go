@@ -14,6 +14,8 @@ const (
 	MachinesReadyReason   = "MachinesReady"
 	MachinesPendingReason = "MachinesPending"
 	NoMachinesReason      = "NoMachines"
+
+	InfrastructurePendingReason = "InfrastructurePending"
 )
 
 // Summary sums up a cluster's machines in one line of at most api.MaxMessageBytes.
@@ -36,7 +38,13 @@ type clause struct {
 
 // Summarize names the machines by cause, the worst first. Casualties follow the present problems.
 func Summarize(machines []Machine, casualties []Casualty) Summary {
-	if len(machines)+len(casualties) == 0 {
+	return SummarizeCluster(nil, machines, casualties)
+}
+
+// SummarizeCluster is Summarize led by what holds up the infrastructure, which may be nil.
+func SummarizeCluster(infrastructure *Finding, machines []Machine, casualties []Casualty) Summary {
+	lead := infrastructureLead(infrastructure, machines)
+	if lead == "" && len(machines)+len(casualties) == 0 {
 		return Summary{Reason: NoMachinesReason, Message: Headline(nil)}
 	}
 	var problems, waits []clause
@@ -50,10 +58,18 @@ func Summarize(machines []Machine, casualties []Casualty) Summary {
 	}
 	problems = appendCasualties(problems, casualties)
 
-	s := Summary{Reason: MachinesReadyReason, Message: fit(Headline(machines), slices.Concat(problems, waits))}
+	headline := lead
+	if lead == "" || len(machines) > 0 {
+		headline = strings.TrimSpace(lead + " " + Headline(machines))
+	}
+	s := Summary{Reason: MachinesReadyReason, Message: fit(headline, slices.Concat(problems, waits))}
 	switch {
+	case lead != "" && infrastructure.Level < Pending && (infrastructure.Level != Unobserved || len(problems) == 0):
+		s.Reason, s.Warning = infrastructure.Reason, true
 	case len(problems) > 0:
 		s.Reason, s.Warning = problems[0].reason, true
+	case lead != "":
+		s.Reason = InfrastructurePendingReason
 	case len(waits) > 0:
 		s.Reason = MachinesPendingReason
 	}

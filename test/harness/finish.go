@@ -50,9 +50,9 @@ func (s *Scenario) finish() {
 	s.deleteAll(&orcv1.ImageList{})
 
 	s.check("after deletion", func(e invariants.Evidence) []invariants.Violation {
-		// The endpoint's address outlives the control planes, and upstream's cluster controller never deletes it.
+		// Stock leaves the endpoint's address of a cluster that has no control plane.
 		e.Resources = slices.DeleteFunc(append(e.Resources, members...), func(r tenant.Resource) bool {
-			return s.setup.host != nil || (r.Kind == tenant.FloatingIPKind && r.Name == s.endpoint)
+			return s.setup.host != nil || (s.Env.Stock && r.Kind == tenant.FloatingIPKind && r.Name == s.endpoint)
 		})
 		return invariants.CheckDeleted(e)
 	})

@@ -69,6 +69,14 @@ func Bastion(options ...MachineOption) Option {
 	})
 }
 
+// ManagedNetwork has the provider make a network and a router.
+func ManagedNetwork() Option {
+	return ClusterSpec(func(spec *infrav1.OpenStackClusterSpec) {
+		spec.Network, spec.ManagedSubnets = nil, []infrav1.SubnetSpec{{CIDR: "10.6.0.0/24"}}
+		spec.DisableExternalNetwork, spec.ExternalNetwork = nil, ExternalNetwork()
+	})
+}
+
 // ManagedSecurityGroups has the provider make groups for control planes and workers.
 func ManagedSecurityGroups() Option {
 	return ClusterSpec(func(spec *infrav1.OpenStackClusterSpec) {

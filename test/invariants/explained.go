@@ -52,6 +52,12 @@ func badExplanations(h History) []Violation {
 	for _, v := range h.Servers {
 		judge("OpenStackServer", v.Object)
 	}
+	for _, v := range h.Clusters {
+		// Without Candor's condition, the status is stock's.
+		if conditions.Has(v.Object, api.ResourcesReadyCondition) {
+			judge("OpenStackCluster", v.Object)
+		}
+	}
 	return found.list
 }
 

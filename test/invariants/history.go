@@ -33,6 +33,7 @@ type Versions[T client.Object] []Version[T]
 type History struct {
 	Machines Versions[*infrav1.OpenStackMachine]
 	Servers  Versions[*infrav1alpha1.OpenStackServer]
+	Clusters Versions[*infrav1.OpenStackCluster]
 	Events   Versions[*corev1.Event]
 }
 
@@ -89,6 +90,8 @@ func (r *Recorder) Observe(object runtime.Object, gone bool) {
 		record(&r.history.Machines, object.DeepCopy(), gone)
 	case *infrav1alpha1.OpenStackServer:
 		record(&r.history.Servers, object.DeepCopy(), gone)
+	case *infrav1.OpenStackCluster:
+		record(&r.history.Clusters, object.DeepCopy(), gone)
 	case *corev1.Event:
 		record(&r.history.Events, object.DeepCopy(), gone)
 	}
@@ -103,12 +106,12 @@ func record[T client.Object](versions *Versions[T], object T, gone bool) {
 func (r *Recorder) History() History {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return History{slices.Clip(r.history.Machines), slices.Clip(r.history.Servers), slices.Clip(r.history.Events)}
+	return History{slices.Clip(r.history.Machines), slices.Clip(r.history.Servers), slices.Clip(r.history.Clusters), slices.Clip(r.history.Events)}
 }
 
 // Watch records a namespace until the context ends.
 func (r *Recorder) Watch(ctx context.Context, c client.WithWatch, namespace string) error {
-	for _, list := range []client.ObjectList{&infrav1.OpenStackMachineList{}, &infrav1alpha1.OpenStackServerList{}, &corev1.EventList{}} {
+	for _, list := range []client.ObjectList{&infrav1.OpenStackMachineList{}, &infrav1alpha1.OpenStackServerList{}, &infrav1.OpenStackClusterList{}, &corev1.EventList{}} {
 		watcher, err := c.Watch(ctx, list, client.InNamespace(namespace), anyVersion())
 		if err != nil {
 			return fmt.Errorf("watching %T: %w", list, err)

@@ -90,7 +90,7 @@ func TestPolicyForbidsDeletingFloatingIPs(t *testing.T) {
 	projectHolds(s, held{tenant.FloatingIPKind: 1})
 	address := harness.Only(s, "floating IPs", s.Inventory().FloatingIPs)
 	harness.Equal(s, "the address's port", address.PortID, "")
-	s.HasEvent(m.Name, api.LeftBehindEvent, address.FloatingIP, "disallowed by policy")
+	s.HasEvent(harness.ClusterName, api.LeftBehindEvent, address.FloatingIP, "disallowed by policy")
 }
 
 func TestPoolAddressOutlivesAPausedCluster(t *testing.T) {

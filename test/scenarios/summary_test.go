@@ -22,16 +22,20 @@ import (
 
 // magnumStatusReason makes magnum-cluster-api's query, and formats the last Event listed as it does.
 func magnumStatusReason(s *harness.Scenario) (string, error) {
+	return lastEvent(s, "cluster.x-k8s.io/v1beta1", "Cluster")
+}
+
+func lastEvent(s *harness.Scenario, apiVersion, kind string) (string, error) {
 	clientset, err := kubernetes.NewForConfig(s.Env.Bed.Config)
 	s.Must(err)
 	body, err := clientset.CoreV1().RESTClient().Get().AbsPath("/api/v1/namespaces", s.Namespace, "events").SetHeader("Accept", "application/json").
-		Param("fieldSelector", "involvedObject.name="+harness.ClusterName+",involvedObject.apiVersion=cluster.x-k8s.io/v1beta1,involvedObject.kind=Cluster").
+		Param("fieldSelector", "involvedObject.name="+harness.ClusterName+",involvedObject.apiVersion="+apiVersion+",involvedObject.kind="+kind).
 		DoRaw(s.Ctx)
 	s.Must(err)
 	var events corev1.EventList
 	s.Must(json.Unmarshal(body, &events))
 	if len(events.Items) == 0 {
-		return "", errors.New("the Cluster has no Event")
+		return "", fmt.Errorf("the %s has no Event", kind)
 	}
 	last := events.Items[len(events.Items)-1]
 	return last.Reason + ": " + last.Message, nil

@@ -33,6 +33,8 @@ func TestConformanceOfNeutron(t *testing.T) {
 		s.want(`POST network networks {"network": {"name": "tiny"}}`, 201, `{"network": {"id": "=tiny", "status": "ACTIVE", "subnets": [], "tags": []}}`)
 		s.want(`POST network subnets {"subnet": {"network_id": "$tiny", "cidr": "10.10.0.0/30", "ip_version": 4, "enable_dhcp": false}}`, 201,
 			`{"subnet": {"id": "=sub", "gateway_ip": "10.10.0.1", "allocation_pools": [{"start": "10.10.0.2", "end": "10.10.0.2"}]}}`)
+		s.want(`POST network subnets {"subnet": {"network_id": "$tiny", "cidr": "10.10.0.0/30", "ip_version": 4}}`, 400,
+			neutronError("InvalidInput", "Invalid input for operation: Requested subnet with cidr: 10.10.0.0/30 for network: $tiny overlaps with another subnet."))
 		port := func(members string) string {
 			return `POST network ports {"port": {"network_id": "$tiny"` + members + `}}`
 		}
@@ -172,6 +174,8 @@ func TestConformanceOfOctavia(t *testing.T) {
 		settle()
 		s.want(`POST load-balancer lbaas/pools {"pool": {"name": "api", "listener_id": "$listener", "protocol": "TCP", "lb_algorithm": "ROUND_ROBIN"}}`, 201, `{"pool": {"id": "=pool"}}`)
 		settle()
+		s.want(`POST load-balancer lbaas/pools {"pool": {"listener_id": "$listener", "protocol": "TCP", "lb_algorithm": "ROUND_ROBIN"}}`, 409,
+			octaviaError("A pool with this ID already exists."))
 		s.want("GET load-balancer lbaas/pools?loadbalancer_id=$lb&name=api", 200, `{"pools": [{"id": "$pool", "loadbalancers": [{"id": "$lb"}]}]}`)
 		member := func(address string) string {
 			return `POST load-balancer lbaas/pools/$pool/members {"member": {"name": "m", "address": "` + address + `", "protocol_port": 6443}}`

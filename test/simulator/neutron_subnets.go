@@ -48,6 +48,12 @@ func (c *call) createSubnet() *reply {
 	if err != nil {
 		return c.invalid("Invalid input for cidr. Reason: '%s' is not a valid IP subnet.", s.CIDR)
 	}
+	for _, id := range n.Subnets {
+		if c.subnets.byID[id].prefix.Overlaps(prefix) {
+			return neutronError(http.StatusBadRequest, "InvalidInput",
+				"Invalid input for operation: Requested subnet with cidr: %s for network: %s overlaps with another subnet.", s.CIDR, n.ID)
+		}
+	}
 	return subnetKind.show(http.StatusCreated, c.addSubnet(s, n, prefix.Masked()))
 }
 

@@ -5,6 +5,8 @@ import (
 	"slices"
 )
 
+const octaviaTime = "2006-01-02T15:04:05"
+
 type octaviaResource struct {
 	resource
 	ProjectID          string   `json:"project_id"`
@@ -14,6 +16,7 @@ type octaviaResource struct {
 	AdminStateUp       bool     `json:"admin_state_up"`
 	Tags               []string `json:"tags"`
 	CreatedAt          string   `json:"created_at"`
+	UpdatedAt          nullable `json:"updated_at"`
 
 	// balancer is the one that the resource is, or is part of.
 	balancer *balancer
@@ -29,7 +32,7 @@ type octaviaRow interface {
 func (o *octaviaResource) initialize(owner *Project, b *balancer) {
 	o.resource, o.ProjectID, o.balancer = owner.cloud.newResource(owner, o.Name), owner.ID, b
 	o.ProvisioningStatus, o.OperatingStatus, o.AdminStateUp = "PENDING_CREATE", "OFFLINE", true
-	o.Tags, o.CreatedAt = orEmpty(o.Tags), owner.stamp("2006-01-02T15:04:05")
+	o.Tags, o.CreatedAt = orEmpty(o.Tags), owner.stamp(octaviaTime)
 }
 
 func octaviaForbids() *reply {
@@ -69,7 +72,7 @@ func (b *balancer) checkMutable() *reply {
 // is done. A status that a test has set meanwhile stays.
 func (o *octaviaResource) provision(status string, stuck *bool, finish func()) {
 	b := o.balancer
-	b.ProvisioningStatus = "PENDING_UPDATE"
+	b.ProvisioningStatus, b.UpdatedAt = "PENDING_UPDATE", nullable(o.owner.stamp(octaviaTime))
 	o.ProvisioningStatus = status
 	o.owner.cloud.after(o.owner.settings.BalancerTime, func() {
 		o.owner.unless(stuck, func() {

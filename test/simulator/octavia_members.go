@@ -30,7 +30,7 @@ func memberRoutes() routes {
 			if !ok {
 				return missingParentPool(c.req.PathValue("pool"))
 			}
-			if c.req.Method == http.MethodPost && p.balancer.checkMutable() != nil {
+			if c.req.Method == http.MethodPost && (p.balancer.checkMutable() != nil || p.ProvisioningStatus == "ERROR") {
 				return immutable("Pool", p.ID)
 			}
 			return handle(c)

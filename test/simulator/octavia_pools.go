@@ -1,6 +1,9 @@
 package simulator
 
-import "cmp"
+import (
+	"cmp"
+	"net/http"
+)
 
 type pool struct {
 	octaviaResource
@@ -37,6 +40,9 @@ func (c *call) createPool() *reply {
 	}
 	if refusal := cmp.Or(b.checkMutable(), c.checkBalancerQuota(b.owner, "pool", "Pool", c.pools.count(b.projectID))); refusal != nil {
 		return refusal
+	}
+	if hasListener && l.PoolID != "" {
+		return octaviaError(http.StatusConflict, "A pool with this ID already exists.")
 	}
 	p.Balancers = []reference{referTo(b)}
 	created := addPart(c, poolKind, b, p)

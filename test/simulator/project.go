@@ -146,6 +146,11 @@ func (p *Project) SetLoadBalancerStatus(id, status string) error {
 	return edit(p, "load balancer", id, balancerKind.table, func(b *balancer) { b.ProvisioningStatus = status })
 }
 
+// SetPoolStatus sets the provisioning status of a load balancer's pool alone.
+func (p *Project) SetPoolStatus(id, status string) error {
+	return edit(p, "pool", id, poolKind.table, func(x *pool) { x.ProvisioningStatus = status })
+}
+
 // SetMemberStatus sets the provisioning status of a member alone.
 func (p *Project) SetMemberStatus(id, status string) error {
 	return edit(p, "member", id, memberKind.table, func(m *member) { m.ProvisioningStatus = status })

@@ -40,6 +40,8 @@ const (
 	noIngress    ingress = "no ingress"
 	loadBalancer ingress = "a load balancer"
 	floatingIP   ingress = "an API floating IP"
+	// realControllers leaves the OpenStackCluster and the pool to the test, and to Candor's controllers for them.
+	realControllers ingress = "infrastructure that Candor makes"
 )
 
 func named(name string) metav1.ObjectMeta {
@@ -60,6 +62,9 @@ func (w *world) createCluster() {
 	w.setSecret(credentialsName, w.cloudsYAML(func(*clientconfig.AuthInfo) {}))
 	w.must(w.kube.Create(&corev1.Secret{ObjectMeta: named(bootstrapName), Data: map[string][]byte{"value": []byte(userData)}}))
 	w.must(w.project.Route(w.ctx, w.project.Net))
+	if w.ingress == realControllers {
+		return
+	}
 	external, err := w.project.ExternalNetworkID(w.ctx)
 	w.must(err)
 
@@ -85,11 +90,15 @@ func (w *world) createCluster() {
 	}
 	w.must(w.kube.Create(infra))
 	w.must(w.kube.Edit(infra, func() { infra.Status = status }))
+	w.createOwner()
+}
 
+func (w *world) createOwner() *clusterv1.Cluster {
 	cluster := &clusterv1.Cluster{ObjectMeta: named(clusterName)}
 	cluster.Finalizers = []string{clusterv1.ClusterFinalizer}
 	cluster.Spec.InfrastructureRef = clusterv1.ContractVersionedObjectReference{APIGroup: infrav1.GroupName, Kind: "OpenStackCluster", Name: clusterName}
 	w.must(w.kube.Create(cluster))
+	return cluster
 }
 
 func (w *world) createLoadBalancer() *loadbalancers.LoadBalancer {

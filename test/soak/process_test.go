@@ -45,7 +45,11 @@ func (w *world) startManager() {
 	options.Cloud.Transport, options.Cloud.Fence = p, p
 	p.mgr = watchedManager{w.kube.NewManager(ctx, p.interceptKube), p}
 	w.locked(func() { w.leader = p })
-	if _, err := controllers.Setup(ctx, p.mgr, options); w.ok(err) {
+	shared, err := controllers.Setup(ctx, p.mgr, options)
+	if err == nil && w.ingress == realControllers {
+		err = controllers.SetupInfrastructure(ctx, p.mgr, shared, options)
+	}
+	if w.ok(err) {
 		w.managers.Go(func() { w.ok(p.mgr.Start(ctx)) })
 	}
 }

@@ -82,7 +82,7 @@ func TestRestartsChangeNoWrite(t *testing.T) {
 	for _, l := range lives {
 		t.Run(l.name, func(t *testing.T) {
 			steady, _ := l.record(t)
-			restarted, _ := life{l.name, l.ingress, l.shape, true}.record(t)
+			restarted, _ := life{l.name, l.ingress, l.subject, true}.record(t)
 
 			if diff := cmp.Diff(writesOf(steady), writesOf(restarted)); diff != "" {
 				t.Errorf("cloud writes (-one manager +restarted before every reconcile):\n%s", diff)

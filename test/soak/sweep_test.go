@@ -17,14 +17,29 @@ import (
 // sweepLimit allows for the late-create window and a few retries.
 const sweepLimit = 4 * time.Minute
 
-// life is one machine from its creation to its deletion.
+// life is one machine, cluster or pool from its creation to its deletion.
 type life struct {
 	name    string
 	ingress ingress
-	shape   shape
+	subject subject
 	// restarts has the manager restarted before every reconcile.
 	restarts bool
 }
+
+// subject is what lives.
+type subject interface {
+	// live has it end up ready and whole, and then gone without a trace.
+	live(*world)
+	delete(*world)
+}
+
+func (s shape) live(w *world) {
+	w.createMachine(sweptMachine, s)
+	w.converge(sweepLimit)
+	w.tearDown(sweepLimit)
+}
+
+func (shape) delete(w *world) { w.deleteMachine(sweptMachine) }
 
 var lives = []life{
 	{"worker", noIngress, shape{}, false},
@@ -36,14 +51,14 @@ var lives = []life{
 // withRestarts returns each life twice: under one manager, and under a new one for every reconcile.
 func withRestarts(lives []life) []life {
 	for _, l := range lives {
-		lives = append(slices.Clip(lives), life{l.name + " with restarts", l.ingress, l.shape, true})
+		lives = append(slices.Clip(lives), life{l.name + " with restarts", l.ingress, l.subject, true})
 	}
 	return lives
 }
 
 const sweptMachine = "node"
 
-// run has the machine end up ready and whole, and then gone without a trace. arm returns how often its fault has struck.
+// run is given arm, which returns how often its fault has struck.
 func (l life) run(t *testing.T, arm func(*world) (hits func() int)) (struck bool) {
 	t.Helper()
 	mustPlay(t, setup{l.ingress, briskCloud}, func(w *world) {
@@ -51,9 +66,7 @@ func (l life) run(t *testing.T, arm func(*world) (hits func() int)) (struck bool
 			w.restartAlways()
 		}
 		hits := arm(w)
-		w.createMachine(sweptMachine, l.shape)
-		w.converge(sweepLimit)
-		w.tearDown(sweepLimit)
+		l.subject.live(w)
 		struck = hits() > 0
 	})
 	return struck
@@ -77,7 +90,7 @@ func (s *sweep) try(t *testing.T, name string, arm func(*world) (hits func() int
 
 func eachLife(t *testing.T, do func(*testing.T, *sweep)) {
 	t.Parallel()
-	for _, l := range withRestarts(lives) {
+	for _, l := range slices.Concat(withRestarts(lives), infrastructureLives) {
 		t.Run(l.name, func(t *testing.T) {
 			t.Parallel()
 			s := &sweep{life: l}
@@ -103,21 +116,22 @@ func (l life) record(t *testing.T) (cloud faults.Requests, kube []memkube.Reques
 	return cloud, kube
 }
 
-// deletion strikes a request as the way does, and deletes the machine at that moment.
-func deletion(name string, forWrites bool, way func(*world) faults.Action) cloudWay {
-	return cloudWay{name, forWrites, func(w *world, _ faults.Rule) faults.Action {
-		return func(ctx context.Context, forward faults.Forward) (*http.Response, error) {
-			w.notef("the machine is deleted")
-			w.deleteMachine(sweptMachine)
-			return way(w)(ctx, forward)
-		}
-	}}
-}
-
-var deletionWays = []cloudWay{
-	deletion("machine deleted", false, func(*world) faults.Action { return faults.Pass() }),
-	deletion("machine deleted and lands late", true, func(w *world) faults.Action { return w.landAfter(20*time.Second, faults.Break()) }),
-	deletion("machine deleted and restart and lands late", true, func(w *world) faults.Action { return w.landAfter(20*time.Second, w.dying()) }),
+// deletionWays strike a request, and delete the subject at that moment.
+func (l life) deletionWays() []cloudWay {
+	deletion := func(name string, forWrites bool, way func(*world) faults.Action) cloudWay {
+		return cloudWay{name, forWrites, func(w *world, _ faults.Rule) faults.Action {
+			return func(ctx context.Context, forward faults.Forward) (*http.Response, error) {
+				w.notef("it is deleted")
+				l.subject.delete(w)
+				return way(w)(ctx, forward)
+			}
+		}}
+	}
+	return []cloudWay{
+		deletion("deleted", false, func(*world) faults.Action { return faults.Pass() }),
+		deletion("deleted and lands late", true, func(w *world) faults.Action { return w.landAfter(20*time.Second, faults.Break()) }),
+		deletion("deleted and restart and lands late", true, func(w *world) faults.Action { return w.landAfter(20*time.Second, w.dying()) }),
+	}
 }
 
 func TestSweepCloudRequests(t *testing.T) {
@@ -132,7 +146,7 @@ func TestSweepCloudRequests(t *testing.T) {
 				Path: "^" + strings.ReplaceAll(regexp.QuoteMeta(path), "ID", "[0-9a-f-]{32,36}") + "$",
 			}
 			earlier[name]++
-			for _, way := range slices.Concat(cloudWays, deletionWays) {
+			for _, way := range slices.Concat(cloudWays, s.deletionWays()) {
 				if way.forWrites && len(faults.Requests{request}.Writes()) == 0 {
 					continue
 				}

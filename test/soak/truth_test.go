@@ -46,7 +46,7 @@ func (w *world) observe(object client.Object, gone bool) {
 	w.recorder.Observe(object, gone)
 	switch object := object.(type) {
 	case *ipamv1.IPAddressClaim:
-		if !gone && object.Status.AddressRef.Name == "" {
+		if !gone && object.Status.AddressRef.Name == "" && w.ingress != realControllers {
 			w.grantAddress(object.Name)
 		}
 	case *infrav1.OpenStackMachine:

@@ -2,7 +2,6 @@ package soak
 
 import (
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -43,10 +42,6 @@ func current[T client.Object](versions invariants.Versions[T]) (latest invariant
 // tearDown deletes the Cluster and its machines, and has the checker look for what is left.
 func (w *world) tearDown(limit time.Duration) {
 	live := w.liveMachines()
-	if !slices.ContainsFunc(live, func(m machine) bool { return m.controlPlane }) {
-		// The API floating IP goes with the control planes of a Cluster that is being deleted.
-		w.apiAddress = ""
-	}
 	w.notef("the Cluster is deleted")
 	w.must(w.kube.Delete(&clusterv1.Cluster{ObjectMeta: named(clusterName)}))
 	time.Sleep(time.Second)
@@ -80,9 +75,9 @@ func (w *world) isTended(r tenant.Resource) bool {
 	return !w.anyMachine(func(m *machine) bool { return m.abandoned && m.owns(r.Name) })
 }
 
-// mayBeLeft reports whether a Warning excuses a leftover: an abandoned machine's, or what a broken Octavia or a policy holds on to.
+// mayBeLeft reports whether a Warning excuses a leftover: an abandoned machine's, or what a broken Octavia holds on to.
 func (w *world) mayBeLeft(r tenant.Resource) bool {
-	return !w.isTended(r) || r.Kind == tenant.MemberKind || r.Kind == tenant.FloatingIPKind
+	return !w.isTended(r) || r.Kind == tenant.MemberKind
 }
 
 func (w *world) report(violations []invariants.Violation) {
@@ -125,11 +120,6 @@ func (w *world) resources() (list []tenant.Resource) {
 		}
 		for _, r := range cloud.Members {
 			add(tenant.MemberKind, r.Resource)
-		}
-		for _, r := range cloud.FloatingIPs {
-			if r.ID == w.apiAddress {
-				add(tenant.FloatingIPKind, simulator.Resource{ID: r.ID, Name: r.Address})
-			}
 		}
 	}
 	return list

@@ -147,6 +147,7 @@ func (way kubeWay) in(w *world) memkube.Interceptor {
 func (w *world) touch(request memkube.Request) {
 	object := map[string]client.Object{
 		"OpenStackMachine": &infrav1.OpenStackMachine{}, "OpenStackServer": &infrav1alpha1.OpenStackServer{}, "IPAddressClaim": &ipamv1.IPAddressClaim{},
+		"OpenStackCluster": &infrav1.OpenStackCluster{}, "OpenStackFloatingIPPool": &infrav1alpha1.OpenStackFloatingIPPool{},
 	}[request.Kind]
 	if object == nil {
 		return

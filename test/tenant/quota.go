@@ -35,6 +35,12 @@ var (
 	ServerGroupMembers = Quota{nova, "server_group_members"}
 	Ports              = Quota{neutron, "port"}
 	FloatingIPs        = Quota{neutron, "floatingip"}
+	Networks           = Quota{neutron, "network"}
+	Subnets            = Quota{neutron, "subnet"}
+	Routers            = Quota{neutron, "router"}
+	SecurityGroups     = Quota{neutron, "security_group"}
+	SecurityGroupRules = Quota{neutron, "security_group_rule"}
+	LoadBalancers      = Quota{octavia, "load_balancer"}
 	Volumes            = Quota{cinder, "volumes"}
 	Gigabytes          = Quota{cinder, "gigabytes"}
 	Members            = Quota{octavia, "member"}

@@ -1,4 +1,4 @@
-// Package base is what the machine and server controllers have in common.
+// Package base is what the controllers that talk to the cloud have in common.
 package base
 
 import (
@@ -23,6 +23,8 @@ type Config struct {
 	// For is an object of the controller's kind, and EventSource the component that its Events name.
 	For         client.Object
 	EventSource string
+	// Changed picks the updates of that kind that are worth a reconcile. By default it suits machines and servers.
+	Changed func(before, after client.Object) bool
 
 	Identities *cloud.Identities
 	Pool       *cloud.Pool
@@ -45,6 +47,9 @@ type Controller struct {
 // New also returns a builder that watches the controller's own kind and the credentials.
 func New(mgr ctrl.Manager, config Config) (*Controller, *builder.Builder) {
 	waker := &pace.Waker{}
+	if config.Changed == nil {
+		config.Changed = kube.StatusLost
+	}
 	c := &Controller{
 		Client:    mgr.GetClient(),
 		Store:     &kube.Store{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},
@@ -54,7 +59,7 @@ func New(mgr ctrl.Manager, config Config) (*Controller, *builder.Builder) {
 		Clock:     clock.RealClock{},
 	}
 	return c, c.Connector.Watch(ctrl.NewControllerManagedBy(mgr)).
-		For(config.For, c.Store.NotOwnWrites()).
+		For(config.For, c.Store.NotOwnWrites(config.Changed)).
 		WatchesRawSource(waker).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: config.Concurrency * pace.WorkersPerLane,

@@ -1,4 +1,4 @@
-// Package kube holds the two controllers' dealings with the Kubernetes API.
+// Package kube holds the controllers' dealings with the Kubernetes API.
 package kube
 
 import (

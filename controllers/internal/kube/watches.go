@@ -42,18 +42,22 @@ func PauseChanged(before, after *clusterv1.Cluster) bool {
 	return ptr.Deref(before.Spec.Paused, false) != ptr.Deref(after.Spec.Paused, false)
 }
 
-// NotOwnWrites passes all events of a controller's own kind but the echoes of
-// its writes, which would repeat a failing call ahead of its back-off.
+// NotOwnWrites passes the updates of a controller's own kind that somebody else made, or that changed picks. The echoes
+// of its writes would repeat a failing call ahead of its back-off.
 // A write that was given up for lost does pass: what it stored may be out of date by now.
-func (s *Store) NotOwnWrites() builder.Predicates {
+func (s *Store) NotOwnWrites(changed func(before, after client.Object) bool) builder.Predicates {
 	return builder.WithPredicates(predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-		before, after := e.ObjectOld.(report.Object), e.ObjectNew.(report.Object)
-		statusLost := len(before.GetConditions()) > 0 && report.Get(after, api.PausedCondition) == nil
+		before, after := e.ObjectOld, e.ObjectNew
 		_, late := s.unanswered.LoadAndDelete(client.ObjectKeyFromObject(after))
-		return late || !NewVersion(before, after) || statusLost || before.GetUID() != after.GetUID() ||
+		return late || !NewVersion(before, after) || changed(before, after) || before.GetUID() != after.GetUID() ||
 			before.GetGeneration() != after.GetGeneration() || len(before.GetFinalizers()) > len(after.GetFinalizers()) ||
 			!equality.Semantic.DeepEqual(before.GetOwnerReferences(), after.GetOwnerReferences()) || InstructionsChanged(before, after)
 	}})
+}
+
+// StatusLost picks an OpenStackMachine or OpenStackServer that has lost its status.
+func StatusLost(before, after client.Object) bool {
+	return len(before.(report.Object).GetConditions()) > 0 && report.Get(after.(report.Object), api.PausedCondition) == nil
 }
 
 // InstructionsChanged picks a change of what people and tools tell a controller through metadata.

@@ -1,4 +1,4 @@
-// Package report words a cause as conditions and Events, alike for machines and servers.
+// Package report words a cause as conditions and Events, alike for every kind.
 package report
 
 import (
@@ -14,7 +14,7 @@ import (
 	"github.com/capo-candor/candor/pkg/cause"
 )
 
-// Object is an OpenStackMachine or OpenStackServer.
+// Object is one of CAPO's objects with conditions.
 type Object = conditions.Setter
 
 // Provisioning is the cause until anything more is known.

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-logr/logr"
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/cache"
@@ -89,8 +90,12 @@ func Headline(object Object) string {
 
 // LogChange writes the one line about a new cause, or about readiness. why has the details, and may be nil.
 func LogChange(ctx context.Context, before, after Object, why *cause.Cause, serverID string) {
-	was, is := Headline(before), Headline(after)
-	log := ctrl.LoggerFrom(ctx).WithValues("reason", is, "before", was, "serverID", serverID)
+	LogHeadline(ctrl.LoggerFrom(ctx).WithValues("serverID", serverID), Headline(before), Headline(after), why)
+}
+
+// LogHeadline is LogChange for an object of any kind.
+func LogHeadline(log logr.Logger, was, is string, why *cause.Cause) {
+	log = log.WithValues("reason", is, "before", was)
 	if why != nil {
 		log = log.WithValues("message", why.EventText())
 	}

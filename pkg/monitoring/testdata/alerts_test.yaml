@@ -100,3 +100,32 @@ tests:
             exp_annotations:
               summary: No Candor manager is leading, or Prometheus cannot scrape it.
               description: Check the capo-controller-manager Deployment and the candor target in Prometheus.
+
+  - name: infrastructure that is held up or waits too long fires, and one that is paused or unobserved does not
+    interval: 1m
+    input_series:
+      - series: candor_cluster_infrastructure{cluster_namespace="ns", cluster_name="a", state="blocked", reason="QuotaExceeded"}
+        values: 1x10
+      - series: candor_cluster_infrastructure{cluster_namespace="ns", cluster_name="b", state="unobserved", reason="CloudUnreachable"}
+        values: 1x10
+      - series: candor_cluster_infrastructure_reason_age_seconds{cluster_namespace="ns", cluster_name="c", state="pending", reason="Deleting"}
+        values: 1560+60x10
+      - series: candor_cluster_infrastructure_reason_age_seconds{cluster_namespace="ns", cluster_name="d", state="pending", reason="Paused"}
+        values: 9000+60x10
+    alert_rule_test:
+      - {eval_time: 4m, alertname: CandorClusterBlocked}
+      - {eval_time: 4m, alertname: CandorClusterWaitingTooLong}
+      - eval_time: 5m
+        alertname: CandorClusterBlocked
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster_namespace: ns, cluster_name: a, reason: QuotaExceeded}
+            exp_annotations:
+              summary: The infrastructure of ns/a is held up by QuotaExceeded.
+              description: Run kubectl candor why -n ns a
+      - eval_time: 5m
+        alertname: CandorClusterWaitingTooLong
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster_namespace: ns, cluster_name: c, reason: Deleting}
+            exp_annotations:
+              summary: The infrastructure of ns/c has been at Deleting for over 30 minutes.
+              description: Run kubectl candor why -n ns c

@@ -4,10 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"time"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -58,7 +60,11 @@ func (c *apiClient) Get(ctx context.Context, key client.ObjectKey, into client.O
 
 func (c *apiClient) List(ctx context.Context, into client.ObjectList, options ...client.ListOption) error {
 	if c.cache == nil {
-		return fmt.Errorf("memkube cannot list %T past the cache", into)
+		// It ignores the options, so every object must be in one namespace.
+		return c.intercept(c.alive, Request{Verb: "get", Kind: reflect.TypeOf(into).Elem().Name()}, func() error {
+			c.api.List(into)
+			return c.alive.Err()
+		})
 	}
 	return c.cache.List(ctx, into, options...)
 }
@@ -79,6 +85,11 @@ func (c *apiClient) Patch(_ context.Context, object client.Object, patch client.
 	return c.patch("patch", object, patch, false)
 }
 
+func (c *apiClient) Scheme() *runtime.Scheme {
+	scheme, _ := kinds()
+	return scheme
+}
+
 func (c *apiClient) Status() client.SubResourceWriter { return statusWriter{client: c} }
 
 type statusWriter struct {
@@ -96,6 +107,9 @@ func (s statusWriter) Patch(_ context.Context, object client.Object, patch clien
 
 func (c *apiClient) update(verb string, object client.Object, status bool) error {
 	return c.call(verb, object.GetName(), object, func(sent client.Object) error {
+		if event, isEvent := sent.(*corev1.Event); isEvent {
+			return c.api.putEvent(event)
+		}
 		return c.api.write(sent, status, func(client.Object) (client.Object, error) { return overTheWire(sent) })
 	})
 }
@@ -120,4 +134,15 @@ func (c *apiClient) patch(verb string, object client.Object, patch client.Patch,
 			return decode(data, stored)
 		})
 	})
+}
+
+// putEvent needs no resource version, and creates an Event that is missing.
+func (a *API) putEvent(event *corev1.Event) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	stored, err := overTheWire(event)
+	if err == nil {
+		a.commit(a.objects.find(event), stored, false)
+	}
+	return err
 }

@@ -13,8 +13,10 @@ import (
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/annotations"
+	conditions "sigs.k8s.io/cluster-api/util/deprecated/v1beta1/conditions"
 	"sigs.k8s.io/cluster-api/util/labels"
 
+	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/diagnosis"
 )
 
@@ -32,11 +34,9 @@ func (e explainer) clusterCauses(cluster *clusterv1.Cluster) []Cause {
 		causes = append(causes, quote(diagnosis.Blocked, "TopologyFailed", "The ClusterClass cannot be applied", topology.Message, topology.LastTransitionTime))
 	}
 
-	name := cluster.Spec.InfrastructureRef.Name
-	i := slices.IndexFunc(e.infraClusters.Items, func(c infrav1.OpenStackCluster) bool { return c.Namespace == cluster.Namespace && c.Name == name })
-	switch {
-	case i >= 0:
-		return append(causes, e.infraCauses(&e.infraClusters.Items[i])...)
+	switch infra := e.infrastructure(cluster); {
+	case infra != nil:
+		return append(causes, e.infraCauses(infra)...)
 	case len(causes) == 0 && !ptr.Deref(cluster.Status.Initialization.InfrastructureProvisioned, false):
 		return []Cause{quote(diagnosis.Pending, "InfrastructureNotReady", "The cluster's infrastructure is not ready",
 			messageOf(cluster.Status.Conditions, clusterv1.ClusterInfrastructureReadyCondition), cluster.CreationTimestamp)}
@@ -45,12 +45,36 @@ func (e explainer) clusterCauses(cluster *clusterv1.Cluster) []Cause {
 	}
 }
 
-// infraCauses reads the OpenStackCluster, whose controller is stock's and leaves some errors in Events only.
+// infrastructure returns the Cluster's OpenStackCluster, or nil. The Cluster may be nil too.
+func (e explainer) infrastructure(cluster *clusterv1.Cluster) *infrav1.OpenStackCluster {
+	for i := range e.infraClusters.Items {
+		if infra := &e.infraClusters.Items[i]; cluster != nil && infra.Namespace == cluster.Namespace && infra.Name == cluster.Spec.InfrastructureRef.Name {
+			return infra
+		}
+	}
+	return nil
+}
+
 func (e explainer) infraCauses(infra *infrav1.OpenStackCluster) []Cause {
+	finding := diagnosis.Infrastructure(infra)
+	if finding == nil {
+		return e.stocksCauses(infra)
+	}
+	c := causeOf(*finding)
+	c.RequestID = e.requestID(infra.UID, finding.Reason)
+	return []Cause{c}
+}
+
+// stocksCauses reads an OpenStackCluster as stock CAPO leaves it, with some errors in Events only.
+func (e explainer) stocksCauses(infra *infrav1.OpenStackCluster) []Cause {
+	if conditions.IsTrue(infra, clusterv1.ReadyCondition) {
+		return nil
+	}
 	lead := fmt.Sprintf("OpenStackCluster %s is not ready", infra.Name)
 	// Ready comes first in the list and repeats the more specific condition, so look from the end.
 	for _, condition := range slices.Backward(infra.Status.Conditions) {
-		if condition.Status == corev1.ConditionFalse && condition.Message != "" {
+		candors := condition.Type == api.ResourcesReadyCondition || condition.Type == api.CloudReachableCondition || condition.Type == api.AuthenticatedCondition
+		if condition.Status == corev1.ConditionFalse && condition.Message != "" && !candors {
 			return []Cause{quote(diagnosis.Blocked, condition.Reason, lead, condition.Message, condition.LastTransitionTime)}
 		}
 	}
@@ -78,8 +102,8 @@ func quote(level diagnosis.Level, reason, lead, words string, since metav1.Time)
 	return Cause{State: level.String(), Reason: reason, Message: diagnosis.Quote(lead, words), Since: since.UTC()}
 }
 
-func messageOf(conditions []metav1.Condition, conditionType string) string {
-	return ptr.Deref(meta.FindStatusCondition(conditions, conditionType), metav1.Condition{}).Message
+func messageOf(all []metav1.Condition, conditionType string) string {
+	return ptr.Deref(meta.FindStatusCondition(all, conditionType), metav1.Condition{}).Message
 }
 
 // plan is what a node group's owner asks for.
@@ -94,8 +118,8 @@ type plan struct {
 
 func (e explainer) plans(m members) map[string]plan {
 	blind := slices.ContainsFunc(e.unreadable, func(u Unreadable) bool { return u.Resource == "machines" })
-	scalingUp := func(conditions []metav1.Condition) metav1.Condition {
-		return ptr.Deref(meta.FindStatusCondition(conditions, clusterv1.ScalingUpCondition), metav1.Condition{})
+	scalingUp := func(all []metav1.Condition) metav1.Condition {
+		return ptr.Deref(meta.FindStatusCondition(all, clusterv1.ScalingUpCondition), metav1.Condition{})
 	}
 	plans := map[string]plan{}
 	for _, deployment := range m.deployments {

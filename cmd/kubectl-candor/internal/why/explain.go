@@ -90,10 +90,13 @@ func (e explainer) members(joinGrace time.Duration) map[types.NamespacedName]mem
 }
 
 func (e explainer) cluster(key types.NamespacedName, m members) Cluster {
-	casualties := e.casualties(m)
+	casualties, infrastructure := e.casualties(m), diagnosis.Infrastructure(e.infrastructure(m.cluster))
 	c := Cluster{
 		Namespace: key.Namespace, Name: key.Name, Groups: e.groups(m, casualties),
-		Headline: diagnosis.Headline(m.machines), StatusReason: diagnosis.Summarize(m.machines, casualties).String(),
+		Headline: diagnosis.Headline(m.machines), StatusReason: diagnosis.SummarizeCluster(infrastructure, m.machines, casualties).String(),
+	}
+	if len(m.machines) == 0 && infrastructure != nil && infrastructure.Level != diagnosis.Unobserved {
+		c.Headline = "Its infrastructure is not ready, and it has no machines."
 	}
 	if m.cluster != nil {
 		c.Causes, c.Warnings = e.clusterCauses(m.cluster), clusterWarnings(m.cluster)
@@ -160,7 +163,7 @@ func (e explainer) group(name string, machines []diagnosis.Machine) Group {
 		for _, machine := range shared.Machines {
 			c.Machines = append(c.Machines, Machine{
 				Kind: machine.Kind, Name: machine.Name, Since: machine.Finding.Since.UTC(), Deleting: !machine.Deleted.IsZero(),
-				InstanceID: machine.InstanceID, RequestID: e.requestID(machine),
+				InstanceID: machine.InstanceID, RequestID: e.requestID(machine.InfraUID, machine.Finding.Reason),
 			})
 		}
 		group.Causes = append(group.Causes, c)
@@ -168,10 +171,10 @@ func (e explainer) group(name string, machines []diagnosis.Machine) Group {
 	return group
 }
 
-// requestID reads only the latest Warning with the machine's reason: an older one may be about another request.
-func (e explainer) requestID(machine diagnosis.Machine) string {
-	for _, event := range e.warningsOf[machine.InfraUID] {
-		if event.Reason == machine.Finding.Reason {
+// requestID reads only the latest Warning with the reason: an older one may be about another request.
+func (e explainer) requestID(about types.UID, reason string) string {
+	for _, event := range e.warningsOf[about] {
+		if event.Reason == reason {
 			if match := requestID.FindStringSubmatch(event.Message); match != nil {
 				return match[1]
 			}

@@ -68,6 +68,8 @@ type Cause struct {
 	Stock    bool      `json:"stock,omitempty"`
 	Advice   string    `json:"advice,omitempty"`
 	Machines []Machine `json:"machines,omitempty"`
+	// RequestID is set for a cause of the infrastructure. Machines have one each.
+	RequestID string `json:"requestID,omitempty"`
 }
 
 // Machine is a machine that has a cause.

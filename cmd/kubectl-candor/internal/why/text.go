@@ -87,7 +87,7 @@ func (c Cause) node(now time.Time) screen.Node {
 		lines = append(lines,
 			screen.Field("Retries", retry),
 			screen.Field("Server ID", c.sample(func(m Machine) string { return m.InstanceID })),
-			screen.Field("Request ID", c.sample(func(m Machine) string { return m.RequestID })))
+			screen.Field("Request ID", cmp.Or(c.RequestID, c.sample(func(m Machine) string { return m.RequestID }))))
 	}
 	if !strings.HasPrefix(c.Advice, "Nothing") {
 		lines = append(lines, screen.Field("What to do", c.Advice))

@@ -1,0 +1,91 @@
+package infra
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
+
+	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/controllers/internal/report"
+	"github.com/capo-candor/candor/pkg/cause"
+)
+
+// verdict is what a pass has found.
+type verdict struct {
+	why *cause.Cause
+	// serves is set if upstream calls the infrastructure ready all the same, as it does whatever becomes of a bastion or a pool.
+	serves bool
+}
+
+// ownConditions are those that Candor adds to upstream's.
+var ownConditions = []clusterv1beta1.ConditionType{api.ResourcesReadyCondition, api.CloudReachableCondition, api.AuthenticatedCondition}
+
+// clusterStatus returns the draft's status with conditions fit to show.
+func clusterStatus(stored, draft *infrav1.OpenStackCluster, v verdict) infrav1.OpenStackClusterStatus {
+	next := draft.DeepCopy()
+	status := &next.Status
+	if was, is := stored.Status.Network, status.Network; v.why != nil && was != nil && is != nil && was.ID == is.ID && len(is.Subnets) == 0 {
+		// Upstream empties the subnets before it looks them up, and machines need them.
+		status.Network = was
+	}
+	passing := v.why.Blind() || v.why != nil && v.why.Entry().Kind == cause.Progress
+	switch ready := report.IsTrue(stored, api.ReadyCondition) && stored.DeletionTimestamp.IsZero(); {
+	case passing && ready:
+		// Neither an outage nor a busy load balancer says anything against a working cluster, and health checks stop while Ready is False.
+		status.Conditions, status.FailureReason, status.FailureMessage = slices.Clone(stored.Status.Conditions), nil, nil
+	case v.why == nil || v.serves:
+		report.Set(next, api.ResourcesReadyCondition, v.why)
+		report.Put(next, clusterv1beta1.Condition{Type: api.ReadyCondition, Status: corev1.ConditionTrue, Message: cmp.Or(v.why, &cause.Cause{}).Message})
+	default:
+		setNotReady(next, api.ReadyCondition, v.why)
+		if status.FailureMessage != nil {
+			status.FailureMessage = &v.why.Message
+		}
+	}
+	report.SetAccess(next, v.why)
+	report.KeepTimes(status.Conditions, stored.Status.Conditions)
+	return *status
+}
+
+// setNotReady puts the cause's words in place of upstream's, which hold whole HTTP answers. Upstream's reasons stay.
+func setNotReady(object report.Object, ready clusterv1beta1.ConditionType, why *cause.Cause) {
+	report.Set(object, api.ResourcesReadyCondition, why)
+	if stocks := report.Get(object, ready); stocks == nil || stocks.Status != corev1.ConditionFalse {
+		report.Put(object, clusterv1beta1.Condition{Type: ready, Status: corev1.ConditionFalse, Reason: infrav1.OpenStackErrorReason})
+	}
+	for _, condition := range slices.Clone(object.GetConditions()) {
+		if condition.Status != corev1.ConditionFalse || slices.Contains(ownConditions, condition.Type) {
+			continue
+		}
+		if why.Entry().Kind == cause.Progress && condition.Type == api.ReadyCondition {
+			condition.Reason = why.Reason
+		}
+		condition.Message, condition.Severity = why.Message, why.Entry().Severity()
+		report.Put(object, condition)
+	}
+}
+
+// report stores the status, and then logs and announces it.
+func (c *clusterPass) report(ctx context.Context, v verdict, draft *infrav1.OpenStackCluster) error {
+	before := c.infra.DeepCopy()
+	if c.infra.Status = clusterStatus(before, draft, v); !equality.Semantic.DeepEqual(before.Status, c.infra.Status) {
+		if err := c.Store.UpdateStatus(ctx, c.infra); err != nil {
+			c.infra.Status = before.Status
+			return err
+		}
+	}
+	logChange(ctx, before, c.infra, v.why)
+	return c.announce(ctx, v.why)
+}
+
+// reportSlow runs in the middle of upstream's reconcile, so it stores nothing of the draft.
+func (c *clusterPass) reportSlow(ctx context.Context, why *cause.Cause) {
+	if known := storedCause(c.infra); known == nil || known.Entry().Kind == cause.Progress {
+		_ = c.report(ctx, verdict{why: why}, c.infra) // If this write fails, so does the pass's own.
+	}
+}

@@ -1,0 +1,106 @@
+package infra
+
+import (
+	"cmp"
+	"context"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/pkg/cloud"
+	"github.com/capo-candor/candor/pkg/diagnosis"
+)
+
+const (
+	// mostHolders bounds the requests for their names.
+	mostHolders, namedHolders = 10, 4
+	routerInterface           = "network:router_interface"
+)
+
+// explainHolders names what keeps Neutron from deleting a resource. It returns nil if it finds nothing.
+func (p *pass) explainHolders(ctx context.Context, refused exchange) *cause.Cause {
+	kind, relation, filter := refused.kind, "has a port on the network", url.Values{"network_id": {refused.id}}
+	holds := func(port cloud.Resource) bool { return !neutronsOwn(port) }
+	switch {
+	case refused.action != "" && p.networkID() == "":
+		return nil
+	case refused.action != "":
+		// A floating IP needs the router for as long as it leads to a port on the subnet.
+		kind, filter = cloud.NetworkKind, url.Values{"network_id": {p.networkID()}}
+		holds = func(port cloud.Resource) bool { return !neutronsOwn(port) && port.DeviceID != refused.id }
+	case kind == cloud.RouterKind:
+		relation, filter = "is attached to the router", url.Values{"device_id": {refused.id}}
+	case kind == cloud.SecurityGroupKind:
+		relation, filter = "has a port in the security group", url.Values{"security_groups": {refused.id}}
+		holds = func(port cloud.Resource) bool { return slices.Contains(port.SecurityGroups, refused.id) }
+	case kind != cloud.NetworkKind:
+		return nil
+	}
+	ports, err := p.cloud.Resources(ctx, cloud.PortKind, filter)
+	ports = slices.DeleteFunc(ports, func(port cloud.Resource) bool { return !holds(port) })
+	// A load balancer's own port explains those of its amphorae, which a tenant cannot trace.
+	slices.SortStableFunc(ports, func(a, b cloud.Resource) int { return cmp.Compare(balancerOf(b), balancerOf(a)) })
+	var holders []string
+	for _, port := range ports[:min(len(ports), mostHolders)] {
+		holder, failed := p.holderOf(ctx, port, kind)
+		if err = cmp.Or(err, failed); holder != "" && !slices.Contains(holders, holder) {
+			holders = append(holders, holder)
+		}
+	}
+	switch {
+	case len(ports) == 0, len(holders) == 0 && err != nil:
+		return cause.Of(err)
+	case len(holders) == 0:
+		holders = []string{"a server of another project"}
+	}
+	for i := range holders {
+		holders[i] += " " + relation
+	}
+	return cause.New(api.DeletionBlockedReason, "The cluster's %s cannot be deleted: %s", kind.Noun(), diagnosis.ListNames(holders, namedHolders)).WithDetail("port %s", ports[0].ID)
+}
+
+// neutronsOwn reports whether Neutron deletes the port along with its network or router.
+func neutronsOwn(port cloud.Resource) bool {
+	return strings.HasPrefix(port.DeviceOwner, "network:") && !isRouterInterface(port)
+}
+
+func isRouterInterface(port cloud.Resource) bool {
+	return strings.HasPrefix(port.DeviceOwner, routerInterface) || port.DeviceOwner == "network:ha_router_replicated_interface"
+}
+
+// balancerOf returns the ID of the load balancer whose address the port holds, by the names that Octavia's providers give.
+func balancerOf(port cloud.Resource) string {
+	for _, prefix := range []string{"octavia-lb-", "ovn-lb-vip-"} {
+		if id, found := strings.CutPrefix(port.Name, prefix); found && !strings.HasPrefix(id, "vrrp-") {
+			return id
+		}
+	}
+	return ""
+}
+
+// holderOf names what a port belongs to, or returns "" if the project cannot see that. held is the kind that will not go.
+func (p *pass) holderOf(ctx context.Context, port cloud.Resource, held cloud.Kind) (string, error) {
+	kind, id := cloud.LoadBalancerKind, balancerOf(port)
+	switch {
+	case id != "":
+	case held == cloud.RouterKind:
+		kind, id = cloud.NetworkKind, port.NetworkID
+	case isRouterInterface(port):
+		kind, id = cloud.RouterKind, port.DeviceID
+	case strings.HasPrefix(port.DeviceOwner, "compute:"):
+		server, err := p.cloud.Server(ctx, port.DeviceID)
+		if server == nil {
+			return "", err
+		}
+		return "server " + cause.Clean(server.Name), nil
+	default:
+		return "the owner of port " + cause.Clean(cmp.Or(port.Name, port.ID)), nil
+	}
+	found, err := p.cloud.Resource(ctx, kind, id)
+	if found != nil {
+		id = cmp.Or(found.Name, id)
+	}
+	return kind.Noun() + " " + cause.Clean(id), err
+}

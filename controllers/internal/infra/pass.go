@@ -1,0 +1,213 @@
+// Package infra wraps upstream's reconcilers of OpenStackClusters and OpenStackFloatingIPPools, which do the work.
+//
+// Upstream changes a copy of its object (draft.go), and its requests pass through requests.go, where a failure
+// is still typed. The wrapper words the cause (explain.go), accounts for creates whose answer was lost
+// (creates.go, floatingips.go), and alone writes the object (cluster.go, pool.go).
+package infra
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/controllers/internal/access"
+	"github.com/capo-candor/candor/controllers/internal/attempt"
+	"github.com/capo-candor/candor/controllers/internal/base"
+	"github.com/capo-candor/candor/controllers/internal/kube"
+	"github.com/capo-candor/candor/controllers/internal/pace"
+	"github.com/capo-candor/candor/controllers/internal/report"
+	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/pkg/cloud"
+)
+
+// upstreamVerbosity hides the dozen lines that upstream logs at every reconcile.
+const upstreamVerbosity = 3
+
+// Options tunes both controllers.
+type Options struct {
+	WatchFilter string
+	// Concurrency is the number of reconciles at a time for each project.
+	Concurrency int
+	// RetryMaxDelay is the longest time from a mend to the end of the next try, and PollInterval paces the wait for Octavia.
+	RetryMaxDelay, PollInterval time.Duration
+	// LateCreateWindow is how long a create whose answer was lost may still land.
+	LateCreateWindow time.Duration
+	// BalancerOverdueAfter is how long the load balancer may be pending.
+	BalancerOverdueAfter time.Duration
+}
+
+// wrapper is what the two controllers have in common.
+type wrapper struct {
+	*base.Controller
+	options  Options
+	memories kube.Memories[memory]
+}
+
+// memory spares requests and Events, and decides nothing.
+type memory struct {
+	backoff pace.Backoff
+	events  report.EventState
+	// event is a cluster's standing Event, or nil if that has yet to be read.
+	event *corev1.Event
+	// pendingBalancer is the ID of the load balancer that was last seen pending.
+	pendingBalancer string
+	// crowded are the targets of which upstream last found more than one.
+	crowded []string
+}
+
+// subject is the part of a pass that differs between a cluster and a pool.
+type subject interface {
+	// upstream returns upstream's reconciler, working through the given client and scopes.
+	upstream(client.Client, scopes) reconcile.Reconciler
+	// description is the one that upstream gives the object's floating IPs.
+	description() string
+	// supplied reports whether the user named an address, and inUse whether the draft accounts for it.
+	supplied(address string) bool
+	inUse(address string) bool
+	// networkID is that of the cluster's network, or "".
+	networkID() string
+}
+
+// pass is one reconcile.
+type pass struct {
+	*wrapper
+	base.Schedule
+	subject
+	key    client.ObjectKey
+	memory *memory
+	// object has what the API server has, and draft what upstream makes of that.
+	object    report.Object
+	draft     *draft
+	finalizer string
+	token     string
+	creates   attempt.Record
+
+	cloud *cloud.Connection
+	requests
+	balancer balancerWatch
+	// left names what a deletion leaves in the cloud.
+	left []string
+}
+
+func (w *wrapper) newPass(object report.Object, finalizer string) *pass {
+	p := &pass{wrapper: w, key: client.ObjectKeyFromObject(object), memory: w.memories.Of(object), object: object, finalizer: finalizer}
+	p.draft = newDraft(w.Client, w.Store.Live, object)
+	p.loadCreates()
+	return p
+}
+
+// get reports false for an object that is gone or needs nothing.
+func (w *wrapper) get(ctx context.Context, key client.ObjectKey, object client.Object, finalizer string) (bool, error) {
+	err := w.Store.Get(ctx, key, object)
+	released := !object.GetDeletionTimestamp().IsZero() && !controllerutil.ContainsFinalizer(object, finalizer)
+	if err == nil && !released && !kube.BeingMoved(object) {
+		return true, nil
+	}
+	if err = client.IgnoreNotFound(err); err == nil {
+		w.Connector.Dependents.Forget(key)
+		w.memories.Forget(key)
+	}
+	return false, err
+}
+
+func (p *pass) deleting() bool { return !p.object.GetDeletionTimestamp().IsZero() }
+
+// withCloud connects, and has work use the connection. slow is told when the cloud takes long.
+func (p *pass) withCloud(ctx context.Context, identity infrav1.OpenStackIdentityReference, slow func(context.Context, *cause.Cause), work func(context.Context) *cause.Cause) *cause.Cause {
+	ctx = p.Connector.WhenSlow(ctx, p.key, slow)
+	grant := p.Connector.Connect(ctx, access.Request{
+		Key: p.key, Identities: []infrav1.OpenStackIdentityReference{identity}, Urgent: p.deleting() || !report.IsTrue(p.object, api.ResourcesReadyCondition),
+	})
+	defer grant.Release()
+	if grant.Parked {
+		if grant.Cause != nil {
+			slow(ctx, grant.Cause)
+		}
+		p.Interrupt(p.options.RetryMaxDelay)
+	}
+	if p.cloud = grant.Connection; p.cloud == nil {
+		return grant.Cause
+	}
+	return work(ctx)
+}
+
+// runUpstream reconciles the draft. It turns a panic into an error, since upstream uses the result of some failed requests.
+func (p *pass) runUpstream(ctx context.Context) (err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			err = fmt.Errorf("CAPO's reconciler crashed: %v", r)
+		}
+	}()
+	quiet := ctrl.LoggerInto(ctx, ctrl.LoggerFrom(ctx).V(upstreamVerbosity))
+	_, err = p.upstream(p.draft, scopes{p, ctx}).Reconcile(quiet, ctrl.Request{NamespacedName: p.key})
+	return err
+}
+
+// upstreamIsDone reports whether upstream has deleted all that it knows of.
+func (p *pass) upstreamIsDone() bool {
+	return p.deleting() && !controllerutil.ContainsFinalizer(p.draft.working, p.finalizer)
+}
+
+// finishDeletion removes what upstream does not know of. It returns nil once nothing more can appear.
+func (p *pass) finishDeletion(ctx context.Context) *cause.Cause {
+	asked := p.Clock.Now()
+	if why := cause.Worst(p.removeDuplicates(ctx, false), p.releaseAddresses(ctx)); why != nil {
+		return why
+	}
+	if left := p.creates.MayLandFor(asked, p.options.LateCreateWindow); left > 0 {
+		return report.AwaitingLateCreate(p.options.LateCreateWindow).RetryIn(min(left, p.options.RetryMaxDelay))
+	}
+	return nil
+}
+
+// release ends a deletion, with a Warning for each thing that it leaves.
+func (p *pass) release(ctx context.Context) (ctrl.Result, error) {
+	for _, left := range p.left {
+		p.Events.Warn(ctx, p.object, api.LeftBehindEvent, "Left in OpenStack: %s.", left)
+	}
+	return kube.Outcome(p.Store.Patch(ctx, p.object, func() { controllerutil.RemoveFinalizer(p.object, p.finalizer) }))
+}
+
+// addFinalizer comes before any request, so that upstream never has to.
+func (p *pass) addFinalizer(ctx context.Context) *cause.Cause {
+	controllerutil.AddFinalizer(p.draft.stored, p.finalizer)
+	return p.ExplainWrite("add the finalizer", p.Store.Patch(ctx, p.object, func() { controllerutil.AddFinalizer(p.object, p.finalizer) }))
+}
+
+// next schedules the next pass. A third of the delay is left for the try itself.
+func (p *pass) next(why *cause.Cause) ctrl.Result {
+	if len(p.creates.Unconfirmed) > 0 {
+		p.Recheck(p.options.RetryMaxDelay)
+	}
+	return p.Result(p.memory.backoff.Next(why, p.options.RetryMaxDelay*2/3))
+}
+
+// storedCause returns what the object says holds it up, or nil.
+func storedCause(object report.Object) *cause.Cause {
+	if outage := report.CauseIn(object, api.CloudReachableCondition); outage != nil {
+		return outage
+	}
+	return report.CauseIn(object, api.ResourcesReadyCondition)
+}
+
+// logChange writes the one line about a new cause, or about readiness.
+func logChange(ctx context.Context, before, after report.Object, why *cause.Cause) {
+	headline := func(object report.Object) string {
+		switch stored := storedCause(object); {
+		case stored != nil:
+			return stored.Reason
+		case report.IsTrue(object, api.ResourcesReadyCondition):
+			return string(api.ReadyCondition)
+		}
+		return ""
+	}
+	report.LogHeadline(ctrl.LoggerFrom(ctx), headline(before), headline(after), why)
+}

@@ -1,0 +1,155 @@
+package infra
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/utils/ptr"
+	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
+	capo "sigs.k8s.io/cluster-api-provider-openstack/controllers"
+	ipamv1 "sigs.k8s.io/cluster-api/api/ipam/v1beta2"
+	conditions "sigs.k8s.io/cluster-api/util/deprecated/v1beta1/conditions"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/controllers/internal/kube"
+	"github.com/capo-candor/candor/controllers/internal/report"
+	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/pkg/diagnosis"
+)
+
+const poolReady = infrav1alpha1.OpenstackFloatingIPPoolReadyCondition
+
+// addressPools reconciles OpenStackFloatingIPPools.
+type addressPools struct{ wrapper }
+
+type poolPass struct {
+	*pass
+	pool *infrav1alpha1.OpenStackFloatingIPPool
+}
+
+// Reconcile has upstream work on a draft, and stores that with a cause fit to show.
+func (r *addressPools) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+	defer r.Begin(request.NamespacedName)()
+	c := &poolPass{pool: &infrav1alpha1.OpenStackFloatingIPPool{}}
+	if found, err := r.get(ctx, request.NamespacedName, c.pool, infrav1alpha1.OpenStackFloatingIPPoolFinalizer); !found {
+		return ctrl.Result{}, err
+	}
+	c.pass = r.newPass(c.pool, infrav1alpha1.OpenStackFloatingIPPoolFinalizer)
+	c.subject = c
+	if c.deleting() && kube.Abandoned(c.pool) {
+		c.left = []string{fmt.Sprintf("the floating IPs of pool %s, which was abandoned", c.key.Name)}
+		return c.release(ctx)
+	}
+	report.Remove(c.draft.stored, poolReady)
+	why := c.withCloud(ctx, c.pool.Spec.IdentityRef, c.reportSlow, c.work)
+	if why == nil && c.upstreamIsDone() && !c.Interrupted() {
+		return c.release(ctx)
+	}
+	why = cause.Worst(why, c.storeCreates(ctx))
+	if c.Interrupted() {
+		return c.Result(0), nil
+	}
+	if err := c.report(ctx, why, c.working()); err != nil {
+		return kube.Outcome(err)
+	}
+	return c.next(why), nil
+}
+
+func (c *poolPass) work(ctx context.Context) *cause.Cause {
+	if !c.deleting() {
+		if why := c.addFinalizer(ctx); why != nil {
+			return why
+		}
+	}
+	err := c.runUpstream(ctx)
+	switch why := c.explain(ctx, err, c.addressesInUse(ctx, err)); {
+	case err != nil || why != nil || c.Interrupted():
+		return why
+	case c.upstreamIsDone():
+		return c.finishDeletion(ctx)
+	}
+	var full *cause.Cause
+	if conditions.GetReason(c.working(), poolReady) == infrav1alpha1.MaxIPsReachedReason {
+		full = cause.New(api.WaitingForIPAMProviderReason, "The pool has given out all that its maxIPs of %d allows", ptr.Deref(c.pool.Spec.MaxIPs, 0))
+	}
+	return cmp.Or(c.removeSpareAddresses(ctx), full)
+}
+
+// addressesInUse names the claims for which upstream, with an error, refuses to delete the pool.
+func (c *poolPass) addressesInUse(ctx context.Context, err error) *cause.Cause {
+	addresses := &ipamv1.IPAddressList{}
+	if err == nil || !c.deleting() || c.draft.List(ctx, addresses) != nil || len(addresses.Items) == 0 {
+		return nil
+	}
+	var claims []string
+	for _, address := range addresses.Items {
+		claims = append(claims, "IPAddressClaim "+address.Spec.ClaimRef.Name)
+	}
+	return cause.New(api.DeletionBlockedReason, "The pool cannot be deleted: it has given an address to %s", diagnosis.ListNames(claims, namedHolders))
+}
+
+// report stores the status, and then logs and announces it.
+func (c *poolPass) report(ctx context.Context, why *cause.Cause, draft *infrav1alpha1.OpenStackFloatingIPPool) error {
+	before, next := c.pool.DeepCopy(), draft.DeepCopy()
+	if why == nil {
+		report.Set(next, api.ResourcesReadyCondition, nil)
+		report.Set(next, poolReady, nil)
+	} else {
+		setNotReady(next, poolReady, why)
+	}
+	report.SetAccess(next, why)
+	report.KeepTimes(next.Status.Conditions, before.Status.Conditions)
+	// Upstream takes these from a map, in a new order every time.
+	slices.Sort(next.Status.AvailableIPs)
+	next.Status.ClaimedIPs = slices.Compact(slices.Sorted(slices.Values(next.Status.ClaimedIPs)))
+	if c.pool.Status = next.Status; !equality.Semantic.DeepEqual(before.Status, c.pool.Status) {
+		if err := c.Store.UpdateStatus(ctx, c.pool); err != nil {
+			c.pool.Status = before.Status
+			return err
+		}
+	}
+	logChange(ctx, before, c.pool, why)
+	problem := storedCause(before)
+	if problem != nil && problem.Entry().Kind == cause.Progress {
+		problem = nil
+	}
+	c.Events.Change(c.pool, c.deleting(), &c.memory.events, problem, why)
+	return nil
+}
+
+// reportSlow runs in the middle of upstream's reconcile, so it stores nothing of the draft.
+func (c *poolPass) reportSlow(ctx context.Context, why *cause.Cause) {
+	if storedCause(c.pool) == nil {
+		_ = c.report(ctx, why, c.pool) // If this write fails, so does the pass's own.
+	}
+}
+
+func (c *poolPass) working() *infrav1alpha1.OpenStackFloatingIPPool {
+	return c.draft.working.(*infrav1alpha1.OpenStackFloatingIPPool)
+}
+
+func (c *poolPass) upstream(through client.Client, scopes scopes) reconcile.Reconciler {
+	return &capo.OpenStackFloatingIPPoolReconciler{Client: through, ScopeFactory: scopes}
+}
+
+// description is a fact of upstream's, which has no function for it.
+func (c *poolPass) description() string {
+	return "Created by cluster-api-provider-openstack OpenStackFloatingIPPool " + c.key.Name
+}
+
+func (c *poolPass) networkID() string { return "" }
+
+func (c *poolPass) supplied(address string) bool {
+	return slices.Contains(c.pool.Spec.PreAllocatedFloatingIPs, address)
+}
+
+func (c *poolPass) inUse(address string) bool {
+	status := c.working().Status
+	return slices.Contains(status.ClaimedIPs, address) || slices.Contains(status.AvailableIPs, address)
+}
