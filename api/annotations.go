@@ -6,6 +6,10 @@ const annotationPrefix = "capo-candor.github.io/"
 // OpenStackCluster or OpenStackFloatingIPPool, lets its deletion finish and leaves the rest in the cloud.
 const AbandonAnnotation = annotationPrefix + "abandon"
 
+// RetryFailedBuildsAnnotation, "true" or "false", says whether a build that fails before any guest has run is repeated.
+// The first of these that has it decides: the OpenStackServer, the OpenStackMachine, its OpenStackMachineTemplate, the Cluster.
+const RetryFailedBuildsAnnotation = annotationPrefix + "retry-failed-builds"
+
 // Annotations that Candor keeps on an OpenStackServer. Unlike status, they
 // survive `clusterctl move` and a restore from backup.
 const (
@@ -23,6 +27,10 @@ const (
 	CreatesAnnotation = annotationPrefix + "creates"
 	// DeletionAnnotation records, as JSON, what a deletion has asked of the cloud, and when.
 	DeletionAnnotation = annotationPrefix + "deletion"
+	// FailedBuildAnnotation records, as JSON, the last failed build of a machine that is being built again.
+	FailedBuildAnnotation = annotationPrefix + "failed-build"
+	// LastActionAnnotation holds the Action, as JSON, by which somebody stopped, deleted or locked the server.
+	LastActionAnnotation = annotationPrefix + "last-action"
 	// SweepUntilAnnotation is the time (RFC 3339) until which a create with a lost answer may still land.
 	// It is only read, and turned into CreatesAnnotation.
 	SweepUntilAnnotation = annotationPrefix + "sweep-until"

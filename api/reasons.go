@@ -105,6 +105,33 @@ const (
 	DeletionBlockedReason             = "DeletionBlocked"
 )
 
+// Reasons of GuestBootstrapped while it is Unknown.
+const (
+	WaitingForNodeReason     = "WaitingForNode"
+	ConsoleUnavailableReason = "ConsoleUnavailable"
+)
+
+// Reasons of GuestBootstrapped while it is False.
+const (
+	GuestBootFailedReason       = "GuestBootFailed"
+	GuestNetworkDownReason      = "GuestNetworkDown"
+	MetadataUnreachableReason   = "MetadataUnreachable"
+	UserDataRejectedReason      = "UserDataRejected"
+	IgnitionFailedReason        = "IgnitionFailed"
+	BootstrapToolMissingReason  = "BootstrapToolMissing"
+	PreflightFailedReason       = "PreflightFailed"
+	VersionSkewReason           = "VersionSkew"
+	ImagePullFailedReason       = "ImagePullFailed"
+	APIServerUnreachableReason  = "APIServerUnreachable"
+	JoinTokenInvalidReason      = "JoinTokenInvalid"
+	ControlPlaneUnhealthyReason = "ControlPlaneUnhealthy"
+	EtcdJoinFailedReason        = "EtcdJoinFailed"
+	CertificateInvalidReason    = "CertificateInvalid"
+	GuestDiskFullReason         = "GuestDiskFull"
+	BootstrapScriptFailedReason = "BootstrapScriptFailed"
+	NodeWithoutProviderIDReason = "NodeWithoutProviderID"
+)
+
 // NotPausedReason is the reason of a Paused condition that is False.
 const NotPausedReason = "NotPaused"
 

@@ -9,6 +9,7 @@ import (
 	"k8s.io/client-go/tools/record"
 	ctrl "sigs.k8s.io/controller-runtime"
 
+	"github.com/capo-candor/candor/controllers/internal/guest"
 	"github.com/capo-candor/candor/controllers/internal/infra"
 	"github.com/capo-candor/candor/controllers/machine"
 	"github.com/capo-candor/candor/controllers/server"
@@ -32,17 +33,21 @@ type Options struct {
 
 	ClusterConcurrency       int
 	LoadBalancerOverdueAfter time.Duration
+
+	RetryFailedBuilds, ReadConsoles    bool
+	GuestLateAfter, GuestCheckInterval time.Duration
 }
 
 // DefaultOptions are the manager's defaults.
 func DefaultOptions() Options {
 	return Options{
-		Concurrency: 10, Cloud: cloud.DefaultOptions(),
+		Concurrency: 20, Cloud: cloud.DefaultOptions(),
 		Fleet:             fleet.Options{Interval: 30 * time.Second, BusyInterval: 2 * time.Second},
 		RetryMaxDelay:     30 * time.Second,
 		BuildOverdueAfter: 15 * time.Minute, VolumeOverdueAfter: 5 * time.Minute, MemberOverdueAfter: 5 * time.Minute,
 		CleanupGrace: 2 * time.Minute, LateCreateWindow: 2 * time.Minute,
 		ClusterConcurrency: 10, LoadBalancerOverdueAfter: 10 * time.Minute,
+		ReadConsoles: true, GuestLateAfter: 2 * time.Minute, GuestCheckInterval: 55 * time.Second,
 	}
 }
 
@@ -58,7 +63,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Shared, error) {
 	watchers, err := server.Setup(ctx, mgr, identities, pool, server.Options{
 		WatchFilter: o.WatchFilter, Concurrency: o.Concurrency, Fleet: o.Fleet, RetryMaxDelay: o.RetryMaxDelay,
 		BuildOverdueAfter: o.BuildOverdueAfter, VolumeOverdueAfter: o.VolumeOverdueAfter, LateCreateWindow: o.LateCreateWindow,
-		CleanupGrace: o.CleanupGrace, Timers: o.ServerTimers,
+		CleanupGrace: o.CleanupGrace, RetryFailedBuilds: o.RetryFailedBuilds, Timers: o.ServerTimers,
 	})
 	if err != nil {
 		return Shared{}, fmt.Errorf("setting up the OpenStackServer controller: %w", err)
@@ -78,6 +83,13 @@ func SetupInfrastructure(ctx context.Context, mgr ctrl.Manager, shared Shared, o
 	return infra.Setup(ctx, mgr, shared.Scopes, infra.Options{
 		WatchFilter: o.WatchFilter, Concurrency: max(o.ClusterConcurrency, 1), RetryMaxDelay: o.RetryMaxDelay, PollInterval: o.Fleet.BusyInterval,
 		LateCreateWindow: o.LateCreateWindow, BalancerOverdueAfter: o.LoadBalancerOverdueAfter,
+	})
+}
+
+// SetupGuests adds the controller that tells why a running machine has no Node.
+func SetupGuests(mgr ctrl.Manager, shared Shared, o Options) error {
+	return guest.Setup(mgr, shared.Scopes, guest.Options{
+		WatchFilter: o.WatchFilter, RetryMaxDelay: o.RetryMaxDelay, ReadConsoles: o.ReadConsoles, LateAfter: o.GuestLateAfter, Interval: o.GuestCheckInterval,
 	})
 }
 

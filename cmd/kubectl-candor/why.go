@@ -28,6 +28,8 @@ type whyOptions struct {
 	format               *format
 	allNamespaces, watch bool
 	joinGrace            time.Duration
+	console              bool
+	osCloud              string
 }
 
 func newWhy(name string, flags *genericclioptions.ConfigFlags) *cobra.Command {
@@ -42,6 +44,7 @@ The exit code is 0 if all is well, 1 if something is not, and 2 if it cannot tel
 		Example: fmt.Sprintf(`  %[1]s why                          # every cluster in the namespace
   %[1]s why prod --watch             # one cluster, as it changes
   %[1]s why md/prod-workers          # one node group
+  %[1]s why --console prod-workers-x # the end of a machine's console log
   %[1]s why -A -o status-reason      # one line for each cluster, as Magnum shows it`, name),
 		Args:              cobra.MaximumNArgs(2),
 		ValidArgsFunction: o.completeTarget,
@@ -51,6 +54,11 @@ The exit code is 0 if all is well, 1 if something is not, and 2 if it cannot tel
 	cmd.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "Look in every namespace")
 	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "Print again whenever the answer changes, until interrupted")
 	cmd.Flags().DurationVar(&o.joinGrace, "node-join-grace", diagnosis.DefaultJoinGrace, "How long a machine may take to bootstrap and join before that counts as a problem")
+	cmd.Flags().BoolVar(&o.console, "console", false, "Print the end of the named machine's console log instead, without secrets and escapes")
+	cmd.Flags().StringVar(&o.osCloud, "os-cloud", "", "With --console, use this entry of your own clouds.yaml instead of the cluster's Secret")
+	for _, other := range []string{"watch", "all-namespaces", "output"} {
+		cmd.MarkFlagsMutuallyExclusive("console", other)
+	}
 	return cmd
 }
 
@@ -65,6 +73,9 @@ func (o *whyOptions) run(cmd *cobra.Command, args []string) error {
 	namespace, err := o.namespace()
 	if err != nil {
 		return err
+	}
+	if o.console {
+		return o.printConsole(cmd, namespace, args)
 	}
 	target, err := why.ParseTarget(namespace, args)
 	if err != nil {

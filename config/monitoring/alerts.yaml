@@ -15,12 +15,19 @@ spec:
             summary: Machines of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} failed with {{ $labels.reason }}.
             description: They must be replaced. Run kubectl candor why -n {{ $labels.cluster_namespace }} {{ $labels.cluster_name }}
         - alert: CandorMachineBlocked
-          expr: max by (cluster_namespace, cluster_name, reason) (candor_machines{state=~"blocked|unhealthy"}) > 0
+          expr: max by (cluster_namespace, cluster_name, reason) (candor_machines{state=~"blocked|unhealthy"} unless candor_machines{state="unhealthy", reason!="NotReported"}) > 0
           for: 5m
           labels:
             severity: warning
           annotations:
             summary: Machines of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} are held up by {{ $labels.reason }}.
+            description: Run kubectl candor why -n {{ $labels.cluster_namespace }} {{ $labels.cluster_name }}
+        - alert: CandorGuestFailed
+          expr: max by (cluster_namespace, cluster_name, reason) (candor_machines{state="unhealthy", reason!="NotReported"}) > 0
+          labels:
+            severity: warning
+          annotations:
+            summary: "Machines of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} run and do not join: {{ $labels.reason }}."
             description: Run kubectl candor why -n {{ $labels.cluster_namespace }} {{ $labels.cluster_name }}
         - alert: CandorMachineWaitingTooLong
           expr: max by (cluster_namespace, cluster_name, reason) (candor_machine_reason_age_seconds{state="pending", reason!="Paused"}) > 1800

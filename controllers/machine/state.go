@@ -45,6 +45,10 @@ func reconcileMachineState(machine *infrav1.OpenStackMachine, server *infrav1alp
 		status.InstanceID = cmp.Or(server.Status.InstanceID, status.InstanceID)
 		status.InstanceState = server.Status.InstanceState
 	}
+	if server.Annotations[api.FailedBuildAnnotation] != "" && kube.ProvidedID(machine) == "" {
+		// A failed build's server is deleted, and must not count as the machine's.
+		status.InstanceID = server.Status.InstanceID
+	}
 	if len(server.Status.Addresses) > 0 {
 		status.Addresses = server.Status.Addresses
 	}
@@ -104,14 +108,14 @@ func copyConditions(machine *infrav1.OpenStackMachine, server *infrav1alpha1.Ope
 	}
 }
 
-// judgeFailure marks only a vanished server and a build that ended in ERROR, and takes the mark back if the server returns.
+// judgeFailure marks only a vanished server and a build that ended in ERROR for good, and takes the mark back if the server returns.
 func judgeFailure(machine *infrav1.OpenStackMachine, server *infrav1alpha1.OpenStackServer, why *cause.Cause) {
 	status := &machine.Status
 	state := ptr.Deref(server.Status.InstanceState, "")
 	neverRan := kube.ProvidedID(machine) == "" && !server.Status.Ready
 	switch {
 	case why.Blind() || !server.DeletionTimestamp.IsZero():
-	case why != nil && (why.Reason == api.InstanceDeletedReason || state == infrav1.InstanceStateError && neverRan):
+	case why != nil && (why.Reason == api.InstanceDeletedReason || state == infrav1.InstanceStateError && neverRan && why.Entry().Retry == cause.Never):
 		status.FailureReason, status.FailureMessage = ptr.To(capoerrors.DeprecatedCAPIUpdateMachineError), &why.Message
 	default:
 		status.FailureReason, status.FailureMessage = nil, nil

@@ -54,6 +54,10 @@ func (p *pass) deleteServer(ctx context.Context, server cloud.Server) *cause.Cau
 	case !existed:
 		p.fleet.Refresh(p.key)
 	}
+	if !p.deleting() {
+		p.fleet.Deleting(p.key)
+		return nil
+	}
 	if p.deletion.ServerAskedLast = p.Clock.Now(); p.deletion.ServerAsked.IsZero() {
 		p.deletion.ServerAsked = p.deletion.ServerAskedLast
 		stockevents.Eventf(p.server, "SuccessfulDeleteServer", "Deleted server %s with id %s", server.Name, server.ID)

@@ -32,6 +32,7 @@ type reconciler struct {
 	options  Options
 	fleet    *fleet.Fleet
 	retries  *pace.SharedRetries
+	probes   *pace.Probes
 	images   *orcImages
 	memories kube.Memories[memory]
 	// removed holds, by key, the last version of each object that was deleted despite its finalizer.
@@ -68,6 +69,8 @@ type pass struct {
 	instanceReady bool
 	// goOn is set if the next step waits only for this pass's writes to Kubernetes.
 	goOn bool
+	// tried is set if this pass had its turn at repeating a failed build.
+	tried bool
 }
 
 // Reconcile gathers the facts, takes the steps that apply, and writes status once.
@@ -107,7 +110,9 @@ func (r *reconciler) begin(ctx context.Context, server *infrav1alpha1.OpenStackS
 		return nil, nil
 	}
 	p.memory, p.record = r.memories.Of(server), loadRecord(server, p.machine, r.Clock.Now(), r.options.LateCreateWindow)
-	keepStockSafe(p.server)
+	if keepStockSafe(p.server); p.id == "" {
+		server.Status.InstanceID = nil
+	}
 	return p, nil
 }
 
@@ -141,8 +146,9 @@ func (p *pass) run(ctx context.Context) (ctrl.Result, error) {
 	case p.waitsItsTurn():
 		return ctrl.Result{}, nil
 	default:
-		why = p.ensure(ctx)
+		why = p.pacedAsRebuild(p.ensure(ctx))
 	}
+	why = p.attribute(ctx, why)
 
 	foreign := why != nil && why.Reason == api.InstanceNotOwnedReason
 	switch {
@@ -159,6 +165,9 @@ func (p *pass) run(ctx context.Context) (ctrl.Result, error) {
 // ensure is the life of a server that is not being deleted. A known ID forbids creating.
 func (p *pass) ensure(ctx context.Context) *cause.Cause {
 	if p.id == "" {
+		if why := p.awaitRebuild(); why != nil {
+			return why
+		}
 		if why := p.provision(ctx); why != nil {
 			return why
 		}
@@ -179,6 +188,7 @@ func (p *pass) eventTarget() client.Object {
 func (r *reconciler) stopWatching(key client.ObjectKey) {
 	r.fleet.Forget(key)
 	r.retries.Leave(key)
+	r.probes.Leave(key)
 }
 
 func (r *reconciler) forget(key client.ObjectKey) {

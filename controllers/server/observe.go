@@ -8,6 +8,7 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
 	"k8s.io/utils/ptr"
+	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	ctrl "sigs.k8s.io/controller-runtime"
 
@@ -30,11 +31,14 @@ func (p *pass) target() fleet.Target {
 // observe reports on a server whose ID is known. It needs no image or flavor, and creates nothing.
 func (p *pass) observe(ctx context.Context) *cause.Cause {
 	verdict := func(server *cloud.Server) *cause.Cause {
-		return judge(cmp.Or(server, &cloud.Server{Status: cloud.StateDeleted}), p.served(), p.cloud.Now(cause.Nova), p.options.BuildOverdueAfter)
+		return judge(cmp.Or(server, &cloud.Server{Status: cloud.StateDeleted}), &p.server.Spec, p.served(), p.cloud.Now(cause.Nova), p.options.BuildOverdueAfter)
 	}
 	server, why := p.lookAtServer(ctx, false)
 	if why == nil && server != nil && report.IsTrue(p.server, api.ReadyCondition) && verdict(server) != nil && !verdict(server).Blind() {
 		// The watcher's copy may be older than the verdict that it would lower.
+		server, why = p.lookAtServer(ctx, true)
+	} else if why == nil && p.mayRebuild(ctx, server) {
+		// Nothing is deleted on the watcher's word.
 		server, why = p.lookAtServer(ctx, true)
 	}
 	if why != nil {
@@ -51,6 +55,9 @@ func (p *pass) observe(ctx context.Context) *cause.Cause {
 		return p.observe(ctx)
 	}
 
+	if why = p.rebuild(ctx, server); why != nil {
+		return why
+	}
 	status := &p.server.Status
 	if why = verdict(server); !why.Blind() {
 		status.InstanceState = ptr.To(infrav1.InstanceState(cmp.Or(server, &cloud.Server{Status: cloud.StateDeleted}).Status))
@@ -64,7 +71,7 @@ func (p *pass) observe(ctx context.Context) *cause.Cause {
 		why = p.attachAddress(ctx, &addresses)
 	}
 	if !why.Blind() {
-		status.Addresses = addresses
+		status.Addresses, p.failed = addresses, failedBuild{}
 	}
 	return why
 }
@@ -134,7 +141,7 @@ func (p *pass) provesHome(ctx context.Context) (bool, error) {
 }
 
 // judge says why a server in this state does not serve, or nil if it does.
-func judge(server *cloud.Server, served bool, now time.Time, overdueAfter time.Duration) *cause.Cause {
+func judge(server *cloud.Server, spec *infrav1alpha1.OpenStackServerSpec, served bool, now time.Time, overdueAfter time.Duration) *cause.Cause {
 	state := cause.Truncate(cause.Clean(server.Status), 64)
 	switch server.Status {
 	case cloud.StateActive:
@@ -150,6 +157,12 @@ func judge(server *cloud.Server, served bool, now time.Time, overdueAfter time.D
 		}
 		return cause.New(api.BuildOverdueReason, "The server is overdue: it has been in state BUILD for more than %s", overdueAfter)
 	case cloud.StateError:
+		if awaitsFault(server, now) {
+			return cause.New(api.InstanceBuildingReason, "Nova has ended the server's build, and has yet to say why").RetryIn(time.Second)
+		}
+		if slices.ContainsFunc(spec.Ports, func(port infrav1.PortOpts) bool { return ptr.Deref(port.VNICType, "normal") != "normal" }) {
+			return cause.OfFaultWithVNICType(server.Fault.Message)
+		}
 		return cause.OfFault(server.Fault.Message)
 	case cloud.StateDeleted, cloud.StateSoftDeleted:
 		return cause.New(api.InstanceDeletedReason, "%s: Nova says that it is %s", infrav1.ServerUnexpectedDeletedMessage, state)

@@ -21,6 +21,8 @@ type Options struct {
 	LateCreateWindow time.Duration
 	// CleanupGrace is how long a volume or sub-port that will not go may delay a deletion.
 	CleanupGrace time.Duration
+	// RetryFailedBuilds applies where no annotation says.
+	RetryFailedBuilds bool
 	Timers
 }
 
@@ -28,6 +30,7 @@ type Options struct {
 type Timers struct {
 	CreateRepeatAfter, DuplicateCheckInterval, SharedRetryInterval, VolumeReplaceAfter time.Duration
 	AddressOverdueAfter, DeleteOverdueAfter, DeleteRepeatAfter                         time.Duration
+	BuildRetryDelay, BuildRetryMaxDelay                                                time.Duration
 }
 
 func (o Options) withDefaults() Options {
@@ -38,5 +41,7 @@ func (o Options) withDefaults() Options {
 	o.AddressOverdueAfter = cmp.Or(o.AddressOverdueAfter, o.VolumeOverdueAfter)
 	o.DeleteOverdueAfter = cmp.Or(o.DeleteOverdueAfter, o.VolumeOverdueAfter)
 	o.DeleteRepeatAfter = cmp.Or(o.DeleteRepeatAfter, 3*o.Fleet.Interval)
+	o.BuildRetryDelay = cmp.Or(o.BuildRetryDelay, o.RetryMaxDelay)
+	o.BuildRetryMaxDelay = cmp.Or(o.BuildRetryMaxDelay, 20*o.BuildRetryDelay)
 	return o
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"reflect"
 	"strconv"
 	"strings"
 	"time"
@@ -39,6 +40,19 @@ type record struct {
 	deletion  deletionRecord
 	// subports are those of deleted trunks. Nothing else tells that they were the machine's.
 	subports []string
+	failed   failedBuild
+	// action is what somebody did to stop, delete or lock the server, while that is the cause.
+	action api.Action
+}
+
+// failedBuild is zero unless the server is being built again.
+type failedBuild struct {
+	// Server is stored before it is deleted, so that its absence is not taken for a loss. Gone is set once it is absent.
+	Server string    `json:"server,omitempty"`
+	Gone   bool      `json:"gone,omitempty"`
+	Fault  string    `json:"fault,omitempty"`
+	Count  int       `json:"count,omitempty"`
+	At     time.Time `json:"at,omitzero"`
 }
 
 // deletionRecord holds the times from which a deletion's deadlines count.
@@ -71,11 +85,17 @@ func loadRecord(object *infrav1alpha1.OpenStackServer, machine *infrav1.OpenStac
 	if r.creates, recorded = attempt.Load(object); owner.Copied(object) {
 		return r
 	}
-	_ = json.Unmarshal([]byte(object.Annotations[api.DeletionAnnotation]), &r.deletion) // Without it, fewer volumes are deleted.
+	_ = json.Unmarshal([]byte(object.Annotations[api.DeletionAnnotation]), &r.deletion)  // Without it, fewer volumes are deleted.
+	_ = json.Unmarshal([]byte(object.Annotations[api.FailedBuildAnnotation]), &r.failed) // Without it, no server is replaced.
+	_ = json.Unmarshal([]byte(object.Annotations[api.LastActionAnnotation]), &r.action)  // It only informs.
+	if r.failed.Gone && r.id == r.failed.Server {
+		// Status is written after the annotations, and may still name it.
+		r.id = ""
+	}
 	r.subports = strings.FieldsFunc(object.Annotations[api.SubportsAnnotation], func(r rune) bool { return r == ',' })
 
 	// Stock and format 1 record no attempts. A refusal in status shows that theirs have ended, and one look-up settles those.
-	stored, givenUp := report.CauseIn(object, api.ReadyCondition), object.Status.InstanceState != nil
+	stored, givenUp := report.CauseIn(object, api.ReadyCondition), object.Status.InstanceState != nil && object.Status.InstanceID == nil
 	sweepUntil, err := time.Parse(time.RFC3339, object.Annotations[api.SweepUntilAnnotation])
 	switch {
 	case err == nil:
@@ -100,16 +120,25 @@ func allTargets(object *infrav1alpha1.OpenStackServer) (targets []string) {
 }
 
 func (r record) annotations(object client.Object) map[string]string {
-	deletion, _ := json.Marshal(r.deletion) // Strings and times always encode.
 	annotations := map[string]string{
 		api.InstanceIDAnnotation: r.id, api.OwnerTokenAnnotation: r.token, api.ProjectAnnotation: r.home.Project, api.RegionAnnotation: r.home.Region,
-		api.DeletionAnnotation: strings.TrimPrefix(string(deletion), "{}"), api.SubportsAnnotation: strings.Join(r.subports, ","), api.SweepUntilAnnotation: "",
+		api.DeletionAnnotation: encode(r.deletion), api.SubportsAnnotation: strings.Join(r.subports, ","), api.SweepUntilAnnotation: "",
+		api.FailedBuildAnnotation: encode(r.failed), api.LastActionAnnotation: encode(r.action),
 	}
 	// A server that Candor has only taken over needs no record of attempts.
 	if _, present := object.GetAnnotations()[api.CreatesAnnotation]; present || r.id == "" || !r.creates.Empty() {
 		annotations[api.CreatesAnnotation] = r.creates.String()
 	}
 	return annotations
+}
+
+// encode returns "" for a zero value.
+func encode(value any) string {
+	if reflect.ValueOf(value).IsZero() {
+		return ""
+	}
+	encoded, _ := json.Marshal(value) // Strings, numbers and times always encode.
+	return string(encoded)
 }
 
 // takeOwnership stores the finalizer and the record, at the version that was read. It precedes every cloud write.

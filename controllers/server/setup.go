@@ -34,6 +34,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, identities *cloud.Identities, 
 		Controller: common, options: options,
 		fleet:   fleet.New(ctx, options.Fleet, common.Wake),
 		retries: pace.NewSharedRetries(options.SharedRetryInterval, common.Wake),
+		probes:  pace.NewProbes(common.Wake),
 	}
 	r.Connector.Dependents.Woken = r.retries.GiveTurn
 	err := mgr.GetFieldIndexer().IndexField(ctx, &infrav1alpha1.OpenStackServer{}, claimIndex, claimKeys)
@@ -44,10 +45,11 @@ func Setup(ctx context.Context, mgr ctrl.Manager, identities *cloud.Identities, 
 	built, err := watches.
 		Watches(&infrav1alpha1.OpenStackServer{}, handler.Funcs{DeleteFunc: r.noteRemoval}).
 		Watches(&infrav1.OpenStackMachine{}, &handler.EnqueueRequestForObject{}, kube.On(machineChanged)).
-		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(r.serversOfCluster), kube.On(kube.PauseChanged)).
+		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(r.serversOfCluster), kube.On(clusterChanged)).
+		Watches(&infrav1.OpenStackMachineTemplate{}, handler.EnqueueRequestsFromMapFunc(r.unreadyServers), kube.On(optInChanged)).
 		Watches(&infrav1.OpenStackCluster{}, handler.EnqueueRequestsFromMapFunc(r.serversOfCluster), kube.On(identityChanged)).
 		Watches(&ipamv1.IPAddressClaim{}, handler.EnqueueRequestForOwner(mgr.GetScheme(), mgr.GetRESTMapper(), &infrav1alpha1.OpenStackServer{}), kube.On(kube.NewVersion)).
-		Watches(&infrav1alpha1.OpenStackFloatingIPPool{}, handler.EnqueueRequestsFromMapFunc(r.serversAwaiting), kube.On(poolCauseChanged)).
+		Watches(&infrav1alpha1.OpenStackFloatingIPPool{}, handler.EnqueueRequestsFromMapFunc(r.unreadyServers), kube.On(poolCauseChanged)).
 		Build(r)
 	r.images = &orcImages{manager: mgr, controller: built, dependents: &r.Connector.Dependents}
 	return r.fleet, err
@@ -70,13 +72,22 @@ func poolCauseChanged(before, after *infrav1alpha1.OpenStackFloatingIPPool) bool
 	return conditions.GetMessage(before, api.ResourcesReadyCondition) != conditions.GetMessage(after, api.ResourcesReadyCondition)
 }
 
-func (r *reconciler) serversAwaiting(ctx context.Context, pool client.Object) (requests []reconcile.Request) {
+func clusterChanged(before, after *clusterv1.Cluster) bool {
+	return kube.PauseChanged(before, after) || optInChanged(before, after)
+}
+
+func optInChanged(before, after client.Object) bool {
+	return before.GetAnnotations()[api.RetryFailedBuildsAnnotation] != after.GetAnnotations()[api.RetryFailedBuildsAnnotation]
+}
+
+// unreadyServers returns those in a namespace that have never been ready.
+func (r *reconciler) unreadyServers(ctx context.Context, changed client.Object) (requests []reconcile.Request) {
 	servers := &infrav1alpha1.OpenStackServerList{}
-	if err := r.Client.List(ctx, servers, client.InNamespace(pool.GetNamespace()), client.UnsafeDisableDeepCopy); err != nil {
-		ctrl.LoggerFrom(ctx).Error(err, "Cannot list the servers that may wait for a pool")
+	if err := r.Client.List(ctx, servers, client.InNamespace(changed.GetNamespace()), client.UnsafeDisableDeepCopy); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Cannot list the OpenStackServers", "namespace", changed.GetNamespace())
 	}
 	for i := range servers.Items {
-		if server := &servers.Items[i]; !server.Status.Ready && server.Spec.FloatingIPPoolRef != nil && server.Spec.FloatingIPPoolRef.Name == pool.GetName() {
+		if server := &servers.Items[i]; !server.Status.Ready {
 			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(server)})
 		}
 	}

@@ -79,7 +79,7 @@ func (p *pass) schedule(why *cause.Cause) ctrl.Result {
 }
 
 func (p *pass) sharesRetry(why *cause.Cause) bool {
-	return p.phase() == report.Creating && p.cloud != nil && why != nil && why.Entry().Shared
+	return p.phase() == report.Creating && p.cloud != nil && !p.failed.Gone && why != nil && why.Entry().Shared
 }
 
 // waitsItsTurn reports whether another object is to try in this one's place. After a restart, the stored cause says what it waits for.
@@ -94,9 +94,13 @@ func (p *pass) waitsItsTurn() bool {
 
 // retryKey is the same for objects that have the same spec and have come equally far, so that one's try answers for all.
 func (p *pass) retryKey(why *cause.Cause) pace.RetryKey {
+	return p.keyFor(why.Reason, len(recordedPorts(p.server)), len(p.creates.Volumes))
+}
+
+func (p *pass) keyFor(facts ...any) pace.RetryKey {
 	spec := p.server.Spec
 	spec.UserDataRef = nil
-	encoded, _ := json.Marshal([]any{why.Reason, len(recordedPorts(p.server)), len(p.creates.Volumes), spec}) // An API type always encodes.
+	encoded, _ := json.Marshal(append(facts, spec)) // An API type always encodes.
 	return pace.RetryKey{Connection: p.cloud, Digest: sha256.Sum256(encoded)}
 }
 

@@ -62,7 +62,7 @@ func (f *Flags) bindStock() {
 	set.StringVar(&f.caFile, "ca-certs", "", "PEM file with the CAs to trust for a cloud whose Secret has no cacert.")
 	set.DurationVar(&f.syncPeriod, "sync-period", 10*time.Minute, "How often every object is reconciled without a change.")
 	set.IntVar(&f.own.Concurrency, "openstackmachine-concurrency", f.own.Concurrency, "OpenStackMachines, and OpenStackServers, that talk to one project at a time.")
-	set.IntVar(&f.own.ClusterConcurrency, "openstackcluster-concurrency", f.own.ClusterConcurrency, "OpenStackClusters, and floating IP pools, that talk to one project at a time.")
+	set.IntVar(&f.own.ClusterConcurrency, "openstackcluster-concurrency", f.own.ClusterConcurrency, "OpenStackClusters that talk to one project at a time.")
 	set.IntVar(&f.templateConcurrency, "openstackmachinetemplate-concurrency", 10, "OpenStackMachineTemplates reconciled at a time.")
 	set.Float32Var(&f.kubeQPS, "kube-api-qps", 100, "Requests a second to the Kubernetes API, for each kind.")
 	set.IntVar(&f.kubeBurst, "kube-api-burst", 200, "Requests to the Kubernetes API in one burst, for each kind.")
@@ -106,6 +106,10 @@ func (f *Flags) bindOwn() {
 	duration(&own.CleanupGrace, "cleanup-grace", "How long a load balancer member, volume or sub-port that will not go may delay a deletion.")
 	duration(&own.LateCreateWindow, "late-create-window", "How long to look for duplicates after a create whose answer was lost.")
 	duration(&f.joinGrace, "node-join-grace", "How long a machine may take to join before the cluster summary lists it.")
+	set.BoolVar(&own.RetryFailedBuilds, "retry-failed-builds", false, "Repeat a build that fails before any guest has run, where no annotation says otherwise.")
+	duration(&own.GuestLateAfter, "guest-late-after", "How long a server may be ACTIVE without a Node before its machine gets GuestBootstrapped.")
+	duration(&own.GuestCheckInterval, "guest-check-interval", "Pause between the first 14 looks at such a machine's console log.")
+	set.BoolVar(&own.ReadConsoles, "read-consoles", own.ReadConsoles, "Read the console log of such a machine.")
 	for _, timer := range f.timers() {
 		duration(timer.value, timer.name, timer.usage+" The default is "+timer.follows+".")
 	}
@@ -136,6 +140,8 @@ func (f *Flags) timers() []timer {
 		{&server.AddressOverdueAfter, "address-overdue-after", overdue, "How long a pool may take to give an address before that is an error."},
 		{&server.DeleteOverdueAfter, "delete-overdue-after", overdue, "How long a server or volume may take to go before that is an error."},
 		{&server.DeleteRepeatAfter, "delete-repeat-after", "three times --cloud-poll-interval", "When Nova is asked again to delete a server that is still there."},
+		{&server.BuildRetryDelay, "build-retry-delay", retry, "Pause before a failed build is repeated. It doubles with each failure."},
+		{&server.BuildRetryMaxDelay, "build-retry-max-delay", "20 times --build-retry-delay", "Longest pause before a failed build is repeated."},
 		{&machine.MemberReplaceAfter, "member-replace-after", retry, "How old a load balancer member in ERROR is before it is replaced."},
 		{&machine.IngressCheckInterval, "ingress-check-interval", "ten times " + retry, "How long a control plane's members or floating IP count as checked."},
 		{&machine.FloatingIPCheckInterval, "floating-ip-check-interval", retry, "How often the API floating IP is checked while a control plane is not ready."},
@@ -165,6 +171,8 @@ func (f *Flags) validate() error {
 		{"volume-overdue-after", own.VolumeOverdueAfter > 0},
 		{"member-overdue-after", own.MemberOverdueAfter > 0},
 		{"load-balancer-overdue-after", own.LoadBalancerOverdueAfter > 0},
+		{"guest-late-after", own.GuestLateAfter > 0},
+		{"guest-check-interval", own.GuestCheckInterval > 0},
 		{"openstackmachine-concurrency", own.Concurrency > 0},
 	} {
 		if !setting.positive {

@@ -72,6 +72,7 @@ func Run(ctx context.Context, f *Flags) error {
 	serving := mgr.GetWebhookServer().StartedChecker()
 	if err := errors.Join(
 		controllers.SetupInfrastructure(ctx, mgr, shared, f.own),
+		controllers.SetupGuests(mgr, shared, f.own),
 		summaries.SetupWithManager(ctx, mgr),
 		monitoring.Register(ctx, mgr, f.own.WatchFilter, shared.Fleet.Health),
 		setupUpstream(ctx, mgr, f, shared.Scopes),

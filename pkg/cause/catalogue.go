@@ -6,7 +6,7 @@ import (
 	"github.com/capo-candor/candor/api"
 )
 
-var catalogue = slices.Concat(machineEntries, infrastructureEntries)
+var catalogue = slices.Concat(machineEntries, infrastructureEntries, guestEntries)
 
 var machineEntries = []Entry{
 	{Reason: api.WaitingForMachineReason, Kind: Progress, Retry: OnChange,
@@ -142,8 +142,8 @@ var machineEntries = []Entry{
 		Meaning: "Nova takes 65,535 bytes of base64 user data, which is 49,149 bytes before encoding.",
 		Advice:  "Move large files out of the bootstrap config, or compress the data."},
 	{Reason: api.QuotaExceededReason, Kind: Problem, Retry: Backoff, Shared: true, Next: "Retrying until there is room.",
-		Meaning: "A quota of the project, or a server group's member limit, is used up.",
-		Advice:  "Raise the quota that the message names, or free resources. Servers in ERROR count against it."},
+		Meaning: "A quota of the project, or a server group's member limit, is used up. A server that Nova accepted and then failed for it is deleted and asked for again.",
+		Advice:  "Raise the quota or free resources. Servers in ERROR count against it."},
 	{Reason: api.AddressesExhaustedReason, Kind: Problem, Retry: Backoff, Shared: true, Next: "Retrying until an address is free.",
 		Meaning: "The network has no free IP address.",
 		Advice:  "Delete unused ports, or add a subnet or allocation pool."},
@@ -166,10 +166,10 @@ var machineEntries = []Entry{
 		Meaning: "Nova refuses the server for a cause that has no reason of its own.",
 		Advice:  "Act on Nova's words in the message."},
 	{Reason: api.NoValidHostReason, Kind: Problem, Retry: Never, Next: "Replace this Machine once there is capacity.",
-		Meaning: "Nova's scheduler found no host, and the server is in ERROR. The machine is marked failed.",
-		Advice:  "Check capacity for the flavor, the zone and any anti-affinity group, then delete the Machine."},
+		Meaning: "Nova's scheduler found no host, and the server is in ERROR. The machine is marked failed, unless failed builds are repeated.",
+		Advice:  "Check capacity for the flavor, the zone and any anti-affinity group, then delete the Machine. With the retry-failed-builds annotation it comes up by itself once there is capacity."},
 	{Reason: api.InstanceStateErrorReason, Kind: Problem, Retry: Never, Next: "Replace this Machine, or have the cloud's operator repair the server.",
-		Meaning: "The server is in ERROR. If it never ran, the machine is marked failed. It recovers if the server becomes ACTIVE.",
+		Meaning: "The server is in ERROR. If it never ran, the machine is marked failed, unless failed builds are repeated. It recovers if the server becomes ACTIVE.",
 		Advice:  "Act on Nova's fault in the message, then delete the Machine or hard-reboot the server."},
 	{Reason: api.BuildOverdueReason, Kind: Problem, Retry: OnChange, Next: "Still waiting; replace this Machine if it stays so.",
 		Meaning: "The server has been in BUILD for longer than --build-overdue-after.",
@@ -182,7 +182,7 @@ var machineEntries = []Entry{
 		Advice:  "If it lasts, give the server's ID in the Event to the cloud's operator."},
 	{Reason: api.InstanceDeletedReason, Kind: Problem, Retry: Never, Next: "It is not rebuilt: replace this Machine.",
 		Meaning: "Nova confirms that the server is gone. The machine is marked failed. It recovers if a soft-deleted server is restored.",
-		Advice:  "Delete the Machine. `openstack server event list <id>` tells who deleted the server."},
+		Advice:  "Delete the Machine."},
 	{Reason: api.InstanceUnconfirmedReason, Kind: Outage, Retry: Backoff, Next: "Not treating it as deleted; check the credentials.",
 		Meaning: "Nova does not know the server, but nothing shows that these credentials are for the project and region where it lived.",
 		Advice:  "Check the credentials. If they are right, delete the Machine and set the abandon annotation."},

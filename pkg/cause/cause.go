@@ -20,6 +20,8 @@ type Cause struct {
 	Detail string
 	// After, if set, is the time to wait before the next try, whatever the retry class.
 	After time.Duration
+	// Repeated is set for a failed build that is tried again, although its reason is otherwise final.
+	Repeated bool
 }
 
 // New returns a cause whose message is the formatted text followed by the
@@ -50,6 +52,9 @@ func (c *Cause) Error() string { return c.Message }
 // Entry returns the catalogue's entry for the cause.
 func (c *Cause) Entry() Entry {
 	entry, _ := Describe(c.Reason)
+	if c.Repeated && entry.Retry == Never {
+		entry.Retry, entry.Next = Backoff, "Building it again, with a back-off."
+	}
 	return entry
 }
 

@@ -34,6 +34,9 @@ func on(services ...Service) []Service     { return services }
 func status(statuses ...int) []int         { return statuses }
 func saying(pattern string) *regexp.Regexp { return regexp.MustCompile(`(?i)` + pattern) }
 
+// overQuota includes unified limits, whose refusal lacks the word.
+var overQuota = saying(`OverQuota|quota (exceeded|has been met)|exceeds? .*quota|LimitExceeded|ExceedsLimit|maximum number of .*exceed|is over a limit`)
+
 // rules is ordered: the first match wins.
 var rules = []rule{
 	{nil, status(0), nil, api.CloudUnreachableReason},
@@ -42,7 +45,7 @@ var rules = []rule{
 	{on(Keystone), status(404), saying(`application credential|token|project|user|trust`), api.AuthenticationFailedReason},
 	{on(Keystone), status(400, 403), saying(`^(Bad Request|Forbidden)`), api.AuthenticationFailedReason},
 
-	{nil, status(400, 403, 409, 413), saying(`OverQuota|quota (exceeded|has been met)|exceeds? .*quota|LimitExceeded|maximum number of .*exceed`), api.QuotaExceededReason},
+	{nil, status(400, 403, 409, 413), overQuota, api.QuotaExceededReason},
 	{nil, status(413), saying(`rate.?limit`), api.RateLimitedReason},
 	{on(Nova), status(400), saying(`user_data.*(too long|redacted)|user data too large`), api.BootstrapDataTooLargeReason},
 	{on(Nova), status(413), nil, api.BootstrapDataTooLargeReason},
@@ -181,27 +184,6 @@ func (in Inputs) Lead(reason string) string {
 		return name("Volume type %q was not found", in.VolumeType)
 	default:
 		return ""
-	}
-}
-
-var (
-	noHost      = saying(`no valid host`)
-	hostsFailed = saying(`exceeded maximum number of retries`)
-)
-
-// OfFault explains a server in state ERROR by Nova's fault message, which may be empty.
-func OfFault(fault string) *Cause {
-	words := Clean(fault)
-	switch {
-	case words == "":
-		return New(api.InstanceStateErrorReason, "The server is in state ERROR, and Nova gives no fault")
-	case noHost.MatchString(words):
-		return New(api.NoValidHostReason, "The server is in state ERROR: %s", words)
-	case hostsFailed.MatchString(words):
-		// Nothing that a tenant can read names a failed port binding.
-		return New(api.InstanceStateErrorReason, "The server is in state ERROR: %s A port that no host can bind (vnicType) ends this way", sentence(words))
-	default:
-		return New(api.InstanceStateErrorReason, "The server is in state ERROR: %s", words)
 	}
 }
 

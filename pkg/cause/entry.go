@@ -63,6 +63,11 @@ func (e Entry) Severity() clusterv1beta1.ConditionSeverity {
 	}
 }
 
+// IsRepeated reports whether a condition tells of a failed build that is tried again. Only its severity shows that.
+func IsRepeated(condition clusterv1beta1.Condition) bool {
+	return entryByReason[condition.Reason].Retry == Never && condition.Severity == clusterv1beta1.ConditionSeverityWarning
+}
+
 var entryByReason = func() map[string]Entry {
 	index := make(map[string]Entry, len(catalogue))
 	for _, entry := range catalogue {

@@ -124,16 +124,6 @@ func (c *Connection) ServersNamed(ctx context.Context, name string) ([]Server, e
 	return found, err
 }
 
-// ServerHasHistory reports whether Nova has a record, in this project, of a server that may be deleted.
-func (c *Connection) ServerHasHistory(ctx context.Context, id string) (bool, error) {
-	actions, err := all[struct{ Action string }](ctx, c,
-		nova("to show the server's history", "", "instance_action", pathOf("servers", id)+"/os-instance-actions"), "instanceActions")
-	if cause.IsNotFound(err) {
-		return false, nil
-	}
-	return len(actions) > 0, err
-}
-
 // NewServer is a request for a server.
 type NewServer struct {
 	servers.CreateOpts

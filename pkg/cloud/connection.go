@@ -115,7 +115,7 @@ type roundTripper func(*http.Request) (*http.Response, error)
 func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
 
 func classOf(req *http.Request, reads, writes class) class {
-	if req.Method == http.MethodGet {
+	if req.Method == http.MethodGet || reads == classConsole {
 		return reads
 	}
 	return writes

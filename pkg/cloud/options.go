@@ -70,6 +70,8 @@ const (
 	classSearch
 	classList
 	classLogin
+	// classConsole is a POST that only reads. It waits for the server's host, which may be dead.
+	classConsole
 	classWrite
 	// Upstream's controllers cannot recover from a lost answer: they leak the floating IP, or ask for a second.
 	classUpstreamWrite

@@ -73,7 +73,7 @@ func (c *Connection) do(ctx context.Context, r request) (envelope, error) {
 	}
 	timer := metrics.NewMetricPrometheusContext(r.resource, r.verb)
 	resp, err := client.Request(ctx, r.method, client.ResourceBaseURL()+r.path, options) //nolint:bodyclose // gophercloud closes it.
-	r.Read = r.method == http.MethodGet
+	r.Read = r.method == http.MethodGet || r.class == classConsole
 	err = translate(r.Call, timer.ObserveRequestIgnoreNotFound(err), r.secrets...)
 	if !r.Read {
 		r.log(ctx, resp, answer, err)

@@ -4,6 +4,7 @@ package diagnosis
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -12,6 +13,8 @@ import (
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/capo-candor/candor/api"
 )
 
 // The kinds that can stand for a machine.
@@ -60,6 +63,8 @@ type Machine struct {
 	FailedHealthCheck *Finding
 	// Recheck, unless zero, is when a grace period ends and Finding may change without any object changing.
 	Recheck time.Time
+	// Action is zero unless somebody has stopped, deleted or locked the server.
+	Action api.Action
 }
 
 // Ready reports whether the machine served when it was last seen.
@@ -74,17 +79,23 @@ type parts struct {
 
 // Diagnose returns every OpenStack machine among the objects, sorted by namespace and name.
 func Diagnose(objects Objects, now time.Time, joinGrace time.Duration) []Machine {
-	var machines []Machine
+	var (
+		machines []Machine
+		judges   []judge
+	)
 	for _, p := range join(objects) {
-		if p.spare() {
-			continue
+		if !p.spare() {
+			m := p.identify()
+			machines, judges = append(machines, m), append(judges, judge{parts: p, now: now, grace: joinGrace, created: m.Created, deleted: m.Deleted})
 		}
-		m := p.identify()
-		j := judge{parts: p, now: now, grace: joinGrace, created: m.Created, deleted: m.Deleted}
+	}
+	down := controlPlanesWithoutNode(machines)
+	for i := range machines {
+		m, j := &machines[i], &judges[i]
+		j.awaitsControlPlane = m.Group != ControlPlaneGroup && down[[2]string{m.Namespace, m.Cluster}]
 		m.Finding = j.finding()
 		m.FailedHealthCheck = j.healthCheck()
 		m.Recheck = j.recheck
-		machines = append(machines, m)
 	}
 	slices.SortFunc(machines, func(a, b Machine) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
@@ -133,6 +144,9 @@ func (p parts) identify() Machine {
 		m.InfraName, m.InfraUID = p.server.Name, p.server.UID
 		if id := p.server.Status.InstanceID; id != nil {
 			m.InstanceID = *id
+		}
+		if action := p.server.Annotations[api.LastActionAnnotation]; action != "" {
+			_ = json.Unmarshal([]byte(action), &m.Action) // A damaged one counts as none.
 		}
 		if ownedBy(p.server, "OpenStackCluster") {
 			m.Group = BastionGroup

@@ -17,7 +17,7 @@ const (
 	Failed Level = iota
 	// Blocked means that something in the cloud or the spec holds the machine up.
 	Blocked
-	// Unhealthy means that Cluster API, not the cloud, finds fault with the machine.
+	// Unhealthy means that the fault is in the guest or the Node, not in the cloud.
 	Unhealthy
 	// Unobserved means that the machine ran when last seen, and the cloud cannot be asked now.
 	Unobserved
@@ -37,6 +37,8 @@ type Finding struct {
 	Since   time.Time
 	// Stock is set if stock CAPO reported it, so that Candor's retry rules do not apply.
 	Stock bool
+	// Repeated is set for a failed build that is tried again.
+	Repeated bool
 }
 
 // Reasons of findings that come from the Machine, or from silence. No condition bears them.
@@ -51,7 +53,7 @@ const (
 
 var ownAdvice = map[string]string{
 	BootstrapNotReadyReason: "Read the conditions of the Machine's bootstrap config. Workers wait here until the control plane is initialised.",
-	NodeNotJoinedReason:     "Read `openstack console log show` for the server. Check that it reaches the API endpoint and that the cloud controller manager runs.",
+	NodeNotJoinedReason:     "Read `kubectl candor why --console` for the machine. Check that it reaches the API endpoint and that the cloud controller manager runs.",
 	NodeNotHealthyReason:    "Describe the Node in the workload cluster.",
 	HealthCheckFailedReason: "The Machine's owner replaces it if the MachineHealthCheck allows. If replacements fail too, read a server's console log.",
 	DeletionOverdueReason:   "Read the Machine's Deleting condition. A PodDisruptionBudget, an attached volume or a hook can hold it.",
@@ -64,14 +66,17 @@ func (f Finding) Advice() string {
 		// The catalogue's advice counts on Candor's retries and annotations.
 		return "Read the manager's log, and the server's fault in `openstack server show`. Once the cause is gone, replace the Machine if it stays as it is."
 	}
+	if f.Repeated {
+		return "Nothing, if the cause passes. Else act on Nova's fault in the message, or ask the cloud's operator."
+	}
 	entry, _ := cause.Describe(f.Reason)
 	return cmp.Or(ownAdvice[f.Reason], entry.Advice)
 }
 
 // Retry tells what makes Candor try again, if the finding is one that Candor reported.
 func (f Finding) Retry() (retry cause.Retry, applies bool) {
-	entry, known := cause.Describe(f.Reason)
-	return entry.Retry, known && !f.Stock
+	_, known := cause.Describe(f.Reason)
+	return (&cause.Cause{Reason: f.Reason, Repeated: f.Repeated}).Entry().Retry, known && !f.Stock
 }
 
 // Cause is a finding with the machines that share it. Since is the earliest of theirs.

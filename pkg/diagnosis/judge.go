@@ -21,6 +21,8 @@ type judge struct {
 	now, created, deleted time.Time
 	grace                 time.Duration
 	recheck               time.Time
+	// awaitsControlPlane is set for a worker of a cluster in which no control plane has a Node.
+	awaitsControlPlane bool
 }
 
 // finding prefers the cloud's cause, because what Cluster API sees follows from it.
@@ -32,9 +34,9 @@ func (j *judge) finding() *Finding {
 	case !j.deleted.IsZero():
 		return j.deletion()
 	case infra != nil:
-		return cmp.Or(j.healthCheck(), j.bootstrap(), infra)
+		return cmp.Or(j.failedBoot(), j.healthCheck(), j.bootstrap(infra), infra)
 	default:
-		return cmp.Or(j.node(readySince), j.healthCheck(), j.unobserved())
+		return cmp.Or(j.failedBoot(), j.node(readySince), j.healthCheck(), j.unobserved(), j.lateNode(readySince))
 	}
 }
 
@@ -110,6 +112,8 @@ func reported(condition *clusterv1beta1.Condition, stock bool) *Finding {
 	switch {
 	case entry.Kind == cause.Progress, stock && entry.Reason == api.InstanceNotReadyReason && condition.Status == corev1.ConditionUnknown:
 		f.Level = Pending
+	case !stock && cause.IsRepeated(*condition):
+		f.Repeated = true
 	case entry.Retry == cause.Never:
 		f.Level = Failed
 	}
@@ -146,7 +150,11 @@ func (j *judge) deletion() *Finding {
 	return &Finding{Level: Pending, Reason: api.DeletingReason, Message: "Being deleted.", Since: j.deleted}
 }
 
-func (j *judge) bootstrap() *Finding {
+// bootstrap does not blame a machine that only waits for the infrastructure or the control plane.
+func (j *judge) bootstrap(infra *Finding) *Finding {
+	if j.awaitsControlPlane || infra.Reason == api.WaitingForClusterInfrastructureReason {
+		return nil
+	}
 	condition := j.machineCondition(clusterv1.MachineBootstrapConfigReadyCondition)
 	if condition == nil || condition.Status != metav1.ConditionFalse || !j.overdue(j.created) {
 		return nil
@@ -168,7 +176,7 @@ func (j *judge) node(serverReady time.Time) *Finding {
 	case sick:
 		return unhealthy(NodeNotHealthyReason, "The Node is not healthy", cmp.Or(condition.Message, condition.Reason), condition.LastTransitionTime.Time)
 	default:
-		return unhealthy(NodeNotJoinedReason, "The server runs, but no Node has joined the cluster", "", serverReady)
+		return notJoined(serverReady)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/testutil"
+	corev1 "k8s.io/api/core/v1"
 	toolscache "k8s.io/client-go/tools/cache"
 	clocktesting "k8s.io/utils/clock/testing"
 	"k8s.io/utils/ptr"
@@ -36,6 +37,7 @@ func everyState() []*fixture.Machine {
 		fixture.Ready("a"), fixture.Ready("b"), fixture.Unobserved("c", "No answer."), later,
 		fixture.NotReady("quota-1", api.QuotaExceededReason, "No cores."),
 		fixture.NotReady("failed", api.NoValidHostReason, "No host."),
+		fixture.Ready("no-node").Guest(corev1.ConditionFalse, api.ImagePullFailedReason, "No registry."),
 		fixture.NotReady("building", api.InstanceBuildingReason, "Building."),
 	}
 }
@@ -55,6 +57,7 @@ func TestMachinesAreCountedByReason(t *testing.T) {
 # HELP candor_machines Number of machines, by cluster, state and reason.
 # TYPE candor_machines gauge
 candor_machines{cluster_name="prod",cluster_namespace="team",reason="CloudUnreachable",state="unobserved"} 1
+candor_machines{cluster_name="prod",cluster_namespace="team",reason="ImagePullFailed",state="unhealthy"} 1
 candor_machines{cluster_name="prod",cluster_namespace="team",reason="InstanceBuilding",state="pending"} 1
 candor_machines{cluster_name="prod",cluster_namespace="team",reason="NoValidHost",state="failed"} 1
 candor_machines{cluster_name="prod",cluster_namespace="team",reason="QuotaExceeded",state="blocked"} 2
@@ -62,6 +65,7 @@ candor_machines{cluster_name="prod",cluster_namespace="team",reason="Ready",stat
 # HELP candor_machine_reason_age_seconds Longest time that any of these machines has had this reason.
 # TYPE candor_machine_reason_age_seconds gauge
 candor_machine_reason_age_seconds{cluster_name="prod",cluster_namespace="team",reason="CloudUnreachable",state="unobserved"} 100
+candor_machine_reason_age_seconds{cluster_name="prod",cluster_namespace="team",reason="ImagePullFailed",state="unhealthy"} 100
 candor_machine_reason_age_seconds{cluster_name="prod",cluster_namespace="team",reason="InstanceBuilding",state="pending"} 100
 candor_machine_reason_age_seconds{cluster_name="prod",cluster_namespace="team",reason="NoValidHost",state="failed"} 100
 candor_machine_reason_age_seconds{cluster_name="prod",cluster_namespace="team",reason="QuotaExceeded",state="blocked"} 100

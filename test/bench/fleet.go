@@ -98,6 +98,11 @@ func (f *fleet) grow(ctx context.Context, size int, pace time.Duration, edit mac
 		if err := f.bed.Client.Create(ctx, machine); err != nil {
 			return err
 		}
+		// No guest boots here, and a machine at rest has a Node.
+		machine.Status.NodeRef.Name = name
+		if err := f.bed.Client.Status().Update(ctx, machine); err != nil {
+			return err
+		}
 		infra := &infrav1.OpenStackMachine{ObjectMeta: f.meta(cluster, name), Spec: infrav1.OpenStackMachineSpec{
 			Flavor: ptr.To(tenant.Flavor), Image: infrav1.ImageParam{Filter: &infrav1.ImageFilter{Name: ptr.To(tenant.Image)}}, SSHKeyName: tenant.KeyPair,
 		}}

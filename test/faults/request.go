@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -36,6 +37,8 @@ type Request struct {
 	Query string
 	// Name is the name that a POST gives its new server, port or the like.
 	Name string
+	// Console is set for a request for a console log, which is a POST that only reads.
+	Console bool
 	// Status is what the caller got: 0 while it waits, and if it got no answer.
 	Status int
 	// Time is when the request arrived.
@@ -74,7 +77,7 @@ func (rs Requests) Since(t time.Time) Requests {
 // reads and Keystone.
 func (rs Requests) Writes() Requests {
 	return rs.filter(func(r Request) bool {
-		return r.Method != http.MethodGet && r.Method != http.MethodHead && r.Service != Identity
+		return r.Method != http.MethodGet && r.Method != http.MethodHead && r.Service != Identity && !r.Console
 	})
 }
 
@@ -114,6 +117,7 @@ func describe(req *http.Request, body []byte) Request {
 	return Request{
 		Service: Service(service), Region: region, Method: req.Method,
 		Path: path, Query: req.URL.RawQuery, Name: createdName(req.Method, body), Time: time.Now(),
+		Console: bytes.Contains(body, []byte(`"os-getConsoleOutput"`)),
 	}
 }
 

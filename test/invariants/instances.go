@@ -9,6 +9,8 @@ import (
 	"k8s.io/utils/ptr"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
+	conditions "sigs.k8s.io/cluster-api/util/deprecated/v1beta1/conditions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/api"
@@ -29,13 +31,29 @@ func duplicates(e Evidence) []Violation {
 }
 
 func recreations(e Evidence) []Violation {
+	failed := e.FailedBuilds()
+	counts := func(id string) bool { return id != "" && !failed[id] }
 	return slices.Concat(
 		createsAfterID(e.Creates, e.Machines, func(m *infrav1.OpenStackMachine) bool {
-			return m.Spec.ProviderID != nil || m.Status.InstanceID != nil
+			return m.Spec.ProviderID != nil || counts(ptr.Deref(m.Status.InstanceID, ""))
 		}),
 		createsAfterID(e.Creates, e.Servers, func(s *infrav1alpha1.OpenStackServer) bool {
-			return s.Status.InstanceID != nil || s.Annotations[api.InstanceIDAnnotation] != ""
+			return counts(ptr.Deref(s.Status.InstanceID, "")) || counts(s.Annotations[api.InstanceIDAnnotation])
 		}))
+}
+
+// FailedBuilds returns the IDs of the servers that were in ERROR without ever being ready, and were said to be built again.
+func (h History) FailedBuilds() map[string]bool {
+	failed := map[string]bool{}
+	for _, v := range h.Servers {
+		status, ready := v.Object.Status, conditions.Get(v.Object, api.ReadyCondition)
+		inError := ptr.Deref(status.InstanceState, "") == infrav1.InstanceStateError && status.InstanceID != nil && !status.Ready
+		repeated := ready != nil && ready.Severity == clusterv1beta1.ConditionSeverityWarning || v.Object.Annotations[api.FailedBuildAnnotation] != ""
+		if inError && repeated {
+			failed[*status.InstanceID] = true
+		}
+	}
+	return failed
 }
 
 // createsAfterID goes by when a request was sent. One that was sent before and lands later makes a duplicate instead.

@@ -16,7 +16,7 @@ import (
 )
 
 func serversUnfitForStock(h History) []Violation {
-	found := findings{invariant: StockCanTakeOver}
+	found, failed := findings{invariant: StockCanTakeOver}, h.FailedBuilds()
 	for _, life := range h.Servers.lives() {
 		var previous infrav1alpha1.OpenStackServerStatus
 		for _, v := range life {
@@ -26,7 +26,9 @@ func serversUnfitForStock(h History) []Violation {
 			if flaw := flawForStock(server, previous); flaw != "" && !reflect.ValueOf(server.Status).IsZero() {
 				found.addf("OpenStackServer %s %s", server.Name, flaw)
 			}
-			previous = server.Status
+			if previous = server.Status; failed[ptr.Deref(previous.InstanceID, "")] {
+				previous.InstanceID = nil
+			}
 		}
 	}
 	return found.list

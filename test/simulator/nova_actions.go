@@ -1,6 +1,7 @@
 package simulator
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/http"
 	"slices"
@@ -45,7 +46,7 @@ func (c *call) actOnServer(s *server) *reply {
 			c.record(s, action)
 			return done(http.StatusAccepted)
 		case "os-getConsoleOutput":
-			return wrapped(http.StatusOK, "output", "FAKE CONSOLE OUTPUT\nANOTHER\nLAST LINE")
+			return wrapped(http.StatusOK, "output", cmp.Or(s.owner.consoles[s.Name], "FAKE CONSOLE OUTPUT\nANOTHER\nLAST LINE"))
 		case "os-resetState":
 			return c.resetServerState(s)
 		case "forceDelete":

@@ -1,6 +1,7 @@
 package simulator
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
@@ -17,7 +18,7 @@ func (s *server) startBuilding(asked *serverRequest) {
 	onHost := max(settings.BuildTime-settings.ScheduleTime, 0)
 	r.cloud.after(settings.ScheduleTime, s.stillCurrent(func() {
 		s.scheduled = true
-		if fault := s.chooseHost(asked.Zone); fault != "" {
+		if fault := cmp.Or(s.chooseHost(asked.Zone), r.whyNoRoomForServer(s.projectID, s.flavor, 0)); fault != "" {
 			s.failBuild(fault)
 			return
 		}

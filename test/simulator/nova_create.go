@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
@@ -196,20 +197,27 @@ func portInUse(p *port) *reply {
 }
 
 func (c *call) checkServerQuota(asked *serverRequest) *reply {
-	limits, used, flavor := c.limits(nova, c.project.ID), c.computeUsage(c.project.ID), c.flavors.byID[asked.FlavorRef]
-	if limits.exceeds("metadata_items", len(asked.Metadata)) {
+	if limits := c.limits(nova, c.project.ID); limits.exceeds("metadata_items", len(asked.Metadata)) {
 		return novaError(http.StatusForbidden, "Maximum number of metadata items exceeds %d", limits["metadata_items"])
 	}
-	wanted := quotas{"cores": flavor.VCPUs, "instances": 1, "ram": flavor.RAM}
-	over := slices.DeleteFunc([]string{"cores", "instances", "ram"}, func(name string) bool { return !limits.exceeds(name, used[name]+wanted[name]) })
+	if reason := c.whyNoRoomForServer(c.project.ID, c.flavors.byID[asked.FlavorRef], 1); reason != "" {
+		return novaError(http.StatusForbidden, "%s", reason)
+	}
+	return nil
+}
+
+// whyNoRoomForServer is asked for one more server by the API, and for none more once the server counts.
+func (r *region) whyNoRoomForServer(projectID string, size *flavor, more int) string {
+	limits, used := r.limits(nova, projectID), r.computeUsage(projectID)
+	wanted := quotas{"cores": size.VCPUs, "instances": 1, "ram": size.RAM}
+	over := slices.DeleteFunc([]string{"cores", "instances", "ram"}, func(name string) bool { return !limits.exceeds(name, used[name]+more*wanted[name]) })
 	if len(over) == 0 {
-		return nil
+		return ""
 	}
 	figures := func(q quotas) string {
 		return strings.Join(convert(over, func(name string) string { return strconv.Itoa(q[name]) }), ", ")
 	}
-	return novaError(http.StatusForbidden, "Quota exceeded for %s: Requested %s, but already used %s of %s %[1]s",
-		strings.Join(over, ", "), figures(wanted), figures(used), figures(limits))
+	return fmt.Sprintf("Quota exceeded for %s: Requested %s, but already used %s of %s %[1]s", strings.Join(over, ", "), figures(wanted), figures(used), figures(limits))
 }
 
 func (c *call) checkServerVolumes(asked *serverRequest) *reply {

@@ -9,6 +9,8 @@ import (
 
 // Project stages, in one project and all regions, what no API can ask for.
 type Project struct {
+	// consoles are by the server's name.
+	consoles map[string]string
 	resource
 	cloud       *Cloud
 	description string
@@ -144,6 +146,16 @@ func (p *Project) SetVolumeStatus(id, status string) error {
 // SetLoadBalancerStatus sets a load balancer's provisioning status, such as ERROR.
 func (p *Project) SetLoadBalancerStatus(id, status string) error {
 	return edit(p, "load balancer", id, balancerKind.table, func(b *balancer) { b.ProvisioningStatus = status })
+}
+
+// SetConsole sets the console log of the servers with a name.
+func (p *Project) SetConsole(server, log string) {
+	p.cloud.enter()
+	defer p.cloud.leave()
+	if p.consoles == nil {
+		p.consoles = map[string]string{}
+	}
+	p.consoles[server] = log
 }
 
 // SetPoolStatus sets the provisioning status of a load balancer's pool alone.

@@ -127,7 +127,8 @@ func absoluteLimits(absolute quotas) *reply {
 func (r *region) computeUsage(projectID string) quotas {
 	instances, cores, ram := 0, 0, 0
 	for _, s := range r.servers.byProject[projectID] {
-		if s.live() {
+		// A server counts only once the conductor has made its record, which is why that checks again.
+		if s.live() && s.scheduled {
 			instances, cores, ram = instances+1, cores+s.flavor.VCPUs, ram+s.flavor.RAM
 		}
 	}

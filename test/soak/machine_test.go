@@ -83,6 +83,8 @@ type machine struct {
 	harmed, lostPort bool
 	// copied is set for a copy of another machine, and byStock for one that stock began.
 	copied, abandoned, byStock bool
+	// repeats is filled in for a judgement: the machine's failed builds are to be repeated.
+	repeats bool
 }
 
 // owns goes by the names that CAPO gives a machine's server, ports, trunks, volumes and members.

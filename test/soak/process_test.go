@@ -49,6 +49,9 @@ func (w *world) startManager() {
 	if err == nil && w.ingress == realControllers {
 		err = controllers.SetupInfrastructure(ctx, p.mgr, shared, options)
 	}
+	if err == nil && w.readsConsoles.Load() {
+		err = controllers.SetupGuests(p.mgr, shared, options)
+	}
 	if w.ok(err) {
 		w.managers.Go(func() { w.ok(p.mgr.Start(ctx)) })
 	}

@@ -90,7 +90,7 @@ func (s *sweep) try(t *testing.T, name string, arm func(*world) (hits func() int
 
 func eachLife(t *testing.T, do func(*testing.T, *sweep)) {
 	t.Parallel()
-	for _, l := range slices.Concat(withRestarts(lives), infrastructureLives) {
+	for _, l := range slices.Concat(withRestarts(lives), rebuildLives, infrastructureLives) {
 		t.Run(l.name, func(t *testing.T) {
 			t.Parallel()
 			s := &sweep{life: l}

@@ -43,6 +43,9 @@ func vmOf(object *infrav1.OpenStackMachine, cloud simulator.Snapshot) *simulator
 
 // observe sees every write to the Kubernetes API.
 func (w *world) observe(object client.Object, gone bool) {
+	if w.underStock.Load() {
+		return
+	}
 	w.recorder.Observe(object, gone)
 	switch object := object.(type) {
 	case *ipamv1.IPAddressClaim:
@@ -111,6 +114,7 @@ func (w *world) flaws(m machine, cloud simulator.Snapshot) []string {
 	case slices.ContainsFunc(cloud.Servers, func(s simulator.Server) bool { return m.owns(s.Name) && s.ID != vm.ID }):
 		return []string{"has a second server"}
 	}
+	w.locked(func() { m.repeats = w.repeatsBuilds })
 	reason, failed := trueReason(m, vm, cloud)
 	switch {
 	case failed && !w.doomed(m, m.latest, cloud):
@@ -144,6 +148,8 @@ func trueReason(m machine, vm *simulator.Server, cloud simulator.Snapshot) (reas
 	switch {
 	case !vm.Deleted.IsZero():
 		return api.InstanceDeletedReason, true
+	case vm.Status == "ERROR" && vm.Active.IsZero() && (m.repeats || strings.HasPrefix(vm.Fault, "Quota")):
+		return "nothing yet: its build is to be repeated", false
 	case vm.Status == "ERROR":
 		return api.InstanceStateErrorReason, true
 	case vm.Status == "SHUTOFF":

@@ -63,6 +63,7 @@ func (w *world) tearDown(limit time.Duration) {
 	})
 	evidence := w.evidence()
 	w.report(invariants.CheckDeleted(evidence))
+	w.checkRebuilds(evidence)
 	for _, left := range evidence.Resources {
 		if !w.mayBeLeft(left) {
 			w.problemf("%s is left", left)

@@ -7,6 +7,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -61,6 +62,10 @@ type world struct {
 	// stranger is another project.
 	stranger simulator.Account
 	managers sync.WaitGroup
+	// underStock is set while stock CAPO writes, which is not judged.
+	underStock atomic.Bool
+	// readsConsoles adds the guest controller to the managers that start from now on.
+	readsConsoles atomic.Bool
 
 	// mu guards the rest. It is not held during a call to anything that can wait or call back.
 	mu sync.Mutex
@@ -68,7 +73,9 @@ type world struct {
 	leader *process
 	// restartsAlways is set by restartAlways.
 	restartsAlways bool
-	kubeRules      []*kubeRule
+	// repeatsBuilds is set while the Cluster has the annotation.
+	repeatsBuilds bool
+	kubeRules     []*kubeRule
 	// otherClouds are reached in place of the injector, by host.
 	otherClouds map[string]*faults.Injector
 	// busyUntil is when the last thing that is scheduled, such as a late request, has happened.

@@ -34,7 +34,7 @@ const upstreamVerbosity = 3
 // Options tunes both controllers.
 type Options struct {
 	WatchFilter string
-	// Concurrency is the number of reconciles at a time for each project.
+	// Concurrency is the number of clusters at a time for each project. Pools go one at a time, as in stock.
 	Concurrency int
 	// RetryMaxDelay is the longest time from a mend to the end of the next try, and PollInterval paces the wait for Octavia.
 	RetryMaxDelay, PollInterval time.Duration

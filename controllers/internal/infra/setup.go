@@ -53,7 +53,7 @@ func setupPools(ctx context.Context, mgr ctrl.Manager, config base.Config, optio
 	if err != nil {
 		return err
 	}
-	config.For, config.EventSource = &infrav1alpha1.OpenStackFloatingIPPool{}, "floatingippool-controller"
+	config.For, config.EventSource, config.Concurrency = &infrav1alpha1.OpenStackFloatingIPPool{}, "floatingippool-controller", 1
 	common, watches := base.New(mgr, config)
 	return watches.
 		Watches(&ipamv1.IPAddressClaim{}, handler.EnqueueRequestsFromMapFunc(poolOf), kube.On(kube.NewVersion)).

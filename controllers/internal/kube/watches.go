@@ -68,7 +68,7 @@ func InstructionsChanged(before, after client.Object) bool {
 		return was != is || had != has
 	}
 	return before.GetDeletionTimestamp().IsZero() != after.GetDeletionTimestamp().IsZero() || !maps.Equal(before.GetLabels(), after.GetLabels()) ||
-		slices.ContainsFunc([]string{clusterv1.PausedAnnotation, api.AbandonAnnotation, clusterctlv1.DeleteForMoveAnnotation}, annotationChanged)
+		slices.ContainsFunc([]string{clusterv1.PausedAnnotation, api.AbandonAnnotation, api.RetryFailedBuildsAnnotation, clusterctlv1.DeleteForMoveAnnotation}, annotationChanged)
 }
 
 // BeingMoved reports whether clusterctl is deleting the object because it lives on in another cluster.

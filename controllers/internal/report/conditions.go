@@ -85,7 +85,7 @@ func CauseIn(object Object, conditionType clusterv1beta1.ConditionType) *cause.C
 	if _, known := cause.Describe(condition.Reason); !known {
 		return nil
 	}
-	return &cause.Cause{Reason: condition.Reason, Message: condition.Message}
+	return &cause.Cause{Reason: condition.Reason, Message: condition.Message, Repeated: cause.IsRepeated(*condition)}
 }
 
 // Phase is the part of its life that an instance is in.

@@ -129,3 +129,18 @@ tests:
             exp_annotations:
               summary: The infrastructure of ns/c has been at Deleting for over 30 minutes.
               description: Run kubectl candor why -n ns c
+
+  - name: a failed boot fires at once, and in one alert only
+    interval: 1m
+    input_series:
+      - series: candor_machines{cluster_namespace="ns", cluster_name="a", state="unhealthy", reason="ImagePullFailed"}
+        values: 1x10
+    alert_rule_test:
+      - {eval_time: 10m, alertname: CandorMachineBlocked}
+      - eval_time: 0m
+        alertname: CandorGuestFailed
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster_namespace: ns, cluster_name: a, reason: ImagePullFailed}
+            exp_annotations:
+              summary: "Machines of ns/a run and do not join: ImagePullFailed."
+              description: Run kubectl candor why -n ns a

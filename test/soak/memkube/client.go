@@ -85,6 +85,11 @@ func (c *apiClient) Patch(_ context.Context, object client.Object, patch client.
 	return c.patch("patch", object, patch, false)
 }
 
+// Direct returns a client without a cache or faults.
+func (a *API) Direct(ctx context.Context) client.Client {
+	return &apiClient{api: a, alive: ctx, intercept: func(_ context.Context, _ Request, send func() error) error { return send() }}
+}
+
 func (c *apiClient) Scheme() *runtime.Scheme {
 	scheme, _ := kinds()
 	return scheme

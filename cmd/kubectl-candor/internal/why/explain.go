@@ -163,7 +163,8 @@ func (e explainer) group(name string, machines []diagnosis.Machine) Group {
 		for _, machine := range shared.Machines {
 			c.Machines = append(c.Machines, Machine{
 				Kind: machine.Kind, Name: machine.Name, Since: machine.Finding.Since.UTC(), Deleting: !machine.Deleted.IsZero(),
-				InstanceID: machine.InstanceID, RequestID: e.requestID(machine.InfraUID, machine.Finding.Reason),
+				InstanceID: machine.InstanceID, Action: machine.Action,
+				RequestID: cmp.Or(machine.Action.RequestID, e.requestID(machine.InfraUID, machine.Finding.Reason)),
 			})
 		}
 		group.Causes = append(group.Causes, c)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/diagnosis"
 )
@@ -80,6 +81,8 @@ type Machine struct {
 	Deleting   bool      `json:"deleting,omitempty"`
 	InstanceID string    `json:"instanceID,omitempty"`
 	RequestID  string    `json:"requestID,omitempty"`
+	// Action is what somebody did to stop, delete or lock the server.
+	Action api.Action `json:"action,omitzero"`
 }
 
 // removedState marks the cause of a machine that has been deleted and not yet replaced by a ready one.

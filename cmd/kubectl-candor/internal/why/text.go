@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/cmd/kubectl-candor/internal/screen"
 	"github.com/capo-candor/candor/pkg/diagnosis"
 )
@@ -68,8 +69,11 @@ func branches(causes []Cause, warnings []string, now time.Time) []screen.Node {
 func (c Cause) node(now time.Time) screen.Node {
 	heading := marks[c.State]
 	heading.Label += " " + c.Reason
-	if !c.Since.IsZero() {
-		heading.Text = fmt.Sprintf("for %s, since %s", duration.HumanDuration(max(now.Sub(c.Since), 0)), c.Since.In(now.Location()).Format("Jan 2 15:04:05 MST"))
+	switch age := duration.HumanDuration(max(now.Sub(c.Since), 0)); {
+	case c.Reason == api.WaitingForNodeReason || c.Reason == api.ConsoleUnavailableReason:
+		heading.Text = fmt.Sprintf("running for %s, no Node yet", duration.ShortHumanDuration(max(now.Sub(c.Since), 0)))
+	case !c.Since.IsZero():
+		heading.Text = fmt.Sprintf("for %s, since %s", age, c.Since.In(now.Location()).Format("Jan 2 15:04:05 MST"))
 	}
 	names := make([]string, len(c.Machines))
 	for i, m := range c.Machines {
@@ -86,6 +90,7 @@ func (c Cause) node(now time.Time) screen.Node {
 		}
 		lines = append(lines,
 			screen.Field("Retries", retry),
+			screen.Field("Action", c.sample(Machine.action)),
 			screen.Field("Server ID", c.sample(func(m Machine) string { return m.InstanceID })),
 			screen.Field("Request ID", cmp.Or(c.RequestID, c.sample(func(m Machine) string { return m.RequestID }))))
 	}
@@ -93,6 +98,13 @@ func (c Cause) node(now time.Time) screen.Node {
 		lines = append(lines, screen.Field("What to do", c.Advice))
 	}
 	return screen.Node{Heading: heading, Lines: lines}
+}
+
+func (m Machine) action() string {
+	if m.Action.Action == "" {
+		return ""
+	}
+	return m.Action.String()
 }
 
 // sample gives one machine's ID, which is enough for the cloud's operator. JSON has them all.

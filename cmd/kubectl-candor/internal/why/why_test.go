@@ -81,7 +81,9 @@ func TestTree(t *testing.T) {
 │       Retries:    no
 │       Server ID:  server-1
 │       What to do: Check capacity for the flavor, the zone and any
-│                   anti-affinity group, then delete the Machine.
+│                   anti-affinity group, then delete the Machine. With the
+│                   retry-failed-builds annotation it comes up by itself once
+│                   there is capacity.
 ├─ idle: 0/0 ready
 │  └─ ! Cluster API will not put these labels of the template on the Nodes:
 │       pool. Move them under node.cluster.x-k8s.io/, or name them in its

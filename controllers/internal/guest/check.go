@@ -1,0 +1,109 @@
+package guest
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"time"
+
+	"k8s.io/utils/ptr"
+	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
+	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/controllers/internal/access"
+	"github.com/capo-candor/candor/controllers/internal/kube"
+	"github.com/capo-candor/candor/controllers/internal/report"
+	"github.com/capo-candor/candor/internal/console"
+	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/pkg/cloud"
+)
+
+const (
+	noNode = "The server runs, and has no Node yet. "
+	// refusalLife is how long one machine's refusal answers for others like it. Nova records a fault for each.
+	refusalLife = 24 * time.Hour
+)
+
+// consoleSource is the same for machines that get the same refusal. A cloud may have consoles for some flavors only.
+type consoleSource struct {
+	connection *cloud.Connection
+	flavor     string
+}
+
+// check returns what is known of a late machine, or nil if that is nothing new. parked means that it must wait its turn.
+func (r *reconciler) check(ctx context.Context, s *subject) (why *cause.Cause, parked bool) {
+	stored := report.CauseIn(s.machine, api.GuestBootstrappedCondition)
+	switch why, answered := r.unmatchedNode(ctx, s); {
+	case why != nil:
+		return why, false
+	case !answered && stored != nil && stored.Reason == api.NodeWithoutProviderIDReason:
+		return nil, false
+	case !r.options.ReadConsoles:
+		return cause.New(api.WaitingForNodeReason, noNode+"Its console log is not read (--read-consoles)"), false
+	case stored != nil && stored.Reason == api.ConsoleUnavailableReason:
+		return nil, false
+	}
+	grant := r.connect(ctx, s)
+	defer grant.Release()
+	if grant.Connection == nil {
+		return unreadable(s, grant.Cause), grant.Parked
+	}
+	source := consoleSource{grant.Connection, ptr.Deref(cmp.Or(s.machine.Spec.FlavorID, s.machine.Spec.Flavor), "")}
+	if refusal, known := r.refusals.Get(source); known {
+		return refusal.(*cause.Cause), false
+	}
+	log, err := grant.Connection.Console(ctx, *s.machine.Status.InstanceID)
+	if err == nil {
+		return explain(console.Diagnose(log)), false
+	}
+	if !lacksConsole(err) {
+		return unreadable(s, cause.Of(err)), false
+	}
+	why = cause.New(api.ConsoleUnavailableReason, noNode+"Nova gives no console log for it: %s", cause.Words(err))
+	// A 404 may be about this server alone.
+	if !cause.HasStatus(err, http.StatusNotFound) {
+		r.refusals.Set(source, why, refusalLife)
+	}
+	return cmp.Or(failure(s.machine), why), false
+}
+
+// lacksConsole reports whether asking again would get the same refusal.
+func lacksConsole(err error) bool {
+	return cause.HasStatus(err, http.StatusNotImplemented) || cause.HasStatus(err, http.StatusForbidden) || cause.IsNotFound(err) ||
+		cause.Of(err).Reason == api.AccessRuleMissingReason
+}
+
+func explain(verdict console.Verdict) *cause.Cause {
+	switch {
+	case verdict.Kind != "":
+		return cause.New(string(verdict.Kind), "%s", verdict.Message)
+	case verdict.Joined:
+		return cause.New(api.WaitingForNodeReason, noNode+"Its console log shows a successful bootstrap, so check that the cloud controller manager runs and sets the providerID")
+	default:
+		return cause.New(api.WaitingForNodeReason, noNode+"Its console log shows no cause so far")
+	}
+}
+
+// unreadable is nil if an earlier read has found a cause, which a failed one does not disprove. trouble may be nil.
+func unreadable(s *subject, trouble *cause.Cause) *cause.Cause {
+	if trouble == nil || failure(s.machine) != nil {
+		return nil
+	}
+	return cause.New(api.WaitingForNodeReason, noNode+"Its console log cannot be read now: %s", trouble.Text())
+}
+
+// connect tries the same credentials as the server controller.
+func (r *reconciler) connect(ctx context.Context, s *subject) access.Grant {
+	request := access.Request{Key: client.ObjectKeyFromObject(s.machine)}
+	if s.infra != nil || s.machine.Spec.IdentityRef != nil {
+		request.Identities = append(request.Identities, ptr.Deref(s.machine.Spec.IdentityRef, ptr.Deref(s.infra, infrav1.OpenStackCluster{}).Spec.IdentityRef))
+	}
+	server, err := kube.Find[infrav1alpha1.OpenStackServer](ctx, r.Client, request.Key.Namespace, request.Key.Name)
+	if server == nil {
+		return access.Grant{Cause: cause.OfKubernetes("read the OpenStackServer", err)}
+	}
+	request.Home, request.Identities = access.HomeOf(server), append(request.Identities, server.Spec.IdentityRef)
+	return r.Connector.Connect(ctx, request)
+}

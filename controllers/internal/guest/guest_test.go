@@ -1,0 +1,63 @@
+package guest
+
+import (
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"k8s.io/client-go/rest"
+
+	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/internal/console"
+)
+
+func TestChecksFollowFromTheServersTime(t *testing.T) {
+	const s, m, h, none = time.Second, time.Minute, time.Hour, -1
+	active, options := time.Unix(1e9, 0), Options{LateAfter: 2 * m, Interval: 55 * s}
+	for age, want := range map[time.Duration][2]time.Duration{
+		0: {none, 2 * m}, 2 * m: {2 * m, 175 * s}, 3 * m: {175 * s, 230 * s}, 834 * s: {780 * s, 835 * s},
+		835 * s: {835 * s, 1770 * s}, 30 * m: {1770 * s, 62 * m}, 62 * m: {62 * m, 122 * m}, 100 * h: {99*h + 2*m, 100*h + 2*m},
+	} {
+		due, next := options.checks(active, active.Add(age))
+		got := [2]time.Duration{due.Sub(active), next.Sub(active)}
+		if due.IsZero() {
+			got[0] = none
+		}
+		if got != want {
+			t.Errorf("after %s the last and the next check are at %v, want %v", age, got, want)
+		}
+	}
+}
+
+func TestEveryKindOfFailedBootIsAPublishedReason(t *testing.T) {
+	var got []string
+	for _, kind := range console.Kinds() {
+		why := explain(console.Verdict{Kind: kind, Message: "It failed."})
+		if entry := why.Entry(); why.Message == "It failed. "+entry.Next && entry.Advice != "" {
+			got = append(got, why.Reason)
+		}
+	}
+	want := []string{
+		api.GuestBootFailedReason, api.GuestNetworkDownReason, api.MetadataUnreachableReason, api.UserDataRejectedReason, api.IgnitionFailedReason,
+		api.BootstrapToolMissingReason, api.PreflightFailedReason, api.VersionSkewReason, api.ImagePullFailedReason, api.APIServerUnreachableReason,
+		api.JoinTokenInvalidReason, api.ControlPlaneUnhealthyReason, api.EtcdJoinFailedReason, api.CertificateInvalidReason, api.GuestDiskFullReason,
+		api.BootstrapScriptFailedReason,
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got)\n%s", diff)
+	}
+}
+
+func TestKubeconfigCanNameNoFileOrProgram(t *testing.T) {
+	config, err := inlineConfig([]byte(`{current-context: c, contexts: [{name: c, context: {cluster: a, user: u}}],
+clusters: [{name: a, cluster: {server: "https://127.0.0.1:6443", certificate-authority: ca.crt, insecure-skip-tls-verify: true}}],
+users: [{name: u, user: {tokenFile: token, client-key: key, client-certificate-data: YQ==, exec: {command: helper}}}]}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	config.Proxy, config.WarningHandler = nil, nil
+	want := &rest.Config{Host: "https://127.0.0.1:6443", Timeout: workloadTimeout, TLSClientConfig: rest.TLSClientConfig{CertData: []byte("a")}}
+	if diff := cmp.Diff(want, config); diff != "" {
+		t.Errorf("(-want +got)\n%s", diff)
+	}
+}

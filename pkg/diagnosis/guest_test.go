@@ -1,0 +1,50 @@
+package diagnosis_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/pkg/diagnosis"
+	"github.com/capo-candor/candor/test/fixture"
+)
+
+func TestControlPlaneWithoutANodeIsBlamedAndItsWorkersAreNot(t *testing.T) {
+	plane := func(status corev1.ConditionStatus, reason string, node string) *fixture.Machine {
+		m := fixture.Ready("plane").Labelled(clusterv1.MachineControlPlaneLabel, "").Guest(status, reason, "Words.")
+		m.Machine.Status.NodeRef.Name = node
+		return m
+	}
+	repeated := fixture.NotReady("plane", api.NoValidHostReason, "Again.").Labelled(clusterv1.MachineControlPlaneLabel, "")
+	repeated.Infra.Status.Conditions[0].Severity = clusterv1beta1.ConditionSeverityWarning
+	const waits = "Pending WaitingForBootstrapData"
+	for name, c := range map[string]struct {
+		plane *fixture.Machine
+		age   time.Duration
+		want  []string
+	}{
+		"no cause yet":             {plane(corev1.ConditionUnknown, api.WaitingForNodeReason, ""), 4 * time.Minute, []string{"Pending WaitingForNode", waits}},
+		"no cause after the grace": {plane(corev1.ConditionUnknown, api.WaitingForNodeReason, ""), time.Hour, []string{"Unhealthy NodeNotJoined", waits}},
+		"a cause":                  {plane(corev1.ConditionFalse, api.ImagePullFailedReason, ""), time.Hour, []string{"Unhealthy ImagePullFailed", waits}},
+		"a build that is repeated": {repeated, time.Hour, []string{"Blocked NoValidHost", waits}},
+		"a Node after all":         {plane(corev1.ConditionFalse, api.ImagePullFailedReason, "node"), time.Hour, []string{"Unhealthy BootstrapNotReady"}},
+	} {
+		worker := fixture.NotReady("worker", api.WaitingForBootstrapDataReason, "Waiting.").
+			With(clusterv1.MachineBootstrapConfigReadyCondition, metav1.ConditionFalse, "NotReady", "")
+		var got []string
+		for _, m := range diagnosis.Diagnose(fixture.Objects(c.plane, worker), fixture.Start.Add(c.age), diagnosis.DefaultJoinGrace) {
+			if m.Finding != nil {
+				got = append(got, m.Finding.Level.String()+" "+m.Finding.Reason)
+			}
+		}
+		if diff := cmp.Diff(c.want, got); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", name, diff)
+		}
+	}
+}
