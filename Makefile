@@ -41,7 +41,7 @@ test-cloud: ## Run the scenarios on a real cloud: OS_CLOUD=<member> OS_ADMIN_CLO
 		CANDOR_TEST_CLOUD='$(OS_CLOUD)' CANDOR_TEST_ADMIN_CLOUD='$(OS_ADMIN_CLOUD)' \
 		go test -count 1 -p 1 -v -timeout 3h $(TESTFLAGS) ./test/scenarios ./test/simulator
 
-demo: ## Watch machines fail, explain themselves and recover; KEEP=1 stays up afterwards
+demo: ## Watch a cluster and its machines fail, explain themselves and recover; KEEP=1 stays up afterwards
 	@echo 'Building the demo. The first build takes several minutes.'
 	@hack/progress.sh go build -o bin/demo ./test/demo
 	@exec bin/demo $(if $(filter-out 0,$(KEEP)),-keep)

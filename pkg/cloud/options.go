@@ -73,7 +73,7 @@ const (
 	// classConsole is a POST that only reads. It waits for the server's host, which may be dead.
 	classConsole
 	classWrite
-	// Upstream's controllers cannot recover from a lost answer: they leak the floating IP, or ask for a second.
+	// Stock's writes have no limit, and a load balancer's create can take many minutes to answer.
 	classUpstreamWrite
 )
 

@@ -34,7 +34,9 @@ func run(ctx context.Context, keep bool) (err error) {
 		return err
 	}
 	heading("Starting Kubernetes, Cluster API, Candor and a simulated OpenStack")
-	env, err := harness.Start(ctx, bed.Options{Progress: os.Stdout, ORC: bed.CRDsOnly})
+	env, err := harness.Start(ctx, bed.Options{
+		Progress: os.Stdout, ORC: bed.CRDsOnly, ProviderLaunch: bed.Launch{Args: []string{"--guest-late-after=3s", "--guest-check-interval=3s"}},
+	})
 	if err != nil {
 		return err
 	}
@@ -44,15 +46,15 @@ func run(ctx context.Context, keep bool) (err error) {
 		return err
 	}
 
-	fmt.Println("  The demo's manager polls and retries every second. By default it does so every 30 seconds.")
+	fmt.Println("  The demo's manager polls and retries every second, and looks for a Node after 3. The defaults are 30 seconds and 2 minutes.")
 
 	err = harness.Run(ctx, "demo", os.Stderr, func(t harness.T) {
-		s := env.New(t, harness.Namespace(namespace))
+		s := env.New(t, harness.Namespace(namespace), harness.NoCluster(), harness.ManagedNetwork())
 		tell(s, plugin)
 		if keep {
 			stay(s, plugin)
 		}
-		heading("Deleting the machines, and checking that nothing is left in the cloud")
+		heading("Deleting the cluster, and checking that nothing is left in the cloud")
 	})
 	if err == nil {
 		fmt.Println("  Nothing is left. To look around with kubectl: make demo KEEP=1")

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
 	conditions "sigs.k8s.io/cluster-api/util/deprecated/v1beta1/conditions"
 
 	"github.com/capo-candor/candor/api"
@@ -17,15 +18,29 @@ import (
 	"github.com/capo-candor/candor/test/tenant"
 )
 
+const failedJoin = `cloud-init[1040]: [preflight] Running pre-flight checks
+cloud-init[1040]: error execution phase preflight: couldn't validate the identity of the API Server: ` +
+	`Get "https://10.6.0.5:6443/api/v1/namespaces/kube-public/configmaps/cluster-info?timeout=10s": dial tcp 10.6.0.5:6443: connect: connection refused
+`
+
 func tell(s *harness.Scenario, plugin string) {
 	n := narrate(s)
 	defer n.stop()
+
+	n.heading("A cluster with a network of its own, in a project that has no room for a router")
+	s.Must(s.Project.SetQuota(s.Ctx, tenant.Routers, 0))
+	s.CreateCluster()
+	s.Has(s.OpenStackCluster(), api.ResourcesReadyCondition, corev1.ConditionFalse, api.QuotaExceededReason)
+
+	n.heading("The cloud's operator raises the quota; nobody touches the cluster")
+	s.Must(s.Project.SetQuota(s.Ctx, tenant.Routers, 1))
+	s.ClusterReady()
 
 	n.heading("Three machines: one healthy, one with a wrong image name, one that fits no host")
 	healthy := s.Machine("healthy")
 	wrongImage := s.Machine("wrong-image", harness.Image("flatcar-nope"))
 	tooBig := s.Machine("too-big", harness.Flavor(tenant.ImpossibleFlavor))
-	healthy.Ready()
+	healthy.Join()
 	wrongImage.Says(api.ImageNotFoundReason)
 	tooBig.Says(api.NoValidHostReason)
 
@@ -36,6 +51,10 @@ func tell(s *harness.Scenario, plugin string) {
 	n.heading("The cloud's operator raises the quota; nobody touches the machine")
 	s.Must(s.Project.SetQuota(s.Ctx, tenant.Instances, 10))
 	overQuota.Ready()
+
+	n.heading("That machine's server runs, but kubeadm fails in it, and no Node joins")
+	s.SetConsole(overQuota.Name, failedJoin)
+	overQuota.Has(api.GuestBootstrappedCondition, corev1.ConditionFalse, api.APIServerUnreachableReason)
 
 	n.heading("Someone deletes the healthy machine's server in Nova")
 	s.Must(s.Project.DeleteServer(s.Ctx, healthy.InstanceID()))
@@ -54,15 +73,16 @@ func tell(s *harness.Scenario, plugin string) {
 
 func heading(text string) { fmt.Printf("\n== %s\n", text) }
 
-// narrator prints each change of an OpenStackMachine's Ready condition.
+// narrator prints each change of what the cluster and its machines say.
 type narrator struct {
 	s     *harness.Scenario
 	start time.Time
 	done  chan struct{}
 
-	mu   sync.Mutex
-	read int
-	last map[string]string
+	mu sync.Mutex
+	// clustersRead and machinesRead count the versions that have been told.
+	clustersRead, machinesRead int
+	last                       map[string]string
 }
 
 func narrate(s *harness.Scenario) *narrator {
@@ -90,20 +110,30 @@ func (n *narrator) heading(text string) {
 func (n *narrator) catchUp() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	versions := n.s.History().Machines
-	for _, version := range versions[n.read:] {
-		ready := conditions.Get(version.Object, api.ReadyCondition)
-		if ready == nil {
-			continue
-		}
-		line := "Ready"
-		if ready.Status != corev1.ConditionTrue {
-			line = ready.Reason + ": " + ready.Message
-		}
-		if name := version.Object.Name; n.last[name] != line {
-			n.last[name] = line
-			fmt.Printf("  %5.1fs  %-11s  %s\n", version.Seen.Sub(n.start).Seconds(), name, line)
-		}
+	history := n.s.History()
+	for _, version := range history.Clusters[n.clustersRead:] {
+		n.say(version.Object, api.ResourcesReadyCondition, version.Seen)
 	}
-	n.read = len(versions)
+	for _, version := range history.Machines[n.machinesRead:] {
+		shown := api.ReadyCondition
+		if conditions.IsTrue(version.Object, shown) && conditions.IsFalse(version.Object, api.GuestBootstrappedCondition) {
+			shown = api.GuestBootstrappedCondition
+		}
+		n.say(version.Object, shown, version.Seen)
+	}
+	n.clustersRead, n.machinesRead = len(history.Clusters), len(history.Machines)
+}
+
+func (n *narrator) say(object conditions.Getter, conditionType clusterv1beta1.ConditionType, at time.Time) {
+	condition, line := conditions.Get(object, conditionType), "Ready"
+	if condition == nil {
+		return
+	}
+	if condition.Status != corev1.ConditionTrue {
+		line = condition.Reason + ": " + condition.Message
+	}
+	if name := object.GetName(); n.last[name] != line {
+		n.last[name] = line
+		fmt.Printf("  %5.1fs  %-11s  %s\n", at.Sub(n.start).Seconds(), name, line)
+	}
 }

@@ -37,7 +37,7 @@ func infraRef(kind, name string) clusterv1.ContractVersionedObjectReference {
 	return clusterv1.ContractVersionedObjectReference{APIGroup: infrav1.GroupName, Kind: kind, Name: name}
 }
 
-// createCluster makes an externally managed one: both providers have the same cluster controller, and it is slow.
+// createCluster makes an externally managed one: upstream's reconciler makes a cluster under both providers, and is slow.
 func (r *run) createCluster() {
 	cloudsYAML, err := tenant.CloudsYAML(harness.CloudName, r.project.Entry(r.proxy.AuthURL()))
 	r.must(err)
@@ -146,7 +146,7 @@ func (r *run) createOwner(name string) metav1.ObjectMeta {
 	return owned
 }
 
-// answerClaim stands in for the pool's controller. Both providers have the same, and its one worker would hold up every run.
+// answerClaim stands in for the pool's controller. Stock's one worker would hold up every run.
 func (r *run) answerClaim(machine string) {
 	name, claim := names.GetFloatingAddressClaimName(machine), &ipamv1.IPAddressClaim{}
 	if r.Spec.FloatingIPPoolRef == nil || r.isGone(r.cache, name, claim) || claim.Status.AddressRef.Name != "" {

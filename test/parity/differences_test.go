@@ -24,6 +24,7 @@ type difference struct {
 
 const (
 	machines    = "Machines"
+	clusters    = "Clusters and pools"
 	deletion    = "Deletion"
 	credentials = "Credentials"
 	manager     = "The manager"
@@ -31,6 +32,8 @@ const (
 
 var differences = []difference{
 	{section: machines, subject: "A refused create, such as a full quota"},
+	{section: machines, subject: "A server that Nova accepts and then fails for a quota"},
+	{section: machines, subject: "A running machine without a Node"},
 	{section: machines, subject: "A server that is stopped, in ERROR or gone"},
 	{section: machines, subject: "A server's create whose answer is lost"},
 	{section: machines, subject: "A deleted OpenStackServer, or lost status, with the server gone"},
@@ -61,6 +64,14 @@ var differences = []difference{
 	{section: machines, subject: "`--watch-filter`"},
 	{section: machines, subject: "ORC is not installed"},
 
+	{section: clusters, subject: "An outage while a working cluster is reconciled"},
+	{section: clusters, subject: "A load balancer's listener or pool in ERROR"},
+	{section: clusters, subject: "A create whose answer is lost or late"},
+	{section: clusters, subject: "`controlPlaneEndpoint` names a host, with a load balancer"},
+	{section: clusters, subject: "A floating IP that CAPO did not make, on a load balancer or bastion or in a pool"},
+	{section: clusters, subject: "Pools of one name in two namespaces of a project"},
+	{section: clusters, subject: "A failed step"},
+
 	{section: deletion, subject: "A control plane without a load balancer", excuses: func(c *testCase, d deviation) bool {
 		return d.kind == leaked && isKind(d.resource, "floating IP") && c.ControlPlane && !c.hasMembers()
 	}},
@@ -80,11 +91,11 @@ var differences = []difference{
 	{section: credentials, subject: "A password such as `0123` without quotes"},
 
 	{section: manager, subject: "`--kube-api-qps` and `--kube-api-burst`"},
-	{section: manager, subject: "`--openstackmachine-concurrency`"},
+	{section: manager, subject: "`--openstackmachine-concurrency` and `--openstackcluster-concurrency`"},
 	{section: manager, subject: "`--scope-cache-max-size`"},
 	{section: manager, subject: "Requests to OpenStack"},
 	{section: manager, subject: "`GOGC`"},
-	{section: manager, subject: "The queue of the machine and server controllers"},
+	{section: manager, subject: "The controllers' queues"},
 	{section: manager, subject: "Secrets"},
 	{section: manager, subject: "Verbose logs"},
 	{section: manager, subject: "Events about failures"},
