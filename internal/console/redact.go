@@ -37,8 +37,9 @@ var secrets = []*regexp.Regexp{
 var secretLines = []*regexp.Regexp{
 	// "set -x" prints anything, so arguments are shown only for commands whose secrets are found above.
 	regexp.MustCompile(`(?:^|[\]:] )\++ (?:(?:kubeadm|systemctl|swapoff|modprobe|sysctl|mkdir|chmod|sleep) |(?:export )?[^\s=]+[ =](.+))`),
-	// A password that cloud-init has made up, after its user's name.
+	// A password that cloud-init has made up, after its user's name: alone on a line, or after an unknown prefix.
 	regexp.MustCompile(`^(?:sha\d+:|\w+://|[a-z_][\w.-]*:(\S{6,})\s*$)`),
+	regexp.MustCompile(` (?:(?:sha\d+|https?):\S+|[a-z_][\w-]*:([^\s:]{10,}))\s*$`),
 	// A value that fails cloud-init's schema.
 	regexp.MustCompile(`^(.+) is not (?:of type|valid under|one of)`),
 }
@@ -46,7 +47,7 @@ var secretLines = []*regexp.Regexp{
 var base64Run = regexp.MustCompile(`SHA256:\S+|([A-Za-z0-9+/]{40,}=*)`)
 
 // Redact returns the log as valid UTF-8, without escapes, control characters other than
-// newline and tab, or anything that looks like a secret. It keeps the number of lines.
+// newline and tab, or anything that looks like a secret.
 func Redact(log string) string {
 	log = plain(log)
 	hidden := make([]bool, len(log))

@@ -6,6 +6,7 @@ var (
 	unreachable = oneOf("Network is unreachable", "network is unreachable")
 	timedOut    = oneOf("timeout", "Timeout", "timed out", "deadline")
 	noSpace     = oneOf("No space left on device", "no space left on device")
+	notADisk    = oneOf("directory watch", "inotify", "/sys/fs/cgroup", "efivar")
 	notYetValid = oneOf("certificate is not valid yet", "certificate is not yet valid", "is not yet valid: current time")
 	badCert     = notYetValid.or("x509:", "the certificate has expired", "SSL certificate problem")
 
@@ -17,6 +18,9 @@ var (
 	phaseError = oneOf("error execution phase")
 	discovery  = oneOf("couldn't validate the identity of the API Server")
 	joinError  = phaseError.or(discovery...)
+	// The network errors of these steps are not about the cluster's endpoint.
+	pastDiscovery = oneOf("wait-control-plane", "phase kubelet-", "phase upload-", "phase addon", "phase mark-",
+		"phase control-plane-join", "phase bootstrap-token", "admin user")
 	pullError  = oneOf("[ERROR ImagePull]")
 	fatalError = joinError.or(pullError...).or("Ignition failed:", "failed run of stage")
 )
@@ -34,7 +38,8 @@ var rules = []rule{
 	// Progress.
 	{marks: oneOf("Linux version", "SeaBIOS (version"), then: pattern(`^\d+\.\d`), proves: newBoot},
 	{marks: oneOf("running 'init-local'", "Stage: fetch-offline", "booting Talos"), proves: newBoot | userland},
-	{marks: oneOf("Welcome to", "Cloud-init v.", "Switching root", "[talos]"), proves: userland},
+	{marks: oneOf("Welcome to"), then: pattern(`^[A-Z]`), proves: userland},
+	{marks: oneOf("Cloud-init v.", "Switching root", "[talos]"), proves: userland},
 	{marks: oneOf("login:", "Multi-User System", "running 'modules:"), proves: userland | multiUser},
 	{marks: oneOf("| global |", "DHCPv4 address", "DHCPv6 address", "assigned address"), proves: address},
 	{marks: oneOf("| True |"), then: pattern(`^(?:\d\d?|1[013-9]\d|12[^7]|2\d\d)\.\d+\.\d+\.\d+ \|`), proves: address},
@@ -64,13 +69,14 @@ var rules = []rule{
 	{marks: panicked, kind: GuestBootFailed, until: userland, say: "The guest's kernel panicked."},
 	{marks: oneOf("Could not boot.", "Warning: Could not boot", "Gave up waiting for root", "Dropping to a shell!", "requires a manual fsck"),
 		kind: GuestBootFailed, until: userland, say: "The guest cannot boot: its initramfs cannot find or mount the root file system."},
-	{marks: oneOf("Entering emergency mode", "You are in emergency mode", "Reached target Emergency Mode", "Reached target emergency.target"),
+	{marks: oneOf("Entering emergency mode", "You are in emergency mode", "Welcome to emergency mode",
+		"Reached target Emergency Mode", "Reached target emergency.target"),
 		kind: GuestBootFailed, until: multiUser | filesWritten, vague: true, say: "The guest failed to boot and stopped in emergency mode."},
 
 	// A full disk or a bad certificate explains whichever step it ends.
 	{marks: fatalError, with: noSpace, kind: GuestDiskFull, until: prepared | filesWritten, say: diskFull},
-	{marks: noSpace, without: oneOf("directory watch", "inotify", "/sys/fs/cgroup", "efivar"),
-		kind: GuestDiskFull, until: checked | filesWritten, say: diskFull},
+	{marks: noSpace, without: notADisk, given: checked, kind: GuestDiskFull, until: nodeUp, say: diskFull},
+	{marks: noSpace, without: notADisk, kind: GuestDiskFull, until: checked | filesWritten, say: diskFull},
 	{marks: pullError, with: badCert, proves: upToChecked, kind: CertificateInvalid, until: prepared,
 		say: "kubeadm cannot pull images because the registry's certificate is not trusted, or not valid by the guest's clock."},
 	{marks: fatalError, with: notYetValid.or("certificate has expired"), kind: CertificateInvalid, until: prepared | filesWritten, say: wrongClock},
@@ -133,6 +139,8 @@ var rules = []rule{
 		kind: BootstrapToolMissing, until: prepared, say: noRuntime},
 	{marks: oneOf("[ERROR KubeletVersion]"), with: oneOf("executable file not found"), proves: upToToolRuns,
 		kind: BootstrapToolMissing, until: checked, say: "The kubelet is not installed in the image, or is not on the PATH."},
+	{marks: oneOf("containerd:", "crictl:", "kubelet:"), then: pattern(`^(?:command )?not found`),
+		kind: BootstrapToolMissing, confirm: failure, until: toolRuns, vague: true, say: "The container runtime, crictl or the kubelet is not installed in the image."},
 	{marks: oneOf("Unit"), then: pattern(`^(containerd|crio|kubelet|rke2-server|rke2-agent|k3s|k3s-agent)\.service (?:not found|could not be found)`),
 		kind: BootstrapToolMissing, confirm: failure, until: toolRuns, vague: true, say: "The $1 service is not installed in the image."},
 	{marks: oneOf("[ERROR KubeletVersion]"), then: pattern(`Kubelet version: "` + version + `[^"]*" Control plane version: "` + version), proves: upToToolRuns,
@@ -215,10 +223,6 @@ var rules = []rule{
 	{marks: oneOf("Failed to run module scripts_user", "Failed to run module scripts-user", "cc_scripts_user.py'>) failed"), proves: upToAccepted,
 		kind: BootstrapScriptFailed, until: toolRuns, vague: true, say: "A command in the bootstrap script failed."},
 }
-
-// pastDiscovery names the steps whose network errors are not about the cluster's endpoint.
-var pastDiscovery = oneOf("wait-control-plane", "phase kubelet-", "phase upload-", "phase addon", "phase mark-", "phase control-plane-join",
-	"phase bootstrap-token", "admin user")
 
 // The names that a message may take from the log.
 const (

@@ -8,8 +8,8 @@ import (
 
 var (
 	// Nova removes ESC and leaves the rest of a sequence. Without ESC only the
-	// common ones are taken, since "[mem" and "[Kernel" are text.
-	escape = regexp.MustCompile(`\x1b\[[0-?]*[ -/]*[@-~]|\x1b[\]P][^\x07\x1b\n]*|\x1b[ -/]*[0-~]` +
+	// common ones are taken, since "[mem" and "[Kernel" are text, as is the group's "[5m0s]".
+	escape = regexp.MustCompile(`(\[\d+m[\d.]+s\])|\x1b\[[0-?]*[ -/]*[@-~]|\x1b[\]P][^\x07\x1b\n]*|\x1b[ -/]*[0-~]` +
 		`|\[[0-9][0-9;:]*m|\[[0-9;]{1,9}[HJKnr]|\[[0-9]{1,3}[A-DG]\b|\[[?=][0-9;]+[hl]|\[!p|\]104\b|\(B\[m|\[[HJKm]\b`)
 	lineEnd = regexp.MustCompile(`\r*\n\r*|\r+`)
 
@@ -32,7 +32,7 @@ var (
 
 // plain returns the log as valid UTF-8, without escapes or anything invisible but newline and tab.
 func plain(log string) string {
-	log = escape.ReplaceAllString(strings.ToValidUTF8(log, "\uFFFD"), "")
+	log = escape.ReplaceAllString(strings.ToValidUTF8(log, "\uFFFD"), "$1")
 	return strings.Map(func(r rune) rune {
 		if r == '\n' || r == '\t' || unicode.IsGraphic(r) {
 			return r
