@@ -85,9 +85,10 @@ case_metadata-no-fallback() { sed -i 's/Ec2, None/Ec2/' /etc/cloud/cloud.cfg; cl
 case_user-data-ignition() { echo '{"ignition": {"version": "3.3.0"}}' | boot; }
 case_user-data-yaml() { printf '#cloud-config\nruncmd:\n- echo: hunter2hunter2: x\n' | boot; }
 case_no-address() { ip address del 192.0.2.10/32 dev lo; cloud_init; }
+case_user-data-runcmd() { run '{not: a command}'; }
 case_script-fails() { run "set -x; test hunter2hunter2 = other"; }
 case_kubeadm-missing() { PATH=${PATH#*:} init; }
-case_cloud-init-disk-full() { mount -t tmpfs -o size=4k tmpfs /var/lib/cloud; run true; }
+case_cloud-init-disk-full() { mount --mkdir -t tmpfs -o size=4k tmpfs /var/lib/cloud; run ls; }
 case_runtime-down() { init_config; init $lenient; }
 case_one-cpu() { runtime; init_config; run "taskset -c 0 kubeadm init --config /run/kubeadm.yaml $lenient"; }
 case_kubelet-newer() { runtime; init_config "$(kubeadm version -o short | awk -F. '{print "v1." $2-1 ".0"}')"; init $lenient; }
@@ -95,7 +96,7 @@ case_cluster-too-old() { init_config v1.20.0; init; }
 case_config-too-old() { init_config; sed -i s/v1beta3/v1beta1/ /run/kubeadm.yaml; init; }
 case_config-too-new() { init_config; sed -i s/v1beta3/v1beta9/ /run/kubeadm.yaml; init; }
 case_registry-refused() { runtime; init_config; init $lenient; }
-case_disk-full() { init_config; mkdir /etc/kubernetes; mount -t tmpfs -o size=4k tmpfs /etc/kubernetes; init --skip-phases=preflight; }
+case_disk-full() { init_config; mount --mkdir -t tmpfs -o size=4k tmpfs /etc/kubernetes; init --skip-phases=preflight; }
 case_kubelet-down() { init_config; init --skip-phases=preflight; }
 case_api-refused() { join_config; join; }
 case_api-refused-v5() { join_config; join --v=5; }
@@ -105,7 +106,7 @@ case_token-unknown-v5() { api_server; join_config; join --v=5; }
 case_certificate-expired() {
 	certificates
 	cd /etc/kubernetes/pki
-	openssl x509 -in apiserver.crt -CA ca.crt -CAkey ca.key -days -1 -out apiserver.crt.old
+	openssl req -new -key apiserver.key -subj /CN=demo | openssl x509 -req -CA ca.crt -CAkey ca.key -days -1 -out apiserver.crt.old 2>/dev/null
 	openssl s_server -quiet -www -accept 127.0.0.1:6443 -cert apiserver.crt.old -key apiserver.key &>/dev/null &
 	join_config "$admin"
 	join

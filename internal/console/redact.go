@@ -30,7 +30,7 @@ var secrets = []*regexp.Regexp{
 	regexp.MustCompile(`\bdata:[\w/;=+-]*,(\S+)`),
 	// User data that cloud-init quotes.
 	regexp.MustCompile(`(?:\) userdata:|Failed loading yaml blob|Failed to shellify|Unable to shellify|Invalid cloud-config provided)[.:]? (.+)`),
-	regexp.MustCompile(`, line \d+, column \d+:\n(.+)`),
+	regexp.MustCompile(`, line \d+, column \d+:\n((?:.*\n){1,3}?.*\^|.+)`),
 }
 
 // secretLines are like secrets, for a whole line after its prefix.
