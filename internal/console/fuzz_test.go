@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 )
 
+// Run with -fuzzminimizetime=0x, or shrinking long inputs takes all the time.
 func FuzzConsole(f *testing.F) {
 	for _, fixture := range fixtures(f) {
 		// The cause is near the end, and short seeds keep the fuzzer quick.
