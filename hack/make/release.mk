@@ -27,7 +27,7 @@ image: $(PACKAGER) $(MANAGERS) ## Build the provider image into out/image.tar; n
 image-push: $(PACKAGER) $(MANAGERS) ## Build the image and push it: IMAGE=<host>/<name>
 	$(PACKAGER) $(PACKAGER_FLAGS) push $(MANAGERS)
 
-release: image ## Write a clusterctl repository, an SBOM, notices and checksums into out/
+release: image wheel ## Write a clusterctl repository, the Magnum add-on, an SBOM, notices and checksums into out/
 	$(PACKAGER) $(PACKAGER_FLAGS) release $(MANAGERS)
 
 test-release: release test-bed ## Install, upgrade, roll back and move the release with clusterctl

@@ -13,6 +13,7 @@ import (
 
 const (
 	repositoryRoot = "../.."
+	wheelFile      = "candor_magnum-1-py3-none-any.whl"
 
 	tinyMain = `package main
 
@@ -40,6 +41,7 @@ func newCheckout(t *testing.T, arches ...string) *checkout {
 	for _, name := range []string{"go.mod", "go.sum", "LICENSE"} {
 		check(t, writeFile(filepath.Join(c.root, name), read(t, repositoryRoot, name)))
 	}
+	check(t, writeFile(filepath.Join(c.out, wheelFile), []byte("wheel")))
 	for _, arch := range arches {
 		c.binaries = append(c.binaries, c.build(arch))
 	}

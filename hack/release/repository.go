@@ -18,9 +18,10 @@ const (
 	componentsFile = "infrastructure-components.yaml"
 	configFile     = "clusterctl.yaml"
 	checksumsFile  = "checksums.txt"
+	wheelPattern   = "candor_magnum-*.whl"
 )
 
-// writeRelease fills out, which holds the image already. The directories of other versions stay, for rollbacks.
+// writeRelease fills out, which holds the image and the wheel already. The directories of other versions stay, for rollbacks.
 func writeRelease(p *product, out string) (err error) {
 	dir := path.Join(providerLabel, p.version)
 	files := map[string][]byte{noticesFile: notices(p)}
@@ -46,6 +47,13 @@ func writeRelease(p *product, out string) (err error) {
 	summed := maps.Clone(files)
 	if summed[archiveFile], err = os.ReadFile(filepath.Join(out, archiveFile)); err != nil {
 		return fmt.Errorf("the image must be built first: %w", err)
+	}
+	wheels, err := fs.Glob(os.DirFS(out), wheelPattern)
+	if err != nil || len(wheels) != 1 {
+		return fmt.Errorf("the Magnum add-on must be built first: %s holds %d of %s", out, len(wheels), wheelPattern)
+	}
+	if summed[wheels[0]], err = os.ReadFile(filepath.Join(out, wheels[0])); err != nil {
+		return err
 	}
 	files[checksumsFile] = checksums(summed)
 	// This file names its own directory, so it alone differs between checkouts, and has no checksum.

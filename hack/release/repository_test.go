@@ -112,6 +112,15 @@ func TestTwoCheckoutsGiveTheSameRelease(t *testing.T) {
 	}
 }
 
+func TestAReleaseNeedsTheWheel(t *testing.T) {
+	c := newCheckout(t, "amd64")
+	check(t, c.run("image"))
+	check(t, os.Remove(filepath.Join(c.out, wheelFile)))
+	if err := c.run("release"); err == nil || !strings.Contains(err.Error(), "add-on must be built first") {
+		t.Errorf("got %v, want an error about the add-on", err)
+	}
+}
+
 func TestChecksumsCoverTheReleaseAndOlderOnesStay(t *testing.T) {
 	c := newCheckout(t, "amd64")
 	older := filepath.Join(c.out, providerLabel, "v0.14.6+candor.1", componentsFile)
@@ -131,7 +140,7 @@ func TestChecksumsCoverTheReleaseAndOlderOnesStay(t *testing.T) {
 	if diff := cmp.Diff(want, string(read(t, c.out, checksumsFile))); diff != "" {
 		t.Errorf("checksums (-files +listed):\n%s", diff)
 	}
-	for _, name := range []string{archiveFile, sbomFile, noticesFile, "metadata.yaml", "cluster-template.yaml", "clusterclass-dev-test.yaml"} {
+	for _, name := range []string{archiveFile, wheelFile, sbomFile, noticesFile, "metadata.yaml", "cluster-template.yaml", "clusterclass-dev-test.yaml"} {
 		if !strings.Contains(want, name+"\n") {
 			t.Errorf("the release lacks %s", name)
 		}

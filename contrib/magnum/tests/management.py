@@ -1,0 +1,177 @@
+"""Puts a cluster's objects into a real API server, with the statuses that their controllers would give them."""
+
+import base64
+import gzip
+import json
+
+from candor_magnum import records, state
+from candor_magnum.helm.release import SECRETS
+
+KINDS = {
+    state.DEPLOYMENTS: "MachineDeployment",
+    state.MACHINES: "Machine",
+    state.CONTROL_PLANES: "KubeadmControlPlane",
+    state.OPENSTACK_CLUSTERS: "OpenStackCluster",
+    state.OPENSTACK_MACHINES: "OpenStackMachine",
+    state.EVENTS: "Event",
+    SECRETS: "Secret",
+}
+
+
+def timestamp():
+    return records.now().strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def condition(kind, reason=None, message="", **more):
+    """True without a reason, and False with one."""
+    status = "False" if reason else "True"
+    return {
+        "type": kind,
+        "status": status,
+        "reason": reason or "Ready",
+        "message": message,
+        "lastTransitionTime": timestamp(),
+        **more,
+    }
+
+
+def problem(reason, message, kind="Ready"):
+    return condition(kind, reason, message, severity="Warning")
+
+
+def reference(name):
+    return {"apiGroup": "infrastructure.cluster.x-k8s.io", "kind": "OpenStackMachine", "name": name}
+
+
+class Objects:
+    def __init__(self, admin, namespace, cluster, group_label):
+        self.admin, self.namespace, self.cluster, self.group_label = admin, namespace, cluster, group_label
+        admin.post(admin.server + "/api/v1/namespaces", json={"metadata": {"name": namespace}})
+
+    def url(self, resource, name=""):
+        return f"{self.admin.server}/{resource.api}/namespaces/{self.namespace}/{resource.plural}/{name}".rstrip("/")
+
+    def names(self, resource):
+        return [item["metadata"]["name"] for item in self.admin.get(self.url(resource)).json()["items"]]
+
+    def delete(self, resource, name):
+        self.admin.delete(self.url(resource, name)).raise_for_status()
+
+    def apply(self, resource, name, labels=None, annotations=None, status=None, **body):
+        metadata = {
+            "name": name,
+            "labels": {state.CLUSTER_LABEL: self.cluster, **(labels or {})},
+            "annotations": annotations or {},
+        }
+        head = {"apiVersion": resource.api.partition("/")[2], "kind": KINDS[resource], "metadata": metadata}
+        generation = self._patch(self.url(resource, name), head | body)["metadata"].get("generation")
+        if status:
+            observed = {"observedGeneration": generation} if "replicas" in status else {}
+            self._patch(self.url(resource, name) + "/status", head | {"status": observed | status})
+
+    def _patch(self, url, body):
+        headers = {"Content-Type": "application/apply-patch+yaml"}
+        response = self.admin.patch(url, json=body, headers=headers, params={"fieldManager": "test", "force": "true"})
+        assert response.ok, response.text
+        return response.json()
+
+    def group(self, group, *problems, name=None, annotations=None, **status):
+        """Gives the group one Machine for each argument: None if it is ready, or its OpenStackMachine's condition."""
+        name, size = name or group, len(problems)
+        labels = {state.CONTROL_PLANE_LABEL: ""} if group == "default-master" else {self.group_label: group}
+        status = {"replicas": size, "upToDateReplicas": size, "readyReplicas": problems.count(None)} | status
+        for number, said in enumerate(problems):
+            self.machine(f"{name}-{number}", labels, said)
+        if group == "default-master":
+            spec = {
+                "replicas": size,
+                "version": "v1.34.0",
+                "machineTemplate": {"spec": {"infrastructureRef": reference("t")}},
+            }
+            self.apply(state.CONTROL_PLANES, name, spec=spec, status=status)
+        else:
+            template = {"metadata": {"labels": labels}, "spec": self._machine_spec("t")}
+            spec = {
+                "clusterName": self.cluster,
+                "replicas": size,
+                "selector": {"matchLabels": labels},
+                "template": template,
+            }
+            self.apply(state.DEPLOYMENTS, name, annotations=annotations, spec=spec, status=status)
+
+    def machine(self, name, labels, said):
+        mirrored = (
+            condition("Ready", "NotReady", f"* {said['type']}: {said['message']}") if said else condition("Ready")
+        )
+        self.apply(
+            state.MACHINES, name, labels, spec=self._machine_spec(f"{name}-infra"), status={"conditions": [mirrored]}
+        )
+        spec = {"flavor": "small", "image": {"filter": {"name": "image"}}}
+        self.apply(
+            state.OPENSTACK_MACHINES, f"{name}-infra", spec=spec, status={"conditions": [said or condition("Ready")]}
+        )
+
+    def _machine_spec(self, name):
+        return {
+            "clusterName": self.cluster,
+            "bootstrap": {"dataSecretName": "data"},
+            "infrastructureRef": reference(name),
+        }
+
+    def infrastructure(self, said=None):
+        spec = {"identityRef": {"name": "cloud", "cloudName": "openstack"}}
+        status = {"ready": said is None, "conditions": [said or condition("Ready")]}
+        self.apply(state.OPENSTACK_CLUSTERS, self.cluster, spec=spec, status=status)
+
+    def summary(self, reason, message, kind="Warning"):
+        involved = {"kind": "Cluster", "name": self.cluster, "namespace": self.namespace}
+        fields = {"type": kind, "reason": reason, "message": message, "lastTimestamp": timestamp()}
+        self.apply(state.EVENTS, f"{self.cluster}.zz-machines", involvedObject=involved, **fields)
+
+
+class Helm:
+    """Keeps revisions as Helm does, and makes a MachineDeployment without Machines for each group."""
+
+    def __init__(self, objects):
+        self.objects, self.runs, self.version = objects, [], 0
+        self.deployed = None
+        # Each is called in place of a run's work, once, and returns its stderr.
+        self.mishaps = []
+
+    def __call__(self, _executable, verb, _name, check_exit_code, process_input="null"):
+        values = json.loads(process_input)
+        self.runs.append(verb)
+        if verb == "uninstall":
+            for name in self.objects.names(SECRETS):
+                self.objects.delete(SECRETS, name)
+            return "uninstalled", ""
+        if self._latest_status().startswith("pending"):
+            return "", "Error: UPGRADE FAILED: another operation is in progress\n"
+        if self.mishaps:
+            return "", self.mishaps.pop(0)(values)
+        before, after = self.sizes(), {group["name"]: group["machineCount"] for group in values["nodeGroups"]}
+        for name in before.keys() - after.keys():
+            self.objects.delete(state.DEPLOYMENTS, name)
+        for name in after.keys() - before.keys():
+            self.objects.group(name)
+        self.record(values, "deployed")
+        self.deployed = values
+        return "{}", "WARNING: the kubeconfig is readable by others\n"
+
+    def sizes(self):
+        return {group["name"]: group["machineCount"] for group in (self.deployed or {}).get("nodeGroups", [])}
+
+    def record(self, values, status):
+        self.version += 1
+        content = gzip.compress(json.dumps({"config": values, "info": {"status": status}}).encode())
+        labels = {"owner": "helm", "name": self.objects.cluster, "status": status, "version": str(self.version)}
+        data = {"release": base64.b64encode(base64.b64encode(content)).decode()}
+        self.objects.apply(SECRETS, f"v{self.version}", labels, data=data)
+
+    def _latest_status(self):
+        secret = self.objects.admin.get(self.objects.url(SECRETS, f"v{self.version}")).json()
+        if "data" not in secret:
+            return ""
+        return json.loads(gzip.decompress(base64.b64decode(base64.b64decode(secret["data"]["release"]))))["info"][
+            "status"
+        ]

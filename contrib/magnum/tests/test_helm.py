@@ -1,0 +1,273 @@
+import pytest
+from magnum.common import utils
+from magnum_capi_helm import driver as base
+from oslo_config import cfg
+
+from candor_magnum import state
+from candor_magnum.helm import lease
+from candor_magnum.helm.client import Client, HelmFailed
+from candor_magnum.helm.driver import Driver
+from candor_magnum.kube import Kube
+from management import Helm, problem
+
+
+class Died(BaseException):
+    pass
+
+
+class Conductor:
+    """Does to the records what Magnum's handlers do around a driver's call."""
+
+    def __init__(self, db):
+        self.db = db
+
+    def create(self, name, **fields):
+        self.db.row["status"] = "UPDATE_IN_PROGRESS"
+        Driver().create_nodegroup(None, self.db.cluster(), self.db.add(name, **fields))
+
+    def resize(self, name, count):
+        self.db.rows[name].update(status="UPDATE_IN_PROGRESS", node_count=count)
+        Driver().resize_cluster(None, self.db.cluster(), None, count, None, self.db.group(name))
+
+    def delete(self, name):
+        self.db.row["status"] = "UPDATE_IN_PROGRESS"
+        group = self.db.group(name)
+        group.status = "DELETE_IN_PROGRESS"
+        Driver().delete_nodegroup(None, self.db.cluster(), group)
+
+    def poll(self, times=1):
+        for _ in range(times):
+            Driver().update_cluster_status(None, self.db.cluster())
+
+
+@pytest.fixture
+def session(server, monkeypatch):
+    monkeypatch.setattr(base.Driver, "_k8s_client", server.session("magnum"))
+    return base.Driver._k8s_client
+
+
+@pytest.fixture
+def helm(objects, monkeypatch):
+    monkeypatch.setattr(utils, "execute", Helm(objects))
+    return utils.execute
+
+
+@pytest.fixture
+def magnum(db, objects, helm, session):
+    """A conductor, with a cluster that is complete."""
+    Driver()._update_helm_release(None, db.cluster())
+    objects.group("default-master", None)
+    objects.group("default-worker", None, None)
+    conductor = Conductor(db)
+    conductor.poll()
+    assert db.shows() == ("CREATE_COMPLETE", None)
+    helm.runs.clear()
+    return conductor
+
+
+@pytest.fixture
+def other_conductor(server, objects, db):
+    return lease.Lease(Kube(server.admin, server.admin.server, objects.namespace), f"magnum-{db.row['uuid']}")
+
+
+def die(helm):
+    def mishap(values):
+        helm.record(values, "pending-upgrade")
+        raise Died
+
+    helm.mishaps.append(mishap)
+
+
+def test_a_group_completes_only_when_its_machines_are_ready(magnum, db, objects):
+    magnum.create("new")
+    objects.group("new", problem("NoValidHost", "No valid host."))
+    magnum.poll()
+    assert db.shows("new") == (
+        "CREATE_IN_PROGRESS",
+        "[Candor] NoValidHost: Machines ready: 0 of 1. new-0: No valid host.",
+    )
+    objects.group("new", None)
+    magnum.poll()
+    assert (db.shows(), db.shows("new")) == (("UPDATE_COMPLETE", None), ("CREATE_COMPLETE", None))
+
+
+def test_a_change_waits_for_the_lease_and_keeps_what_happened_meanwhile(magnum, db, helm, other_conductor, monkeypatch):
+    def meanwhile(_seconds):
+        other_conductor.release()
+        magnum.create("first")
+        db.row["status"] = db.rows["default-worker"]["status"] = "UPDATE_COMPLETE"
+
+    assert other_conductor.try_acquire()
+    monkeypatch.setattr(lease.time, "sleep", meanwhile)
+    magnum.resize("default-worker", 3)
+    assert helm.sizes() == {"default-worker": 3, "first": 1}
+    assert db.row["status"] == db.rows["default-worker"]["status"] == "UPDATE_IN_PROGRESS"
+
+
+def test_no_poll_runs_during_a_change(magnum, db, other_conductor):
+    db.row["status"] = "UPDATE_IN_PROGRESS"
+    assert other_conductor.try_acquire()
+    magnum.poll()
+    assert db.row["status"] == "UPDATE_IN_PROGRESS"
+
+
+def test_a_bad_group_fails_alone_and_can_be_deleted(magnum, db, helm, objects):
+    def half_done(values):
+        objects.group("bad")
+        helm.record(values, "failed")
+        return "Error: UPGRADE FAILED: denied by https://webhook.internal\n"
+
+    helm.mishaps.append(half_done)
+    magnum.create("bad")
+    magnum.create("good")
+    magnum.poll()
+    assert (helm.sizes(), db.row["status"]) == ({"default-worker": 2, "good": 1}, "UPDATE_IN_PROGRESS")
+
+    objects.group("good", None)
+    magnum.poll()
+    assert db.shows() == (
+        "UPDATE_FAILED",
+        "[Candor] Node group bad failed: Helm failed: UPGRADE FAILED: denied by [URL].",
+    )
+    assert "UPDATE_COMPLETE" not in [row["status"] for row in db.writes]
+
+    magnum.delete("bad")
+    magnum.poll()
+    assert (db.shows(), "bad" in db.rows) == (("UPDATE_COMPLETE", None), False)
+    assert objects.names(state.DEPLOYMENTS) == ["default-worker", "good"]
+
+
+def test_a_failed_resize_is_undone_and_stays_failed(magnum, db, helm):
+    helm.mishaps.append(lambda _: "Error: no\n")
+    magnum.resize("default-worker", 5)
+    magnum.poll()
+    assert db.shows("default-worker") == ("UPDATE_FAILED", "Helm failed: no")
+    assert (db.row["status"], db.rows["default-worker"]["node_count"]) == ("UPDATE_FAILED", 2)
+    magnum.resize("default-worker", 2)
+    magnum.poll()
+    assert db.shows() == db.shows("default-worker") == ("UPDATE_COMPLETE", None)
+
+
+def test_the_poll_finishes_what_a_dead_conductor_began(magnum, db, helm):
+    die(helm)
+    with pytest.raises(Died):
+        magnum.resize("default-worker", 3)
+    assert db.row["status"] == "UPDATE_IN_PROGRESS"
+    magnum.poll(2)
+    assert (helm.sizes(), helm.runs) == ({"default-worker": 3}, ["upgrade", "upgrade"])
+
+
+def test_the_next_change_gets_past_a_pending_release(magnum, helm, clock):
+    die(helm)
+    with pytest.raises(Died):
+        magnum.create("lost")
+    magnum.create("next")
+    magnum.poll()
+    assert helm.sizes() == {"default-worker": 2, "next": 1}
+    # Until now, its conductor might have been validating it.
+    clock.advance(seconds=60)
+    magnum.poll()
+    assert helm.sizes() == {"default-worker": 2, "next": 1, "lost": 1}
+
+
+def test_without_the_lease_a_pending_release_is_left_alone(magnum, db, helm, server, session):
+    rules = [{"apiGroups": [""], "resources": ["secrets"], "verbs": ["*"]}]
+    server.grant("reader", {"metadata": {"name": "secrets"}, "rules": rules})
+    session.headers["Impersonate-User"] = "reader"
+    helm.record(helm.deployed, "pending-upgrade")
+    magnum.create("new")
+    assert db.shows("new") == ("CREATE_FAILED", "Helm failed: UPGRADE FAILED: another operation is in progress")
+
+
+def test_changes_that_met_an_outage_finish_later(magnum, db, helm, session, closed_port, monkeypatch):
+    magnum.create("extra")
+    with monkeypatch.context() as outage:
+        outage.setattr(session, "server", closed_port)
+        magnum.delete("extra")
+        magnum.resize("default-master", 3)
+        magnum.poll()
+    assert "cannot be reached" in db.rows["extra"]["status_reason"]
+    magnum.poll(3)
+    assert (helm.sizes(), "extra" in db.rows) == ({"default-worker": 2}, False)
+    assert helm.deployed["controlPlane"] == {"machineCount": 3}
+
+
+def test_a_cluster_deletion_that_met_an_outage_finishes_later(magnum, db, helm, session, closed_port, monkeypatch):
+    with monkeypatch.context() as outage:
+        outage.setattr(session, "server", closed_port)
+        Driver().delete_cluster(None, db.cluster())
+    assert (db.row["status"], helm.runs) == ("DELETE_IN_PROGRESS", [])
+    magnum.poll(2)
+    assert helm.runs == ["uninstall"]
+
+
+def test_a_late_change_does_not_bring_a_deleted_cluster_back(magnum, db, helm):
+    Driver().delete_cluster(None, db.cluster())
+    magnum.create("late")
+    magnum.poll()
+    assert (db.row["status"], helm.runs) == ("DELETE_IN_PROGRESS", ["uninstall"])
+
+
+def test_two_names_that_are_one_in_kubernetes(magnum, db, helm):
+    magnum.create("a-b")
+    magnum.create("a_b", node_count=5)
+    assert db.shows("a_b") == ("CREATE_FAILED", "In Kubernetes its name would be the same as that of node group a-b.")
+    magnum.delete("a_b")
+    assert ("a_b" in db.rows, helm.sizes()["a-b"]) == (False, 1)
+
+
+def test_only_new_groups_get_labels_unless_the_operator_asks(magnum, db, helm, monkeypatch):
+    def labelled():
+        return {entry["name"]: entry["nodeLabels"] for entry in helm.deployed["nodeGroups"] if "nodeLabels" in entry}
+
+    db.rows["default-worker"]["labels"] = {"pool": "old"}
+    magnum.create("new", labels={"pool": "new"})
+    magnum.resize("default-worker", 3)
+    Driver().upgrade_cluster(None, db.cluster())
+    assert labelled() == {"new": {"pool": "new"}}
+    monkeypatch.setattr(cfg.CONF.candor, "label_existing_node_groups", True)
+    magnum.resize("default-worker", 4)
+    assert labelled() == {"new": {"pool": "new"}, "default-worker": {"pool": "old"}}
+
+
+def test_a_patched_node_count_is_awaited(magnum, db, helm):
+    db.rows["default-worker"]["node_count"] = 3
+    Driver().update_cluster(None, db.cluster())
+    magnum.poll()
+    assert (db.rows["default-worker"]["status"], helm.sizes()) == ("UPDATE_IN_PROGRESS", {"default-worker": 3})
+
+
+def test_the_older_driver_takes_its_groups_from_the_cluster(magnum, helm, monkeypatch):
+    newer = base.Driver._process_node_groups
+    monkeypatch.setattr(
+        base.Driver, "_process_node_groups", lambda self, cluster: newer(self, cluster, cluster.nodegroups)
+    )
+    magnum.create("kept")
+    magnum.create("gone")
+    magnum.delete("gone")
+    assert helm.sizes() == {"default-worker": 2, "kept": 1}
+
+
+@pytest.mark.parametrize(("least", "most", "want"), [(0, 3, (0, 3)), (0, None, (2, 2)), (1, 3, (1, 3))])
+def test_sizes(db, least, most, want):
+    group = db.add("a", node_count=2, min_node_count=least, max_node_count=most)
+    assert Driver()._validate_allowed_node_counts(db.cluster(), group) == want
+
+
+def test_the_drivers_other_limits_stay(db):
+    with pytest.raises(ValueError, match="Invalid sizes"):
+        Driver()._validate_allowed_node_counts(db.cluster(), db.add("a", min_node_count=4, max_node_count=3))
+
+
+@pytest.mark.parametrize(
+    ("stderr", "want"), [("WARNING: x\nError: denied\n", "Helm failed: denied"), ("", "it ended without a message")]
+)
+def test_helm_fails_without_an_exit_status(monkeypatch, stderr, want):
+    monkeypatch.setattr(utils, "execute", lambda *_, **__: ("", stderr))
+    with pytest.raises(HelmFailed, match=want):
+        Client().uninstall_release("a", "b")
+
+
+def test_a_release_that_is_gone_is_uninstalled(monkeypatch):
+    monkeypatch.setattr(utils, "execute", lambda *_, **__: ("", "Error: uninstall: a: release: not found\n"))
+    assert Client()._run(["uninstall", "a"]) == ""
