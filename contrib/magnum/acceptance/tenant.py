@@ -44,7 +44,7 @@ class Tenant:
         undo.callback(identity.delete_user, user)
         for role in model.role_ids:
             identity.assign_project_role_to_user(self.project, user, role)
-        verify, cert = member.config.get_verify_args()
+        verify, cert = member.session.verify, member.session.cert
         self.cloud = openstack.connection.Connection(
             auth={
                 "auth_url": member.auth["auth_url"],

@@ -44,3 +44,17 @@ def test_no_floating_ip_ends_in_a_failure_with_the_reason(tenant):
     assert "floatingip" in reason(shown)
     assert "://" not in reason(shown)
     assert set(shown["faults"]) == {"default-master", "default-worker"}
+
+
+def test_workers_that_timed_out_can_be_resized(tenant):
+    tenant.limit_servers(1)
+    cluster = tenant.create_cluster(create_timeout=2 * CREATE_TIMEOUT)
+    shown = cluster.says("create timeout")
+    assert shown["status"] == "CREATE_FAILED"
+    assert "Quota exceeded for instances" in shown["faults"]["default-worker"]
+
+    # Magnum refuses to resize a cluster in CREATE_FAILED, but a new group takes it out of that state.
+    cluster.add("spare", node_count=0)
+    eventually(cluster.show, lambda shown: shown["status"].startswith("UPDATE_"), "the update to begin")
+    cluster.resize("default-worker", 0)
+    cluster.settles({"spare": ("CREATE_COMPLETE", 0)})

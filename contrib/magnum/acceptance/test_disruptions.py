@@ -30,25 +30,24 @@ def kill(operator_command):
     return operator_command("MAGNUM_KILL_IN_HELM")
 
 
-def test_a_conductor_dies_in_helm(kill, tenant):
-    cluster = tenant.create_cluster()
-    cluster.settles()
+def test_a_conductor_dies_in_helm(kill, cluster):
     with subprocess.Popen(kill, shell=True, stdout=subprocess.PIPE) as killer:
         killer.stdout.readline()
         cluster.add("cut-short")
         killer.communicate()
     assert killer.returncode == 0
     cluster.settles({"cut-short": ("CREATE_COMPLETE", 1)})
-    assert len(tenant.servers("cut-short")) == 1
+    assert len(cluster.tenant.servers("cut-short")) == 1
 
 
-def test_deletions_while_the_management_api_is_away(outage, tenant):
-    cluster = tenant.create_cluster()
-    cluster.settles()
+def test_deletions_while_the_management_api_is_away(outage, shared_cluster):
+    """It comes last, because it deletes the shared cluster."""
+    cluster, tenant = shared_cluster, shared_cluster.tenant
     cluster.add("extra")
     cluster.settles({"extra": ("CREATE_COMPLETE", 1)})
 
     with outage():
+        eventually(cluster.show, lambda shown: "cannot be reached" in str(shown["health_status_reason"]), "the outage")
         cluster.drop("extra")
         assert cluster.says("cannot be reached", group="extra")["status"] == "DELETE_IN_PROGRESS"
     cluster.settles()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from candor_magnum.kube import Object
-from candor_magnum.records import Group
+from candor_magnum.records import Group, deleting, failed
 from candor_magnum.state import State, dig
 from candor_magnum.text import clean, sentence
 
@@ -36,7 +36,7 @@ def of_cluster(state: State, groups: list[Group], now: datetime) -> str:
         return " ".join(filter(None, parts))
     if not infrastructure and not machines:
         return " ".join(f"{group.name}: {of_group(state, group)}" for group in groups if _lacks_machines(state, group))
-    wanted = sum(state.size(group) for group in groups)
+    wanted = sum(_wanted(state, group) for group in groups)
     return _describe(state, infrastructure | machines, state.machines or [], wanted)
 
 
@@ -52,13 +52,17 @@ def of_group(state: State, group: Group) -> str:
             causes[Cause("", clean(scaling["message"]), problem=False)] = []
     elif not causes:
         return ""
-    return _describe(state, causes, machines, state.size(group))
+    return _describe(state, causes, machines, _wanted(state, group))
+
+
+def _wanted(state: State, group: Group) -> int:
+    refused = failed(group) and state.owner(group) is None
+    return 0 if deleting(group) or refused else state.size(group)
 
 
 def _lacks_machines(state: State, group: Group) -> bool:
-    if state.machines is None or group.status.startswith("DELETE_") or group.status.endswith("_FAILED"):
-        return False
-    return state.ready(group) is False and len(state.machines_of(group)) < state.size(group)
+    lacking = state.machines is not None and len(state.machines_of(group)) < _wanted(state, group)
+    return lacking and state.ready(group) is False
 
 
 def _summary(event: Object | None, now: datetime) -> str:

@@ -22,7 +22,7 @@ def timestamp():
     return records.now().strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def condition(kind, reason=None, message="", **more):
+def condition(kind, reason=None, message="Fine.", **more):
     """True without a reason, and False with one."""
     status = "False" if reason else "True"
     return {

@@ -97,7 +97,7 @@ AUTOSCALED = {state.AUTOSCALER_ANNOTATION: "0"}
         (2, {"readyReplicas": 1}, False),
         (2, {"upToDateReplicas": 1}, False),
         (2, {"replicas": 3}, False),
-        (2, {"observedGeneration": 0}, False),
+        (2, {"observedGeneration": None}, False),
         pytest.param(1, {}, False, id="a resize that has not arrived"),
         (1, {"annotations": AUTOSCALED}, True),
         (0, {"annotations": AUTOSCALED}, True),

@@ -137,6 +137,16 @@ def test_a_bad_group_fails_alone_and_can_be_deleted(magnum, db, helm, objects):
     assert objects.names(state.DEPLOYMENTS) == ["default-worker", "good"]
 
 
+def test_one_run_of_helm_serves_all_deletions(magnum, db, helm):
+    magnum.create("a")
+    magnum.create("b")
+    helm.runs.clear()
+    db.rows["b"]["status"] = "DELETE_IN_PROGRESS"
+    magnum.delete("a")
+    magnum.delete("b")
+    assert (helm.sizes(), helm.runs) == ({"default-worker": 2}, ["upgrade"])
+
+
 def test_a_failed_resize_is_undone_and_stays_failed(magnum, db, helm):
     helm.mishaps.append(lambda _: "Error: no\n")
     magnum.resize("default-worker", 5)

@@ -48,7 +48,7 @@ def test_reasons_follow_the_drivers_own_and_clear(db, layout, objects):
 
 def test_a_deletion_gives_its_cause_and_has_no_timeout(db, layout, clock):
     db.row["status"] = "DELETE_IN_PROGRESS"
-    db.add("broken", status="CREATE_FAILED", node_count=0)
+    db.add("broken", status="CREATE_FAILED")
     db.rows["default-worker"]["status"] = "CREATE_COMPLETE"
     clock.advance(days=1)
     poll(db, layout)

@@ -68,6 +68,8 @@ class ChartDriver(driver.Driver):
         """Runs the base driver's upgrade on the cluster as it is stored now."""
         stored = cluster.get_by_uuid(context, cluster.uuid)
         plan = self._plan(stored)
+        if changing and plan.removed(changing):
+            return
         self._entries = plan.entries(changing)
         with self._helm(stored, plan.release):
             super()._update_helm_release(context, stored)

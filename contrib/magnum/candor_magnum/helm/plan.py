@@ -62,6 +62,10 @@ class Plan:
             values["controlPlane"] = values["controlPlane"] | {"machineCount": changing.node_count}
         return values
 
+    def removed(self, group: Group) -> bool:
+        """Tells whether the group's deletion needs no Helm, because every change drops all groups that are going."""
+        return deleting(group) and self._deployed(group) is None
+
     def unapplied(self) -> Group | None:
         """Returns a group in progress whose change has not reached the release."""
         if self.release.deployed is None:
