@@ -71,9 +71,13 @@ class Tenant:
     def limit_servers(self, count):
         self.admin.set_compute_quotas(self.project.id, instances=count, cores=-1, ram=-1)
 
-    def call(self, method, path, body=None):
+    def call(self, method, path, body=None, retries=10):
         """Returns Magnum's answer, or None for what does not exist."""
         response = self._magnum.request(path, method, json=body, raise_exc=False)
+        # Magnum cannot show a cluster in the moments before its groups are stored, or after they are removed.
+        if method == "GET" and response.status_code == 400 and "master_count" in response.text and retries:
+            time.sleep(1)
+            return self.call(method, path, retries=retries - 1)
         if response.status_code == 404 and method in ("GET", "DELETE"):
             return None
         assert response.ok, f"{method} {path}: {response.text}"
