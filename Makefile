@@ -1,4 +1,4 @@
-VERSION ?= v0.14.7+candor.1
+VERSION ?= $(shell sed -n 's/^var Candor = "\(.*\)"$$/\1/p' internal/version/version.go)
 
 # One set of build flags for every target, so that they share one build cache.
 export CGO_ENABLED := 0

@@ -44,3 +44,6 @@ const OwnerStampKey = "candor-owner"
 
 // AttemptStampKey holds, beside the owner token, the number of the attempt that made a resource.
 const AttemptStampKey = "candor-attempt"
+
+// ForStampKey holds, for people, the namespace, cluster and machine that a resource was made for, with slashes between them.
+const ForStampKey = "candor-for"

@@ -35,6 +35,16 @@ func completeKubeFlags(root *cobra.Command, flags *genericclioptions.ConfigFlags
 	}))
 }
 
+func completeCluster(flags *genericclioptions.ConfigFlags) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		namespace, err := kube.Namespace(flags)
+		if err != nil || len(args) > 0 {
+			return matching(nil, typed)
+		}
+		return matching(namesOf(cmd.Context(), flags, clusterv1.GroupVersion.WithKind(clusterv1.ClusterKind), namespace), typed)
+	}
+}
+
 // completeTarget offers clusters and kinds, and after "kind/" the objects of that kind.
 func (o *whyOptions) completeTarget(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 	namespace, err := o.namespace()
@@ -60,7 +70,9 @@ func (o *whyOptions) completeTarget(cmd *cobra.Command, args []string, typed str
 	}
 	group := clusterv1.GroupVersion
 	switch kind {
-	case diagnosis.OpenStackMachineKind:
+	case why.ControlPlaneKind:
+		group.Group = "controlplane." + group.Group
+	case diagnosis.OpenStackMachineKind, why.InfraClusterKind:
 		group = infrav1.SchemeGroupVersion
 	case diagnosis.OpenStackServerKind:
 		group = infrav1alpha1.SchemeGroupVersion

@@ -2,12 +2,14 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"reflect"
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -29,7 +31,7 @@ type whyOptions struct {
 	allNamespaces, watch bool
 	joinGrace            time.Duration
 	console              bool
-	osCloud              string
+	osCloud, selector    string
 }
 
 func newWhy(name string, flags *genericclioptions.ConfigFlags) *cobra.Command {
@@ -39,7 +41,7 @@ func newWhy(name string, flags *genericclioptions.ConfigFlags) *cobra.Command {
 		Short: "Show which machines are not ready, and why",
 		Long: `Show clusters, their node groups, and the machines that are not ready, grouped by cause.
 
-KIND is cluster, machinedeployment, machine, openstackmachine or openstackserver.
+KIND is cluster, openstackcluster, kubeadmcontrolplane, machinedeployment, machine, openstackmachine or openstackserver.
 The exit code is 0 if all is well, 1 if something is not, and 2 if it cannot tell.`,
 		Example: fmt.Sprintf(`  %[1]s why                          # every cluster in the namespace
   %[1]s why prod --watch             # one cluster, as it changes
@@ -52,11 +54,12 @@ The exit code is 0 if all is well, 1 if something is not, and 2 if it cannot tel
 	}
 	o.format = addFormat(cmd, statusReasonFormat)
 	cmd.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "Look in every namespace")
+	cmd.Flags().StringVarP(&o.selector, "selector", "l", "", "Show only the Clusters, MachineDeployments and Machines whose labels match, such as env=prod")
 	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "Print again whenever the answer changes, until interrupted")
 	cmd.Flags().DurationVar(&o.joinGrace, "node-join-grace", diagnosis.DefaultJoinGrace, "How long a machine may take to bootstrap and join before that counts as a problem")
 	cmd.Flags().BoolVar(&o.console, "console", false, "Print the end of the named machine's console log instead, without secrets and escapes")
 	cmd.Flags().StringVar(&o.osCloud, "os-cloud", "", "With --console, use this entry of your own clouds.yaml instead of the cluster's Secret")
-	for _, other := range []string{"watch", "all-namespaces", "output"} {
+	for _, other := range []string{"watch", "all-namespaces", "output", "selector"} {
 		cmd.MarkFlagsMutuallyExclusive("console", other)
 	}
 	return cmd
@@ -80,6 +83,14 @@ func (o *whyOptions) run(cmd *cobra.Command, args []string) error {
 	target, err := why.ParseTarget(namespace, args)
 	if err != nil {
 		return err
+	}
+	if o.selector != "" {
+		if len(args) > 0 {
+			return errors.New("give a name or a selector, not both")
+		}
+		if target.Selector, err = labels.Parse(o.selector); err != nil {
+			return fmt.Errorf("invalid selector: %w", err)
+		}
 	}
 	c, err := kube.Connect(cmd.Context(), o.kube)
 	if err != nil {

@@ -120,7 +120,7 @@ func (b *builder) send(ctx context.Context, target string, inputs cause.Inputs, 
 		}
 	}
 	b.unsent = slices.DeleteFunc(b.unsent, func(other string) bool { return other == target })
-	err := create(cloud.Stamp{Owner: b.token, Attempt: strconv.Itoa(b.creates.Latest)})
+	err := create(cloud.Stamp{Owner: b.token, Attempt: strconv.Itoa(b.creates.Latest), For: b.key.Namespace + "/" + b.clusterName() + "/" + b.key.Name})
 	b.creates.Answered(target, b.Clock.Now(), err)
 	return cause.Explain(err, inputs)
 }
@@ -188,7 +188,7 @@ func (b *builder) createVolumes(ctx context.Context) *cause.Cause {
 		if _, exists := b.volumes[wanted.Device]; !exists {
 			why := b.send(ctx, volumeTarget(wanted.Device), wanted.Inputs(&b.server.Spec), func(stamp cloud.Stamp) error {
 				request := wanted.Request(b.server.Status.Resolved.ImageID, stamp.Owner)
-				request.Metadata[api.AttemptStampKey] = stamp.Attempt
+				stamp.AddTo(request.Metadata)
 				volume, err := b.cloud.CreateVolume(ctx, request)
 				if err == nil {
 					b.volumes[wanted.Device], b.creates.Volumes[wanted.Device] = *volume, volume.ID
@@ -215,7 +215,7 @@ func (b *builder) createServer(ctx context.Context, userData []byte) *cause.Caus
 	b.recordPorts()
 	return b.send(ctx, serverTarget, resolve.Inputs(&b.server.Spec), func(stamp cloud.Stamp) (err error) {
 		request, asked := resolve.Instance(b.server, stamp.Owner, userData, b.volumes), b.cloud.Now(cause.Nova)
-		request.Metadata[api.AttemptStampKey] = stamp.Attempt
+		stamp.AddTo(request.Metadata)
 		if b.id, err = b.cloud.CreateServer(ctx, request); err == nil {
 			b.server.Status.InstanceID = ptr.To(b.id)
 			b.fleet.Created(b.target(), b.key.Name, asked)

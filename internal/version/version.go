@@ -8,8 +8,8 @@ import (
 
 const upstreamModule = "sigs.k8s.io/cluster-api-provider-openstack"
 
-// Candor is the release, such as v0.14.7+candor.1. The Makefile links it in.
-var Candor = "devel"
+// Candor is the release. The Makefile reads it from here, and links in another if VERSION is given.
+var Candor = "v0.14.7+candor.1"
 
 // Upstream returns the version of the CAPO module that is compiled in.
 func Upstream() string {

@@ -8,10 +8,15 @@ import (
 	"github.com/capo-candor/candor/api"
 )
 
+// longestText is the limit on a description, and on a value of metadata.
+const longestText = 255
+
 // Stamp is the part of a server's or volume's metadata, or of another resource's description, that says who made it.
 type Stamp struct {
 	Owner   string `json:"candor-owner"`
 	Attempt string `json:"candor-attempt"`
+	// For is namespace/cluster, or namespace/cluster/machine. It is for people, and decides no ownership.
+	For string `json:"candor-for"`
 }
 
 // AttemptNumber is 0 for a stamp that names no attempt.
@@ -20,7 +25,7 @@ func (s Stamp) AttemptNumber() int {
 	return number
 }
 
-var descriptionStamp = regexp.MustCompile(`(?:\[` + api.AttemptStampKey + `=(\d+)\] )?\[` + api.OwnerStampKey + `=([^\]]+)\]$`)
+var descriptionStamp = regexp.MustCompile(`(?:\[` + api.ForStampKey + `=([^\]]+)\] )?(?:\[` + api.AttemptStampKey + `=(\d+)\] )?\[` + api.OwnerStampKey + `=([^\]]+)\]$`)
 
 // Stamp is empty for a port that has none.
 func (p *Port) Stamp() Stamp { return StampIn(p.Description) }
@@ -28,7 +33,7 @@ func (p *Port) Stamp() Stamp { return StampIn(p.Description) }
 // StampIn reads the stamp at the end of a description.
 func StampIn(description string) Stamp {
 	if match := descriptionStamp.FindStringSubmatch(description); match != nil {
-		return Stamp{Owner: match[2], Attempt: match[1]}
+		return Stamp{Owner: match[3], Attempt: match[2], For: match[1]}
 	}
 	return Stamp{}
 }
@@ -36,15 +41,28 @@ func StampIn(description string) Stamp {
 // Owner returns the port's owner token, if it has one.
 func (p *Port) Owner() string { return p.Stamp().Owner }
 
-// AppendTo leaves the stamp off a description that has no room for it. Such a resource is known by name, like stock's.
+// AppendTo leaves out what the description has no room for: first For, then the whole stamp.
+// A resource without one is known by name, like stock's.
 func (s Stamp) AppendTo(description string) string {
-	const longest = 255
-	stamped := description
-	if s.Attempt != "" {
-		stamped += " [" + api.AttemptStampKey + "=" + s.Attempt + "]"
+	part := func(key, value string) string {
+		if value == "" {
+			return ""
+		}
+		return " [" + key + "=" + value + "]"
 	}
-	if stamped += " [" + api.OwnerStampKey + "=" + s.Owner + "]"; utf8.RuneCountInString(stamped) > longest {
-		return description
+	ownership := part(api.AttemptStampKey, s.Attempt) + " [" + api.OwnerStampKey + "=" + s.Owner + "]"
+	for _, suffix := range []string{part(api.ForStampKey, s.For) + ownership, ownership} {
+		if utf8.RuneCountInString(description+suffix) <= longestText {
+			return description + suffix
+		}
 	}
-	return stamped
+	return description
+}
+
+// AddTo puts the stamp into metadata. For is cut to fit, and gives way to a user's key of that name.
+func (s Stamp) AddTo(metadata map[string]string) {
+	metadata[api.OwnerStampKey], metadata[api.AttemptStampKey] = s.Owner, s.Attempt
+	if _, taken := metadata[api.ForStampKey]; !taken {
+		metadata[api.ForStampKey] = s.For[:min(len(s.For), longestText)]
+	}
 }

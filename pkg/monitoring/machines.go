@@ -2,8 +2,6 @@ package monitoring
 
 import (
 	"context"
-	"errors"
-	"slices"
 	"strings"
 	"time"
 
@@ -14,8 +12,11 @@ import (
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/annotations"
+	"sigs.k8s.io/cluster-api/util/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/diagnosis"
 )
 
@@ -79,22 +80,28 @@ func (c *machineCollector) machines(ctx context.Context) ([]diagnosis.Machine, e
 		servers  infrav1alpha1.OpenStackServerList
 		clusters clusterv1.ClusterList
 	)
-	if err := errors.Join(c.reader.List(ctx, &infra, client.UnsafeDisableDeepCopy), c.reader.List(ctx, &servers, client.UnsafeDisableDeepCopy)); err != nil {
-		return nil, err
+	for _, list := range []client.ObjectList{&infra, &servers, &clusters} {
+		if err := c.reader.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
+			return nil, err
+		}
 	}
 	machines := diagnosis.Diagnose(diagnosis.Objects{OpenStackMachines: infra.Items, OpenStackServers: servers.Items}, c.clock.Now(), diagnosis.DefaultJoinGrace)
-	if c.watchFilter == "" {
-		return machines, nil
-	}
-
-	if err := c.reader.List(ctx, &clusters, client.MatchingLabels{clusterv1.WatchLabel: c.watchFilter}, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, err
-	}
-	watched := map[types.NamespacedName]bool{}
+	watched, paused := map[types.NamespacedName]bool{}, map[types.NamespacedName]bool{}
 	for i := range clusters.Items {
-		watched[client.ObjectKeyFromObject(&clusters.Items[i])] = true
+		cluster := &clusters.Items[i]
+		key := client.ObjectKeyFromObject(cluster)
+		watched[key], paused[key] = labels.HasWatchLabel(cluster, c.watchFilter), annotations.IsPaused(cluster, cluster)
 	}
-	return slices.DeleteFunc(machines, func(m diagnosis.Machine) bool {
-		return !watched[types.NamespacedName{Namespace: m.Namespace, Name: m.Cluster}]
-	}), nil
+	counted := machines[:0]
+	for _, m := range machines {
+		key := types.NamespacedName{Namespace: m.Namespace, Name: m.Cluster}
+		if f := m.Finding; f != nil && f.Level != diagnosis.Failed && paused[key] {
+			// Nothing is retried, so the cause may be long gone.
+			f.Level, f.Reason = diagnosis.Pending, api.PausedReason
+		}
+		if c.watchFilter == "" || watched[key] {
+			counted = append(counted, m)
+		}
+	}
+	return counted, nil
 }

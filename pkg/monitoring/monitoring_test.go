@@ -72,6 +72,19 @@ candor_machine_reason_age_seconds{cluster_name="prod",cluster_namespace="team",r
 `)
 }
 
+func TestMachinesOfAPausedClusterAreNotBlocked(t *testing.T) {
+	cluster := fixture.Cluster()
+	cluster.Spec.Paused = ptr.To(true)
+	reader := fake.NewClientBuilder().WithScheme(bed.NewScheme()).WithObjects(cluster).WithLists(fixture.Lists(everyState()...)...).Build()
+	expect(t, &machineCollector{reader: reader, clock: now}, `
+# HELP candor_machines Number of machines, by cluster, state and reason.
+# TYPE candor_machines gauge
+candor_machines{cluster_name="prod",cluster_namespace="team",reason="NoValidHost",state="failed"} 1
+candor_machines{cluster_name="prod",cluster_namespace="team",reason="Paused",state="pending"} 5
+candor_machines{cluster_name="prod",cluster_namespace="team",reason="Ready",state="ready"} 2
+`, "candor_machines")
+}
+
 func TestWatchFilterLeavesOutOtherManagersClusters(t *testing.T) {
 	for filter, want := range map[string]int{"mine": 1, "theirs": 0} {
 		if got := testutil.CollectAndCount(collectorOf(filter, fixture.Ready("a"))); got != want {

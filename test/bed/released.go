@@ -32,6 +32,8 @@ func (b *Builder) unpack(ctx context.Context, commit, root string) error {
 	for _, cmd := range []*exec.Cmd{
 		exec.CommandContext(ctx, "git", "-C", b.Root, "archive", "--output", archive, commit),
 		exec.CommandContext(ctx, "tar", "-xf", archive, "-C", partial),
+		// With today's libraries nearly all is compiled already.
+		exec.CommandContext(ctx, "cp", filepath.Join(b.Root, "go.mod"), filepath.Join(b.Root, "go.sum"), partial),
 	} {
 		if _, err := run(cmd); err != nil {
 			return err

@@ -56,7 +56,11 @@ func (p *pass) recordCreate(req *http.Request, e exchange) (answered func(error)
 	stored, before := storedCause(p.object), p.creates
 	retry := p.token != "" && stored != nil && stored.Entry().Kind == cause.Problem && !p.created
 	token := cmp.Or(p.token, owner.NewToken(p.key.String()))
-	name, err := stampRequest(req, cloud.Stamp{Owner: token, Attempt: strconv.Itoa(p.creates.Latest + 1)})
+	stamp := cloud.Stamp{Owner: token, Attempt: strconv.Itoa(p.creates.Latest + 1)}
+	if cluster := kube.ClusterName(p.object); cluster != "" {
+		stamp.For = p.key.Namespace + "/" + cluster
+	}
+	name, err := stampRequest(req, stamp)
 	if err != nil {
 		return nil, cause.Of(err)
 	}

@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
@@ -52,16 +53,22 @@ func Connect(ctx context.Context, flags *genericclioptions.ConfigFlags) (client.
 	if err := builder.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
-	// A fixed mapping saves discovery, which is slow and fails with any broken API service.
-	mapper := meta.NewDefaultRESTMapper(nil)
-	for kind := range scheme.AllKnownTypes() {
-		if kind.Kind == "Namespace" || kind.Kind == "OpenStackClusterIdentity" {
-			mapper.Add(kind, meta.RESTScopeRoot)
-		} else {
-			mapper.Add(kind, meta.RESTScopeNamespace)
-		}
+	return client.NewWithWatch(config, client.Options{Scheme: scheme, Mapper: guessingMapper{meta.NewDefaultRESTMapper(nil)}})
+}
+
+// guessingMapper saves discovery, which is slow and fails with any broken API service.
+type guessingMapper struct{ meta.RESTMapper }
+
+func (guessingMapper) RESTMapping(kind schema.GroupKind, versions ...string) (*meta.RESTMapping, error) {
+	if len(versions) == 0 {
+		return nil, &meta.NoKindMatchError{GroupKind: kind}
 	}
-	return client.NewWithWatch(config, client.Options{Scheme: scheme, Mapper: mapper})
+	mapping := &meta.RESTMapping{GroupVersionKind: kind.WithVersion(versions[0]), Scope: meta.RESTScopeNamespace}
+	mapping.Resource, _ = meta.UnsafeGuessKindToResource(mapping.GroupVersionKind)
+	if kind.Kind == "Namespace" || kind.Kind == "OpenStackClusterIdentity" {
+		mapping.Scope = meta.RESTScopeRoot
+	}
+	return mapping, nil
 }
 
 func probe(ctx context.Context, config *rest.Config) error {

@@ -20,12 +20,10 @@ import (
 	"github.com/capo-candor/candor/pkg/diagnosis"
 )
 
-const infraClusterKind = "OpenStackCluster"
-
 // clusterCauses tells what is wrong above the machines.
 func (e explainer) clusterCauses(cluster *clusterv1.Cluster) []Cause {
 	var causes []Cause
-	if deleted := cluster.DeletionTimestamp; deleted != nil && e.target.wholeClusters() {
+	if deleted := cluster.DeletionTimestamp; deleted != nil && e.coversCluster(cluster) {
 		causes = append(causes, quote(diagnosis.Pending, "ClusterDeleting", "The cluster is being deleted",
 			messageOf(cluster.Status.Conditions, clusterv1.ClusterDeletingCondition), *deleted))
 	}
@@ -129,7 +127,7 @@ func (e explainer) plans(m members) map[string]plan {
 		}
 	}
 	// A hosted control plane has replicas and no Machines.
-	if c := m.cluster; c != nil && e.target.wholeClusters() && c.Status.ControlPlane != nil && c.Spec.ControlPlaneRef.Kind == "KubeadmControlPlane" {
+	if c := m.cluster; c != nil && e.coversGroup(c, diagnosis.ControlPlaneGroup) && c.Status.ControlPlane != nil && c.Spec.ControlPlaneRef.Kind == ControlPlaneKind {
 		plans[diagnosis.ControlPlaneGroup] = plan{
 			replicas: int(ptr.Deref(c.Status.ControlPlane.DesiredReplicas, 0)), scalingUp: scalingUp(c.Status.Conditions), settled: blind || c.DeletionTimestamp != nil,
 		}

@@ -22,6 +22,7 @@ var requestID = regexp.MustCompile(`request ID ([^\s,)]+)`)
 // explainer turns a snapshot into a report.
 type explainer struct {
 	*Snapshot
+	scope
 	now time.Time
 	// warningsOf has each object's Warning Events, the latest first.
 	warningsOf map[types.UID][]corev1.Event
@@ -36,7 +37,7 @@ type members struct {
 
 // Explain fails only if the snapshot holds nothing of its target.
 func (s *Snapshot) Explain(now time.Time, joinGrace time.Duration) (Report, error) {
-	e := explainer{Snapshot: s, now: now, warningsOf: map[types.UID][]corev1.Event{}}
+	e := explainer{Snapshot: s, scope: s.scope(), now: now, warningsOf: map[types.UID][]corev1.Event{}}
 	slices.SortStableFunc(s.warnings.Items, func(a, b corev1.Event) int { return b.LastTimestamp.Compare(a.LastTimestamp.Time) })
 	for _, event := range s.warnings.Items {
 		e.warningsOf[event.InvolvedObject.UID] = append(e.warningsOf[event.InvolvedObject.UID], event)
@@ -62,13 +63,13 @@ func (e explainer) members(joinGrace time.Duration) map[types.NamespacedName]mem
 	byCluster := map[types.NamespacedName]members{}
 	objects := diagnosis.Objects{Machines: e.machines.Items, OpenStackMachines: e.infraMachines.Items, OpenStackServers: e.servers.Items}
 	for _, machine := range diagnosis.Diagnose(objects, e.now, joinGrace) {
-		if key := (types.NamespacedName{Namespace: machine.Namespace, Name: machine.Cluster}); e.target.covers(machine) {
+		if key := (types.NamespacedName{Namespace: machine.Namespace, Name: machine.Cluster}); e.covers(machine) {
 			byCluster[key] = members{machines: append(byCluster[key].machines, machine)}
 		}
 	}
 	for i := range e.deployments.Items {
 		deployment := &e.deployments.Items[i]
-		wanted := e.target.covers(diagnosis.Machine{Cluster: deployment.Spec.ClusterName, Group: deployment.Name})
+		wanted := e.covers(diagnosis.Machine{Namespace: deployment.Namespace, Cluster: deployment.Spec.ClusterName, Group: deployment.Name})
 		if wanted && deployment.Spec.Template.Spec.InfrastructureRef.Kind == "OpenStackMachineTemplate" {
 			key := types.NamespacedName{Namespace: deployment.Namespace, Name: deployment.Spec.ClusterName}
 			m := byCluster[key]
@@ -80,8 +81,8 @@ func (e explainer) members(joinGrace time.Duration) map[types.NamespacedName]mem
 		cluster := &e.clusters.Items[i]
 		m, hasMembers := byCluster[client.ObjectKeyFromObject(cluster)]
 		// A Cluster with a topology has no infrastructureRef until its class has been applied.
-		onOpenStack := cmp.Or(cluster.Spec.InfrastructureRef.Kind, infraClusterKind) == infraClusterKind
-		if hasMembers || onOpenStack && e.target.covers(diagnosis.Machine{Cluster: cluster.Name}) {
+		onOpenStack := cmp.Or(cluster.Spec.InfrastructureRef.Kind, InfraClusterKind) == InfraClusterKind
+		if hasMembers || onOpenStack && e.coversGroup(cluster, diagnosis.ControlPlaneGroup) {
 			m.cluster = cluster
 			byCluster[client.ObjectKeyFromObject(cluster)] = m
 		}
@@ -106,13 +107,13 @@ func (e explainer) cluster(key types.NamespacedName, m members) Cluster {
 
 // casualties come from the summary Event, the only record of machines that are gone.
 func (e explainer) casualties(m members) []diagnosis.Casualty {
-	if m.cluster == nil || !e.target.wholeClusters() && e.target.Kind != deploymentKind {
+	if m.cluster == nil {
 		return nil
 	}
 	var history diagnosis.History
 	if i := slices.IndexFunc(e.summaries.Items, func(event corev1.Event) bool { return event.InvolvedObject.UID == m.cluster.UID }); i >= 0 {
 		history.Casualties = slices.DeleteFunc(diagnosis.CasualtiesOf(&e.summaries.Items[i]), func(c diagnosis.Casualty) bool {
-			return !e.target.covers(diagnosis.Machine{Cluster: m.cluster.Name, Group: c.Group})
+			return !e.coversGroup(m.cluster, c.Group)
 		})
 		history.Observe(m.machines, e.now)
 	}

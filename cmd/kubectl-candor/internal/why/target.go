@@ -4,16 +4,24 @@ import (
 	"fmt"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/labels"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/capo-candor/candor/pkg/diagnosis"
 )
 
-const deploymentKind = "MachineDeployment"
+// The kinds that only the plugin knows by name.
+const (
+	deploymentKind   = "MachineDeployment"
+	ControlPlaneKind = "KubeadmControlPlane"
+	InfraClusterKind = "OpenStackCluster"
+)
 
 // Kinds lists what a Target can name, each with kubectl's short name for it.
 var Kinds = []struct{ Kind, Short string }{
 	{clusterv1.ClusterKind, "cl"},
+	{InfraClusterKind, "osc"},
+	{ControlPlaneKind, "kcp"},
 	{deploymentKind, "md"},
 	{diagnosis.MachineKind, "ma"},
 	{diagnosis.OpenStackMachineKind, "osm"},
@@ -21,7 +29,11 @@ var Kinds = []struct{ Kind, Short string }{
 }
 
 // Target is what the user asks about. An empty Namespace means all, and an empty Kind everything.
-type Target struct{ Namespace, Kind, Name string }
+type Target struct {
+	Namespace, Kind, Name string
+	// Selector, unless nil, narrows everything to the Clusters, MachineDeployments and Machines that match.
+	Selector labels.Selector
+}
 
 // ParseKind reads a kind in any spelling that kubectl takes or prints.
 func ParseKind(text string) (string, error) {
@@ -53,30 +65,17 @@ func ParseTarget(namespace string, args []string) (Target, error) {
 	return Target{Namespace: namespace, Kind: kind, Name: name}, err
 }
 
-func (t Target) wholeClusters() bool { return t.Kind == "" || t.Kind == clusterv1.ClusterKind }
-
-func (t Target) covers(m diagnosis.Machine) bool {
-	switch t.Kind {
-	case "":
-		return true
-	case clusterv1.ClusterKind:
-		return m.Cluster == t.Name
-	case deploymentKind:
-		return m.Group == t.Name
-	case diagnosis.MachineKind:
-		return m.Name == t.Name
-	default:
-		return m.InfraName == t.Name
-	}
-}
-
 func (t Target) notFound() string {
 	where := fmt.Sprintf("in namespace %q; try -n or -A", t.Namespace)
 	if t.Namespace == "" {
 		where = "in any namespace"
 	}
-	if t.Kind == "" {
+	switch {
+	case t.Selector != nil:
+		return fmt.Sprintf("found nothing on OpenStack that matches %s %s", t.Selector, where)
+	case t.Kind == "":
 		return "found no OpenStack cluster " + where
+	default:
+		return fmt.Sprintf("found no %s %q on OpenStack %s", t.Kind, t.Name, where)
 	}
-	return fmt.Sprintf("found no %s %q on OpenStack %s", t.Kind, t.Name, where)
 }

@@ -1,6 +1,7 @@
 package why
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
@@ -113,6 +115,9 @@ func TestTargets(t *testing.T) {
 		"md/md":                         "NotWell 3 of 3",
 		"MachineDeployments idle":       "Well The cluster has no machines",
 		"machine.cluster.x-k8s.io/cp-0": "Well The only machine is ready",
+		"kcp/prod-cp":                   "Well The only machine is ready",
+		"kcp/prod":                      `found no KubeadmControlPlane "prod"`,
+		"osc/prod":                      "NotWell 4 of 5",
 		"osm/gpu-a":                     "NotWell 1 of 1",
 		"staging":                       `found no Cluster "staging" on OpenStack in namespace "team"`,
 		"machine/prod":                  `found no Machine "prod"`,
@@ -120,6 +125,7 @@ func TestTargets(t *testing.T) {
 		"machine/":                      `"machine/" is neither CLUSTER nor KIND/NAME`,
 	} {
 		s := troubled()
+		s.clusters.Items[0].Spec.ControlPlaneRef = clusterv1.ContractVersionedObjectReference{Kind: ControlPlaneKind, Name: "prod-cp"}
 		var (
 			r   Report
 			err error
@@ -135,6 +141,30 @@ func TestTargets(t *testing.T) {
 		}
 		if !strings.HasPrefix(got, want) {
 			t.Errorf("%s: got %q, want %q", args, got, want)
+		}
+	}
+}
+
+func TestSelectors(t *testing.T) {
+	for selector, want := range map[string]string{
+		"env=prod":                         "4 of 5",
+		"tier in (batch)":                  "3 of 3",
+		clusterv1.MachineControlPlaneLabel: "The only machine is ready",
+		"env=test":                         "found nothing on OpenStack that matches env=test",
+	} {
+		s := troubled()
+		s.clusters.Items[0].Labels, s.deployments.Items[0].Labels = map[string]string{"env": "prod"}, map[string]string{"tier": "batch"}
+		var err error
+		if s.target.Selector, err = labels.Parse(selector); err != nil {
+			t.Fatal(err)
+		}
+		r, err := s.Explain(now, diagnosis.DefaultJoinGrace)
+		got := fmt.Sprint(err)
+		if err == nil {
+			got = r.Clusters[0].Headline
+		}
+		if !strings.HasPrefix(got, want) {
+			t.Errorf("%s: got %q, want %q", selector, got, want)
 		}
 	}
 }
