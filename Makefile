@@ -11,7 +11,7 @@ PACKAGES ?= ./...
 TESTFLAGS ?=
 
 .DEFAULT_GOAL := help
-.PHONY: help build run test-bed test test-race test-cloud demo lint clean
+.PHONY: help build run kubernetes test-bed test test-race test-cloud demo lint clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z][a-z0-9-]*:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -22,7 +22,11 @@ build: ## Build the manager into bin/manager
 run: build ## Run the manager against the current kubeconfig; ARGS adds flags
 	hack/run.sh $(ARGS)
 
-test-bed: ## Fetch and build what the tests run: kube-apiserver, etcd and the managers
+# It comes before any build, so that a machine that cannot have these learns it at once.
+kubernetes:
+	@hack/kubernetes.sh >/dev/null
+
+test-bed: kubernetes ## Fetch and build what the tests run: kube-apiserver, etcd and the managers
 	@echo 'Preparing the test bed. The first build takes several minutes.'
 	@hack/progress.sh go build -o bin/bed/prepare ./test/bed/prepare
 	@bin/bed/prepare
@@ -41,13 +45,14 @@ test-cloud: ## Run the scenarios on a real cloud: OS_CLOUD=<member> OS_ADMIN_CLO
 		CANDOR_TEST_CLOUD='$(OS_CLOUD)' CANDOR_TEST_ADMIN_CLOUD='$(OS_ADMIN_CLOUD)' \
 		go test -count 1 -p 1 -v -timeout 3h $(TESTFLAGS) ./test/scenarios ./test/simulator
 
-demo: ## Watch a cluster and its machines fail, explain themselves and recover; KEEP=1 stays up afterwards
+demo: kubernetes ## Watch a cluster and its machines fail, explain themselves and recover; KEEP=1 stays up afterwards
 	@echo 'Building the demo. The first build takes several minutes.'
 	@hack/progress.sh go build -o bin/demo ./test/demo
 	@exec bin/demo $(if $(filter-out 0,$(KEEP)),-keep)
 
 # The other modules under hack/ hold requirements and no code.
-lint: ## Run golangci-lint on every module, installing it under bin/ if need be
+lint: ## Run golangci-lint on every module, installing it under bin/ if need be, and actionlint
+	go run github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
 	linter=$$(hack/golangci-lint.sh) && "$$linter" run ./... && cd hack/release && "$$linter" run ./...
 
 clean: ## Remove everything that was built or fetched

@@ -3,6 +3,7 @@
 set -eu
 
 version=1.34
+setup_envtest=sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3
 programs='kube-apiserver etcd kubectl'
 bin=$(cd "$(dirname "$0")/.." && pwd)/bin
 target=$bin/kubernetes-$version
@@ -24,22 +25,17 @@ if [ ! -d "$target" ]; then
 	trap 'chmod -R u+w "$work"; rm -rf "$work"' EXIT
 	trap 'exit 130' INT TERM
 
-	if command -v micromamba >/dev/null; then
+	if [ -z "${ENVTEST_INDEX:-}" ] && command -v micromamba >/dev/null; then
 		echo "Fetching Kubernetes $version and etcd from conda-forge." >&2
 		micromamba create --yes --quiet --prefix "$work/env" --override-channels --channel conda-forge \
 			"kubernetes-server=$version" "kubernetes-client=$version" etcd >&2
 		from=$work/env/bin
-	elif command -v setup-envtest >/dev/null; then
-		echo "Fetching Kubernetes $version and etcd with setup-envtest." >&2
-		from=$(setup-envtest use "$version.x" --bin-dir "$work/env" --print path)
 	else
-		cat >&2 <<-MESSAGE
-			The tests need kube-apiserver, etcd and kubectl. Do one of these, then try again:
-			  - go install sigs.k8s.io/controller-runtime/tools/setup-envtest@release-0.22, and put it on PATH
-			  - install micromamba
-			  - set KUBEBUILDER_ASSETS to a directory that holds the three programs
-		MESSAGE
-		exit 1
+		echo "Fetching Kubernetes $version and etcd with setup-envtest." >&2
+		from=$(go run "$setup_envtest" use "$version.x" --bin-dir "$work/env" --print path ${ENVTEST_INDEX:+--index "$ENVTEST_INDEX"}) || {
+			echo "Set ENVTEST_INDEX to a mirror of its index, or KUBEBUILDER_ASSETS to a directory that holds $programs." >&2
+			exit 1
+		}
 	fi
 
 	# The directory appears whole or not at all, also when two runs race.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -22,6 +23,9 @@ import (
 	"github.com/capo-candor/candor/pkg/preflight/manifest"
 )
 
+// memoryGoal has the garbage collector work harder while one very large document is parsed.
+const memoryGoal = 400 << 20
+
 var manifestExtensions = []string{"yaml", "yml", "json"}
 
 type checkOptions struct {
@@ -36,23 +40,25 @@ func newCheck(name string, flags *genericclioptions.ConfigFlags) *cobra.Command 
 	o := &checkOptions{kube: flags, cloud: cloud.DefaultOptions()}
 	o.cloud.LookupTTL = time.Hour
 	cmd := &cobra.Command{
-		Use:   "check -f FILE",
-		Short: "Test a cluster's manifests against the cloud before applying them",
+		Use:   "check -f FILE | CLUSTER [-f FILE]",
+		Short: "Test a cluster's manifests, a running cluster or a change to one against the cloud",
 		Long: `Test a cluster's manifests against the cloud, changing nothing: credentials, image, flavor and their
 fit, keypair, zones, networks, groups, volume types, and whether quota has room for all the replicas.
 
+With the name of a running Cluster, it tests that, and the files as a change to it, with room for the rollout.
 An object that the manifests name and lack, such as a Secret, is read from the management cluster.
 The exit code is 0 if there is no problem, 1 if there is one, and 2 if something could not be checked.`,
 		Example: fmt.Sprintf(`  %[1]s check -f cluster.yaml
   clusterctl generate cluster prod | %[1]s check -f -
-  helm template prod ./chart | %[1]s check -f - --os-cloud mycloud`, name),
+  helm template prod ./chart | %[1]s check -f - --os-cloud mycloud
+  %[1]s check prod -f larger-workers.yaml`, name),
 		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) > 0 || len(o.files) == 0 {
-				return errors.New("name each manifest with -f FILE, or use -f - for standard input")
+			if len(args) > 1 || len(args)+len(o.files) == 0 {
+				return errors.New("name one running Cluster, or each manifest with -f FILE, or use -f - for standard input")
 			}
 			return nil
 		},
-		ValidArgsFunction: cobra.NoFileCompletions,
+		ValidArgsFunction: completeCluster(flags),
 		RunE:              o.run,
 	}
 	o.format = addFormat(cmd)
@@ -63,7 +69,8 @@ The exit code is 0 if there is no problem, 1 if there is one, and 2 if something
 	return cmd
 }
 
-func (o *checkOptions) run(cmd *cobra.Command, _ []string) error {
+func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
+	debug.SetMemoryLimit(memoryGoal)
 	namespace, err := kube.Namespace(o.kube)
 	if err != nil {
 		return err
@@ -76,6 +83,7 @@ func (o *checkOptions) run(cmd *cobra.Command, _ []string) error {
 	}
 	options := preflight.Options{
 		Pool:       cloud.NewPool(o.cloud),
+		Cluster:    strings.Join(args, ""),
 		Management: func() (client.Reader, error) { return kube.Connect(cmd.Context(), o.kube) },
 	}
 	if o.osCloud != "" {

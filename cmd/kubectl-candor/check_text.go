@@ -24,10 +24,20 @@ func checkTree(report preflight.Report) screen.Node {
 	if problems := report.Count(preflight.Problem); problems > 0 {
 		root.Heading.Style, root.Heading.Label = screen.Red, diagnosis.Count(problems, "problem")
 	}
+	if report.Surge > 0 {
+		root.Lines = []screen.Line{{Text: fmt.Sprintf("Running machines will be replaced, so the figures include %d more for the rollout.", report.Surge)}}
+	}
 	for _, finding := range report.Findings {
 		root.Children = append(root.Children, findingNode(finding))
 	}
 	root.Children = append(root.Children, quotaNodes(report.Quotas)...)
+	if report.Count(preflight.Problem) == 0 {
+		open := screen.Node{Heading: screen.Line{Style: screen.Bold, Label: "Not checked"}}
+		for _, what := range report.NotChecked {
+			open.Lines = append(open.Lines, screen.Line{Label: "-", Text: what})
+		}
+		root.Children = append(root.Children, open)
+	}
 	return root
 }
 

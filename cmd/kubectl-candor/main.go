@@ -1,4 +1,4 @@
-// Command kubectl-candor tells why machines are not ready, and checks manifests against the cloud.
+// Command kubectl-candor tells why clusters are not ready, checks them against the cloud, and finds leftovers.
 // Under the name clusterctl-candor it is a plugin of clusterctl, and as kubectl_complete-candor it completes for kubectl.
 package main
 
@@ -71,7 +71,7 @@ func newRoot(name string) *cobra.Command {
 	root := &cobra.Command{
 		Use:           strings.ReplaceAll(name, " ", "-"),
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: name},
-		Short:         "Tell why OpenStack machines are not ready, and check manifests before they are applied",
+		Short:         "Tell why OpenStack clusters are not ready, check them against the cloud, and find leftovers",
 		Version:       version.Candor,
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -83,7 +83,7 @@ func newRoot(name string) *cobra.Command {
 	flags.CacheDir = nil
 	flags.AddFlags(root.PersistentFlags())
 	completeKubeFlags(root, flags)
-	root.AddCommand(newWhy(name, flags), newCheck(name, flags), &cobra.Command{
+	root.AddCommand(newWhy(name, flags), newCheck(name, flags), newLeftovers(name, flags), &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(cmd *cobra.Command, _ []string) { cmd.Printf("%s version %s\n", name, root.Version) },
 	})

@@ -53,7 +53,7 @@ func TestUsage(t *testing.T) {
 	invoke(t, "kubectl_complete-candor why machined", "", 0, "machinedeployment/\n")
 	invoke(t, "kubectl-candor wyh", "", 2, "Did you mean this?")
 	invoke(t, "kubectl-candor why -o wide", "", 2, "the formats are text, json, yaml, status-reason")
-	invoke(t, "kubectl-candor check cluster.yaml", "", 2, "-f FILE")
+	invoke(t, "kubectl-candor check cluster.yaml", "", 2, "a file is named with -f FILE")
 	invoke(t, "kubectl-candor check -f no-such-file", "", 2, "no-such-file")
 	invoke(t, "kubectl-candor check -f -", "", 2, "no OpenStackCluster")
 	invoke(t, "kubectl-candor check -f -", "kind: A\n b: c\n", 2, "stdin:2: invalid YAML")
@@ -92,6 +92,7 @@ func TestCheckWithTheUsersOwnCredentials(t *testing.T) {
 	write(t, dir, "cluster.yml", strings.Replace(string(cluster), "node-key", simulator.Keypair, 1))
 
 	invoke(t, "kubectl-candor check --os-cloud mine -f "+dir, "", 0, "No problems in manifests for 5 machines.")
+	invoke(t, "kubectl-candor check --os-cloud mine -f "+dir, "", 0, "Not checked\n     - Whether a host has room")
 	invoke(t, "kubectl-candor check -f "+dir, "", 2, "credentials is not in the manifests, and no kubeconfig")
 	invoke(t, "kubectl-candor check --os-cloud other -f "+dir, "", 1, `no cloud "other"`)
 	invoke(t, "kubectl-candor check --os-cloud mine -f -", string(cluster), 1, "OpenStackMachineTemplate/prod-md at stdin:73")

@@ -1,4 +1,4 @@
-# All that Candor adds to CAPO's manifests. `make release` applies it to config/default of the CAPO module.
+# All that Candor changes in CAPO's manifests. `make release` appends the patch for the image.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 

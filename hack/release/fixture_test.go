@@ -37,13 +37,14 @@ func newCheckout(t *testing.T, arches ...string) *checkout {
 	t.Helper()
 	c := &checkout{t: t, root: t.TempDir(), out: t.TempDir()}
 	check(t, writeFile(filepath.Join(c.root, "main.go"), []byte(tinyMain)))
+	check(t, writeFile(filepath.Join(c.root, "cmd", pluginName, "main.go"), []byte(tinyMain)))
 	check(t, os.CopyFS(filepath.Join(c.root, "config/overlay"), os.DirFS(filepath.Join(repositoryRoot, "config/overlay"))))
 	for _, name := range []string{"go.mod", "go.sum", "LICENSE"} {
 		check(t, writeFile(filepath.Join(c.root, name), read(t, repositoryRoot, name)))
 	}
 	check(t, writeFile(filepath.Join(c.out, wheelFile), []byte("wheel")))
 	for _, arch := range arches {
-		c.binaries = append(c.binaries, c.build(arch))
+		c.binaries = append(c.binaries, c.build("linux", arch))
 	}
 	listing, err := goOutput(t.Context(), c.root, nil, "list", "-m", "-f", "{{.Version}}+candor.9 {{.Dir}}", upstreamModule)
 	check(t, err)
@@ -51,10 +52,10 @@ func newCheckout(t *testing.T, arches ...string) *checkout {
 	return c
 }
 
-func (c *checkout) build(arch string) string {
+func (c *checkout) build(system, arch string) string {
 	c.t.Helper()
-	path := filepath.Join(c.root, "manager-"+arch)
-	_, err := goOutput(c.t.Context(), c.root, []string{"GOOS=linux", "GOARCH=" + arch, "CGO_ENABLED=0"},
+	path := filepath.Join(c.root, "manager-"+system+"-"+arch)
+	_, err := goOutput(c.t.Context(), c.root, []string{"GOOS=" + system, "GOARCH=" + arch, "CGO_ENABLED=0"},
 		"build", "-trimpath", "-buildvcs=false", "-o", path, ".")
 	check(c.t, err)
 	return path
@@ -62,7 +63,7 @@ func (c *checkout) build(arch string) string {
 
 // run calls the command as the Makefile does. The flags win over the defaults.
 func (c *checkout) run(action string, flags ...string) error {
-	args := []string{"-root", c.root, "-out", c.out, "-version", c.version, "-image", "team/candor", "-revision", "abc123", "-created", "86400"}
+	args := []string{"-root", c.root, "-out", c.out, "-version", c.version, "-image", "team/candor", "-revision", "abc123", "-created", "86400", "-plugins", c.binaries[0]}
 	return run(c.t.Context(), append(append(append(args, flags...), action), c.binaries...))
 }
 

@@ -56,7 +56,7 @@ func newIndex(p *product) (v1.ImageIndex, error) {
 }
 
 func newImage(p *product, platform v1.Platform, base v1.Layer, manager []byte) (v1.Image, error) {
-	top, err := newLayer(entry{noticesFile, 0o644, notices(p)}, entry{"manager", 0o755, manager})
+	top, err := newLayer(entry{noticesFile, 0o644, notices(p, p.modules, managerNotice)}, entry{"manager", 0o755, manager})
 	if err != nil {
 		return nil, err
 	}

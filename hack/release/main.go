@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"time"
 )
 
@@ -33,12 +34,14 @@ func main() {
 func run(ctx context.Context, args []string) error {
 	flags := flag.NewFlagSet("release", flag.ContinueOnError)
 	var (
-		root     = flags.String("root", ".", "the `directory` of the manager's main package")
-		out      = flags.String("out", "out", "the `directory` to write to")
-		version  = flags.String("version", "", "the release, such as v0.14.7+candor.1")
-		image    = flags.String("image", "", "the image's `name`, with or without a tag")
-		revision = flags.String("revision", "", "the `commit`, for the image's labels")
-		created  = flags.Int64("created", 0, "the image's date, in `seconds` since 1970")
+		root      = flags.String("root", ".", "the `directory` of the manager's main package")
+		out       = flags.String("out", "out", "the `directory` to write to")
+		version   = flags.String("version", "", "the release, such as v0.14.7+candor.1")
+		image     = flags.String("image", "", "the image's `name`, with or without a tag")
+		revision  = flags.String("revision", "", "the `commit`, for the image's labels")
+		created   = flags.Int64("created", 0, "the image's date, in `seconds` since 1970")
+		plugins   = flags.String("plugins", "", "the plugin's binaries, as `paths` with spaces between them")
+		downloads = flags.String("downloads", "", "the `URL` at which the release's files will be published")
 	)
 	if err := flags.Parse(args); err != nil {
 		return err
@@ -50,7 +53,7 @@ func run(ctx context.Context, args []string) error {
 		return errors.New("usage: release [flags] image|push|release <manager binary>")
 	}
 
-	p := &product{root: *root, version: *version, revision: *revision, created: time.Unix(*created, 0).UTC()}
+	p := &product{root: *root, version: *version, revision: *revision, created: time.Unix(*created, 0).UTC(), plugins: strings.Fields(*plugins), downloads: *downloads}
 	if err := p.load(ctx, *image, flags.Args()[1:]); err != nil {
 		return err
 	}
@@ -74,8 +77,8 @@ func buildImage(_ context.Context, p *product, out string) error {
 	return nil
 }
 
-func buildRelease(_ context.Context, p *product, out string) error {
-	if err := writeRelease(p, out); err != nil {
+func buildRelease(ctx context.Context, p *product, out string) error {
+	if err := writeRelease(ctx, p, out); err != nil {
 		return err
 	}
 	fmt.Printf("Wrote %s. Install it with:\n  clusterctl init --config %s --infrastructure openstack:%s\n",

@@ -15,7 +15,7 @@ import (
 	"strings"
 )
 
-// module is a Go module with a package in the manager. The exported fields are those of `go list`.
+// module is a Go module with a package in a program. The exported fields are those of `go list`.
 type module struct {
 	Path, Version, Dir, Sum string
 	Main                    bool
@@ -29,8 +29,8 @@ const standardLibrary = "std"
 
 var licenceFile = regexp.MustCompile(`(?i)^((un)?licen[cs]e|copying|notice|patents)([-_.].*)?$`)
 
-// linkedModules lists, sorted by path, what the main package in dir links on any of the architectures.
-func linkedModules(ctx context.Context, dir string, arches []string) ([]*module, error) {
+// linkedModules lists, sorted by path, what the main package in dir links on the platform of any of the binaries.
+func linkedModules(ctx context.Context, dir string, binaries []binary) ([]*module, error) {
 	toolchain, err := goOutput(ctx, dir, nil, "env", "GOVERSION", "GOROOT")
 	if err != nil {
 		return nil, err
@@ -39,8 +39,8 @@ func linkedModules(ctx context.Context, dir string, arches []string) ([]*module,
 	std := &module{Path: standardLibrary, Version: goVersion, Dir: goRoot}
 
 	modules := map[string]*module{}
-	for _, arch := range arches {
-		listing, err := goOutput(ctx, dir, []string{"GOOS=linux", "GOARCH=" + arch, "CGO_ENABLED=0"},
+	for _, b := range binaries {
+		listing, err := goOutput(ctx, dir, []string{"GOOS=" + b.system, "GOARCH=" + b.arch, "CGO_ENABLED=0"},
 			"list", "-buildvcs=false", "-deps", "-json=Dir,Module", ".")
 		if err != nil {
 			return nil, err

@@ -16,6 +16,9 @@ type product struct {
 	version  string
 	revision string
 	created  time.Time
+	// plugins are paths, and downloads is where their archives will be.
+	plugins   []string
+	downloads string
 
 	image    imageName
 	binaries []binary
@@ -23,10 +26,11 @@ type product struct {
 	upstream *module
 }
 
-// binary is the manager for one architecture.
+// binary is a program for one platform.
 type binary struct {
-	arch    string
-	content []byte
+	system, arch string
+	static       bool
+	content      []byte
 }
 
 // clusterctl moves clusters only to a provider whose version is not lower. Build metadata does not count in that
@@ -47,12 +51,15 @@ func (p *product) load(ctx context.Context, image string, binaries []string) (er
 		if err != nil {
 			return err
 		}
+		if b.system != "linux" || !b.static {
+			return fmt.Errorf("%s must be built with GOOS=linux and CGO_ENABLED=0: the image holds no C library", path)
+		}
 		if slices.Contains(arches, b.arch) {
 			return fmt.Errorf("%s is a second binary for %s", path, b.arch)
 		}
 		arches, p.binaries = append(arches, b.arch), append(p.binaries, b)
 	}
-	if p.modules, err = linkedModules(ctx, p.root, arches); err != nil {
+	if p.modules, err = linkedModules(ctx, p.root, p.binaries); err != nil {
 		return err
 	}
 	i := slices.IndexFunc(p.modules, func(m *module) bool { return m.Path == upstreamModule })
@@ -74,9 +81,6 @@ func readBinary(path string) (binary, error) {
 	for _, setting := range info.Settings {
 		settings[setting.Key] = setting.Value
 	}
-	if settings["GOOS"] != "linux" || settings["CGO_ENABLED"] != "0" {
-		return binary{}, fmt.Errorf("%s must be built with GOOS=linux and CGO_ENABLED=0: the image holds no C library", path)
-	}
 	content, err := os.ReadFile(path)
-	return binary{arch: settings["GOARCH"], content: content}, err
+	return binary{system: settings["GOOS"], arch: settings["GOARCH"], static: settings["CGO_ENABLED"] == "0", content: content}, err
 }

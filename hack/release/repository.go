@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"io/fs"
@@ -22,13 +23,20 @@ const (
 )
 
 // writeRelease fills out, which holds the image and the wheel already. The directories of other versions stay, for rollbacks.
-func writeRelease(p *product, out string) (err error) {
+func writeRelease(ctx context.Context, p *product, out string) error {
 	dir := path.Join(providerLabel, p.version)
-	files := map[string][]byte{noticesFile: notices(p)}
+	files, err := overlay(p)
+	if err != nil {
+		return err
+	}
+	if files[path.Join(dir, componentsFile)], err = components(p, files); err != nil {
+		return err
+	}
+	files[noticesFile], files[operatorFile] = notices(p, p.modules, managerNotice), operatorProvider(p)
 	if files[sbomFile], err = sbom(p); err != nil {
 		return fmt.Errorf("writing the SBOM: %w", err)
 	}
-	if files[path.Join(dir, componentsFile)], err = components(p); err != nil {
+	if err := addPlugins(ctx, p, files); err != nil {
 		return err
 	}
 	upstream := os.DirFS(p.upstream.Dir)

@@ -140,7 +140,7 @@ func TestChecksumsCoverTheReleaseAndOlderOnesStay(t *testing.T) {
 	if diff := cmp.Diff(want, string(read(t, c.out, checksumsFile))); diff != "" {
 		t.Errorf("checksums (-files +listed):\n%s", diff)
 	}
-	for _, name := range []string{archiveFile, wheelFile, sbomFile, noticesFile, "metadata.yaml", "cluster-template.yaml", "clusterclass-dev-test.yaml"} {
+	for _, name := range []string{archiveFile, wheelFile, operatorFile, "plugin/candor.yaml", "kustomize/kustomization.yaml", sbomFile, noticesFile, "metadata.yaml", "cluster-template.yaml", "clusterclass-dev-test.yaml"} {
 		if !strings.Contains(want, name+"\n") {
 			t.Errorf("the release lacks %s", name)
 		}

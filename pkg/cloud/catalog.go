@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack"
@@ -18,11 +19,18 @@ var services = map[cause.Service]struct {
 	types  []string
 	client func(*gophercloud.ProviderClient, gophercloud.EndpointOpts) (*gophercloud.ServiceClient, error)
 }{
-	cause.Nova:    {[]string{"compute"}, openstack.NewComputeV2},
-	cause.Neutron: {[]string{"network"}, openstack.NewNetworkV2},
-	cause.Glance:  {[]string{"image"}, openstack.NewImageV2},
-	cause.Cinder:  {[]string{"volumev3", "block-storage", "block-store", "volume"}, openstack.NewBlockStorageV3},
-	cause.Octavia: {[]string{"load-balancer"}, openstack.NewLoadBalancerV2},
+	cause.Nova:     {[]string{"compute"}, openstack.NewComputeV2},
+	cause.Neutron:  {[]string{"network"}, openstack.NewNetworkV2},
+	cause.Glance:   {[]string{"image"}, openstack.NewImageV2},
+	cause.Cinder:   {[]string{"volumev3", "block-storage", "block-store", "volume"}, openstack.NewBlockStorageV3},
+	cause.Octavia:  {[]string{"load-balancer"}, openstack.NewLoadBalancerV2},
+	cause.Keystone: {[]string{"identity"}, newIdentityV3},
+}
+
+// newIdentityV3 takes the catalog's endpoint, with or without its version. gophercloud's needs a login of its own.
+func newIdentityV3(provider *gophercloud.ProviderClient, options gophercloud.EndpointOpts) (*gophercloud.ServiceClient, error) {
+	endpoint, err := provider.EndpointLocator(options)
+	return &gophercloud.ServiceClient{ProviderClient: provider, Endpoint: strings.TrimSuffix(endpoint, "v3/") + "v3/"}, err
 }
 
 var oldCinder = regexp.MustCompile(`/v[12](/|$)`)

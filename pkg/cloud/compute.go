@@ -175,10 +175,11 @@ func (c *Connection) DeleteServer(ctx context.Context, id string) (existed bool,
 	return true, err
 }
 
-// Flavor is a Nova flavor. RAM is in MiB and Disk in GiB.
+// Flavor is a Nova flavor. RAM is in MiB, and the disks in GiB.
 type Flavor struct {
 	ID, Name         string
 	VCPUs, RAM, Disk int
+	Ephemeral        int `json:"OS-FLV-EXT-DATA:ephemeral"`
 }
 
 // Flavors lists the flavors that the project may use.

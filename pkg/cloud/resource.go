@@ -21,6 +21,7 @@ const (
 	SubnetKind        Kind = "subnets"
 	RouterKind        Kind = "routers"
 	PortKind          Kind = "ports"
+	TrunkKind         Kind = "trunks"
 	FloatingIPKind    Kind = "floatingips"
 	SecurityGroupKind Kind = "security-groups"
 	RuleKind          Kind = "security-group-rules"
@@ -39,6 +40,7 @@ var kinds = map[Kind]struct {
 	SubnetKind:        {"subnet", "subnet", cause.Neutron},
 	RouterKind:        {"router", "router", cause.Neutron},
 	PortKind:          {"port", "port", cause.Neutron},
+	TrunkKind:         {"trunk", "trunk", cause.Neutron},
 	FloatingIPKind:    {"floating IP", "floating_ip", cause.Neutron},
 	SecurityGroupKind: {"security group", "security_group", cause.Neutron},
 	RuleKind:          {"security group rule", "security_group_rule", cause.Neutron},
@@ -70,7 +72,9 @@ type Resource struct {
 	Updated               string `json:"updated_at"`
 	// Status is Octavia's provisioning status.
 	Status string `json:"provisioning_status"`
-	// Address and PortID are a floating IP's.
+	// Members are a pool's.
+	Members []struct{ ID string }
+	// Address and PortID are a floating IP's. A trunk has a PortID too.
 	Address string `json:"floating_ip_address"`
 	PortID  string `json:"port_id"`
 	// The rest are a port's.

@@ -18,6 +18,7 @@ import (
 // Volume is a Cinder volume.
 type Volume struct {
 	ID, Name, Status string
+	Description      string
 	Size             int
 	Multiattach      bool
 	Stamp            Stamp                           `json:"metadata"`

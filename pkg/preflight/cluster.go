@@ -1,13 +1,14 @@
 package preflight
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
-	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/annotations"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -16,16 +17,25 @@ import (
 	"github.com/capo-candor/candor/pkg/resolve"
 )
 
-// unmadeNetwork stands for the ID of a cluster network that does not exist yet, or was not found.
-const unmadeNetwork = "cluster-network"
+// unmadeNetwork begins what stands for the ID of a cluster network that does not exist yet, or was not found.
+const unmadeNetwork = "network of "
 
-func networkStatus(id string) *infrav1.NetworkStatusWithSubnets {
-	return &infrav1.NetworkStatusWithSubnets{NetworkStatus: infrav1.NetworkStatus{ID: id}}
+func unmadeStatus(cluster *infrav1.OpenStackCluster) *infrav1.NetworkStatusWithSubnets {
+	return &infrav1.NetworkStatusWithSubnets{NetworkStatus: infrav1.NetworkStatus{ID: unmadeNetwork + resourceName(cluster)}}
 }
 
-// managedName is the name that stock's cluster controller gives to the network, subnet and router that it makes.
+// resourceName is what CAPO puts into the names of a cluster's resources.
+func resourceName(cluster *infrav1.OpenStackCluster) string {
+	return cluster.Namespace + "-" + cmp.Or(cluster.Labels[clusterv1.ClusterNameLabel], cluster.Name)
+}
+
+// managedName is that of the network, subnet and router.
 func managedName(cluster *infrav1.OpenStackCluster) string {
-	return fmt.Sprintf("k8s-clusterapi-cluster-%s-%s", cluster.Namespace, cluster.Name)
+	return "k8s-clusterapi-cluster-" + resourceName(cluster)
+}
+
+func groupPrefix(cluster *infrav1.OpenStackCluster) string {
+	return "k8s-cluster-" + resourceName(cluster) + "-secgroup-"
 }
 
 // cluster checks an OpenStackCluster once, and returns it with the network that its controller would report.
@@ -41,24 +51,30 @@ func (c *checker) cluster(ctx context.Context, namespace, name string, referrer 
 	}
 	c.clusters[key] = cluster
 	from := c.objects.sourceOf(cluster)
+	if owner := c.clusterOf[from.file]; owner != "" {
+		metav1.SetMetaDataLabel(&cluster.ObjectMeta, clusterv1.ClusterNameLabel, owner)
+	}
 	p := c.connect(ctx, namespace, cluster.Spec.IdentityRef, from)
-	if annotations.IsExternallyManaged(cluster) || cluster.Status.Network != nil {
+	// A cluster that is only referred to, and has been made, is not the subject.
+	if annotations.IsExternallyManaged(cluster) || from.file == nil && cluster.Status.Network != nil {
 		return cluster
 	}
 
-	cluster.Status.Network = networkStatus(unmadeNetwork)
+	cluster.Status.Network = cmp.Or(cluster.Status.Network, unmadeStatus(cluster))
 	if p != nil {
-		c.checkClusterNetwork(ctx, p, cluster, from)
+		c.checkGivenNetwork(ctx, p, cluster, from)
+		i := infrastructureCheck{checker: c, project: p, cluster: cluster, from: from, external: c.checkExternalNetwork(ctx, p, &cluster.Spec, from)}
+		i.checkNetwork(ctx)
+		i.checkSecurityGroups(ctx)
+		i.checkLoadBalancer(ctx)
+		i.checkEndpoint(ctx)
 		for _, zone := range cluster.Spec.ControlPlaneAvailabilityZones {
 			c.add(p.hasZone(cause.Nova, zone), from.at("controlPlaneAvailabilityZones"))
 		}
-		if cluster.Spec.APIServerLoadBalancer.IsEnabled() {
-			_, err := p.Client(ctx, cause.Octavia)
-			c.add(cause.Of(err), from.at("apiServerLoadBalancer"))
-		}
 	}
 	if bastion := cluster.Spec.Bastion; bastion.IsEnabled() && bastion.Spec != nil {
-		g := group{owner: from, template: from, namespace: namespace, replicas: 1, names: serverNames(name+"-bastion", 0)}
+		g := group{owner: from, template: from, namespace: namespace, replicas: 1}
+		g.names = serverNames(cmp.Or(cluster.Labels[clusterv1.ClusterNameLabel], name)+"-bastion", "")
 		g.FailureDomain = ptr.Deref(bastion.AvailabilityZone, "")
 		c.Machines++
 		c.checkMachine(ctx, g, bastion.Spec, cluster)
@@ -66,7 +82,7 @@ func (c *checker) cluster(ctx context.Context, namespace, name string, referrer 
 	return cluster
 }
 
-func (c *checker) checkClusterNetwork(ctx context.Context, p *project, cluster *infrav1.OpenStackCluster, from source) {
+func (c *checker) checkGivenNetwork(ctx context.Context, p *project, cluster *infrav1.OpenStackCluster, from source) {
 	spec, id := &cluster.Spec, ""
 	if spec.Network != nil {
 		var why *cause.Cause
@@ -82,21 +98,7 @@ func (c *checker) checkClusterNetwork(ctx context.Context, p *project, cluster *
 		}
 		return why != nil
 	})
-	external := c.checkExternalNetwork(ctx, p, spec, from)
-
-	if len(spec.ManagedSubnets) > 0 {
-		made, err := p.Networks(ctx, networks.ListOpts{Name: managedName(cluster), ProjectID: p.ProjectID})
-		c.add(cause.Of(err), from.at("managedSubnets"))
-		if len(made) > 0 {
-			// The cluster has been applied before, and has what it needs.
-			cluster.Status.Network.ID = made[0].ID
-			return
-		}
-	}
-	if id != "" {
-		cluster.Status.Network.ID = id
-	}
-	p.needCluster(spec, external, from)
+	cluster.Status.Network.ID = cmp.Or(id, cluster.Status.Network.ID)
 }
 
 // checkExternalNetwork reports whether the cluster will have one.
@@ -115,23 +117,4 @@ func (c *checker) checkExternalNetwork(ctx context.Context, p *project, spec *in
 	}
 	c.add(why, from.at(""))
 	return len(found) > 0
-}
-
-// needCluster counts what the cluster's controller is sure to make.
-func (p *project) needCluster(spec *infrav1.OpenStackClusterSpec, external bool, from source) {
-	need := func(name string, applies bool, count int) {
-		if applies {
-			p.need(cause.Neutron, name, count, from.at(""))
-		}
-	}
-	managed, bastion := len(spec.ManagedSubnets) > 0, spec.Bastion.IsEnabled()
-	need("network", managed, 1)
-	need("subnet", managed, len(spec.ManagedSubnets))
-	need("router", managed && external && spec.Router == nil, 1)
-	need("port", managed && external, 1)
-	need("port", spec.APIServerLoadBalancer.IsEnabled(), 1)
-	need("security_group", spec.ManagedSecurityGroups != nil, 2)
-	need("security_group", spec.ManagedSecurityGroups != nil && bastion, 1)
-	need("floatingip", external && !ptr.Deref(spec.DisableAPIServerFloatingIP, false) && spec.APIServerFloatingIP == nil && spec.ControlPlaneEndpoint == nil, 1)
-	need("floatingip", external && bastion && spec.Bastion.FloatingIP == nil, 1)
 }

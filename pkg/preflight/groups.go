@@ -27,6 +27,7 @@ type reference struct {
 type machineSpec struct {
 	ClusterName       string    `json:"clusterName"`
 	FailureDomain     string    `json:"failureDomain"`
+	Version           string    `json:"version"`
 	InfrastructureRef reference `json:"infrastructureRef"`
 	Bootstrap         struct {
 		ConfigRef      reference `json:"configRef"`
@@ -55,6 +56,11 @@ type owner struct {
 		} `json:"machineTemplate"`
 		InfrastructureTemplate reference   `json:"infrastructureTemplate"`
 		KubeadmConfigSpec      kubeadmSpec `json:"kubeadmConfigSpec"`
+		Rollout                struct {
+			Strategy strategy `json:"strategy"`
+		} `json:"rollout"`
+		Strategy        strategy `json:"strategy"`
+		RolloutStrategy strategy `json:"rolloutStrategy"`
 	} `json:"spec"`
 }
 
@@ -62,7 +68,6 @@ type capiCluster struct {
 	Spec struct {
 		InfrastructureRef reference `json:"infrastructureRef"`
 		ControlPlaneRef   reference `json:"controlPlaneRef"`
-		Topology          *struct{} `json:"topology"`
 	} `json:"spec"`
 }
 
@@ -76,13 +81,22 @@ type group struct {
 	kubeadm         kubeadmSpec
 	// names matches the servers that the group has already.
 	names *regexp.Regexp
+
+	// rolls is set if its owner replaces machines when their spec, or a control plane's config, changes.
+	rolls    bool
+	config   any
+	strategy strategy
+	// ofClass is set if a ClusterClass decides the group.
+	ofClass, replicasUnset bool
 }
 
 // nameSuffixes tells how many random suffixes each kind of owner adds to its name for a machine's.
-var nameSuffixes = map[string]int{"Machine": 0, "MachineSet": 1, "MachineDeployment": 2}
+var nameSuffixes = map[string]int{"Machine": 0, "MachineSet": 1, deploymentKind: 2}
 
-func serverNames(owner string, suffixes int) *regexp.Regexp {
-	return regexp.MustCompile("^" + regexp.QuoteMeta(owner) + strings.Repeat("-[a-z0-9]{5}", suffixes) + "$")
+const randomSuffix = "(?:-[a-z0-9]{5})"
+
+func serverNames(owner, suffixes string) *regexp.Regexp {
+	return regexp.MustCompile("^" + regexp.QuoteMeta(owner) + suffixes + "$")
 }
 
 func isCAPI(object *manifest.Object) bool {
@@ -95,19 +109,18 @@ func (c *checker) groups() ([]group, error) {
 		groups []group
 		errs   []error
 		used   = map[*manifest.Object]bool{}
-		// A ClusterClass patches its templates, so that they mean nothing alone.
-		classes bool
 	)
-	clusterOf := map[*manifest.Object]string{}
 	for _, object := range c.objects.files.Objects {
-		classes = classes || object.Kind == "ClusterClass"
-		if object.Kind == clusterKind && isCAPI(object) {
+		switch {
+		case object.Kind == infraClusterKind:
+			c.infraClusters[object.Namespace] = append(c.infraClusters[object.Namespace], object.Name)
+		case object.Kind == clusterKind && isCAPI(object):
 			var cluster capiCluster
 			errs = append(errs, object.Decode(&cluster))
-			clusterOf[c.objects.files.Get(cluster.Spec.ControlPlaneRef.Kind, object.Namespace, cluster.Spec.ControlPlaneRef.Name)] = object.Name
-			if cluster.Spec.Topology != nil && cluster.Spec.InfrastructureRef.Name == "" {
-				c.add(cause.New(NotCheckedReason, "A ClusterClass decides this Cluster's machines, and only Cluster API can apply its patches. "+
-					"Once it has, check the objects that it made"), sourceOf(object).at("topology"))
+			for _, ref := range []reference{cluster.Spec.ControlPlaneRef, cluster.Spec.InfrastructureRef} {
+				if part := c.objects.files.Get(ref.Kind, object.Namespace, ref.Name); part != nil {
+					c.clusterOf[part] = object.Name
+				}
 			}
 		}
 	}
@@ -116,7 +129,7 @@ func (c *checker) groups() ([]group, error) {
 		g, owned, err := groupOf(object)
 		errs = append(errs, err)
 		if ref := g.InfrastructureRef; ref.Kind == machineKind || ref.Kind == machineTemplateKind {
-			g.ClusterName = cmp.Or(clusterOf[object], g.ClusterName)
+			g.ClusterName = cmp.Or(c.clusterOf[object], g.ClusterName)
 			used[c.objects.files.Get(ref.Kind, object.Namespace, ref.Name)] = true
 			if !owned {
 				groups = append(groups, g)
@@ -125,7 +138,7 @@ func (c *checker) groups() ([]group, error) {
 	}
 
 	for _, object := range c.objects.files.Objects {
-		if !used[object] && (object.Kind == machineKind || object.Kind == machineTemplateKind && !classes) {
+		if !used[object] && (object.Kind == machineKind || object.Kind == machineTemplateKind && !c.hasClasses) {
 			var labelled struct {
 				Metadata metav1.ObjectMeta `json:"metadata"`
 			}
@@ -152,18 +165,34 @@ func groupOf(object *manifest.Object) (g group, owned bool, err error) {
 	spec := o.Spec
 	g = group{owner: sourceOf(object), namespace: object.Namespace, replicas: max(int(ptr.Deref(spec.Replicas, 1)), 0), kubeadm: spec.KubeadmConfigSpec}
 	_, g.controlPlane = o.Metadata.Labels[clusterv1.MachineControlPlaneLabel]
+	_, g.ofClass = o.Metadata.Labels[clusterv1.ClusterTopologyOwnedLabel]
+	g.rolls, g.replicasUnset = isControlPlane || object.Kind == deploymentKind, spec.Replicas == nil
+	g.strategy = cmp.Or(spec.Rollout.Strategy, spec.Strategy, spec.RolloutStrategy)
+	names := func(suffixes int) *regexp.Regexp {
+		pattern := strings.Repeat(randomSuffix, suffixes)
+		if g.ofClass {
+			pattern += randomSuffix + "?" // The owner's own, if its name is a stand-in.
+		}
+		return serverNames(object.Name, pattern)
+	}
 	switch {
 	case isControlPlane:
-		g.controlPlane, g.names = true, serverNames(object.Name, 1)
+		var whole struct {
+			Spec struct {
+				Config any `json:"kubeadmConfigSpec"`
+			} `json:"spec"`
+		}
+		err = object.Decode(&whole)
+		g.controlPlane, g.names, g.Version, g.config = true, names(1), spec.Version, whole.Spec.Config
 		g.InfrastructureRef = cmp.Or(spec.MachineTemplate.Spec.InfrastructureRef, spec.MachineTemplate.InfrastructureRef, spec.InfrastructureTemplate)
 	case suffixes == 0:
-		g.machineSpec, g.names = spec.machineSpec, serverNames(spec.InfrastructureRef.Name, 0)
+		g.machineSpec, g.names = spec.machineSpec, serverNames(spec.InfrastructureRef.Name, "")
 	default:
-		g.machineSpec, g.names = spec.Template.Spec, serverNames(object.Name, suffixes)
+		g.machineSpec, g.names = spec.Template.Spec, names(suffixes)
 	}
 	g.ClusterName = cmp.Or(g.ClusterName, spec.ClusterName, o.Metadata.Labels[clusterv1.ClusterNameLabel])
 	owned = slices.ContainsFunc(o.Metadata.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.Kind != clusterKind })
-	return g, owned, nil
+	return g, owned, err
 }
 
 // specOf reads the group's template, and notes where it stands.
@@ -187,14 +216,10 @@ func (c *checker) infraClusterOf(ctx context.Context, g group) (string, *cause.C
 		why := cause.OfKubernetes("read the Cluster", file.Decode(&cluster))
 		return cluster.Spec.InfrastructureRef.Name, why
 	}
-	var candidates []string
-	for _, object := range c.objects.files.Objects {
-		if object.Kind == infraClusterKind && object.Namespace == g.namespace && cmp.Or(g.ClusterName, object.Name) == object.Name {
-			candidates = append(candidates, object.Name)
-		}
-	}
-	switch {
-	case len(candidates) == 1:
+	switch candidates := c.infraClusters[g.namespace]; {
+	case c.objects.files.Get(infraClusterKind, g.namespace, g.ClusterName) != nil:
+		return g.ClusterName, nil
+	case g.ClusterName == "" && len(candidates) == 1:
 		return candidates[0], nil
 	case g.ClusterName == "":
 		return "", cause.New(NotCheckedReason, "Nothing tells which cluster this belongs to. Add its Cluster or MachineDeployment to the manifests")

@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
@@ -21,6 +21,8 @@ import (
 
 const (
 	clusterKind         = "Cluster"
+	classKind           = "ClusterClass"
+	deploymentKind      = "MachineDeployment"
 	infraClusterKind    = "OpenStackCluster"
 	machineKind         = "OpenStackMachine"
 	machineTemplateKind = "OpenStackMachineTemplate"
@@ -55,6 +57,9 @@ func (c *checker) checkSchemas() error {
 			continue
 		}
 		errs = append(errs, object.Decode(known.empty.DeepCopyObject()))
+		if object.File == "" {
+			continue // A newer CAPO may have stored fields that are not known here.
+		}
 		for _, field := range object.UnknownFields(known.empty.DeepCopyObject()) {
 			c.add(cause.New(InvalidManifestReason, "%s has no field %s", object.Kind, field.Path), Place{field.Position, object.Kind, object.Name})
 		}
@@ -69,10 +74,7 @@ type objects struct {
 }
 
 func kindOf(object client.Object) string {
-	if partial, ok := object.(*metav1.PartialObjectMetadata); ok {
-		return partial.Kind
-	}
-	return reflect.TypeOf(object).Elem().Name()
+	return cmp.Or(object.GetObjectKind().GroupVersionKind().Kind, reflect.TypeOf(object).Elem().Name())
 }
 
 func (o objects) Get(ctx context.Context, key client.ObjectKey, object client.Object, _ ...client.GetOption) error {

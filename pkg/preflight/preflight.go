@@ -26,35 +26,69 @@ var ErrNothingToCheck = errors.New("the manifests hold no OpenStackCluster and n
 type Options struct {
 	// Pool reaches the cloud. Its look-ups should last for the whole check.
 	Pool *cloud.Pool
-	// Management connects to the management cluster. It is called at most once, and only for an object that the manifests lack.
+	// Management connects to the management cluster. It is called at most once: for an object that the manifests lack,
+	// or to compare them with a cluster that may be running.
 	Management func() (client.Reader, error)
+	// Cluster, if set, names a running Cluster in the files' namespace. The files are then a change to it.
+	Cluster string
 	// Credentials, if set, stands in for every identityRef.
 	Credentials func(infrav1.OpenStackIdentityReference) (*cloud.Credentials, *cause.Cause)
 }
 
 type checker struct {
-	Report
+	findings
 	options    Options
 	objects    objects
 	identities *cloud.Identities
 	projects   []*project
-	clusters   map[client.ObjectKey]*infrav1.OpenStackCluster
+
+	clusters        map[client.ObjectKey]*infrav1.OpenStackCluster
+	runningClusters map[client.ObjectKey]*running
+	// clusterOf names the Cluster of a control plane or an OpenStackCluster.
+	clusterOf map[*manifest.Object]string
+	// infraClusters names each namespace's OpenStackClusters.
+	infraClusters map[string][]string
+	// plannedSpaces has the addresses of the networks that are yet to be made.
+	plannedSpaces map[string]space
+	// hasClasses means that a template which nothing uses may be a ClusterClass's, and mean nothing unpatched.
+	hasClasses bool
+}
+
+// newChecker works on a copy of the Set, since it adds objects.
+func newChecker(given *manifest.Set, options Options) *checker {
+	files := &manifest.Set{Namespace: given.Namespace}
+	for _, object := range given.Objects {
+		files.Put(object)
+	}
+	c := &checker{
+		findings: findings{Report: Report{Findings: []Finding{}, NotChecked: slices.Clone(neverChecked)}},
+		options:  options, objects: objects{files: files, cluster: sync.OnceValues(options.Management)},
+		clusters: map[client.ObjectKey]*infrav1.OpenStackCluster{}, runningClusters: map[client.ObjectKey]*running{},
+		clusterOf: map[*manifest.Object]string{}, infraClusters: map[string][]string{}, plannedSpaces: map[string]space{},
+		hasClasses: slices.ContainsFunc(files.Objects, func(object *manifest.Object) bool { return object.Kind == classKind }),
+	}
+	c.identities = cloud.NewIdentities(c.objects, c.objects, nil)
+	return c
 }
 
 // Check lists every problem that it can find. It fails only on manifests that it cannot understand.
 func Check(ctx context.Context, files *manifest.Set, options Options) (Report, error) {
-	c := &checker{
-		Report: Report{Findings: []Finding{}}, options: options, clusters: map[client.ObjectKey]*infrav1.OpenStackCluster{},
-		objects: objects{files: files, cluster: sync.OnceValues(options.Management)},
+	c := newChecker(files, options)
+	if options.Cluster != "" {
+		if err := c.addRunning(ctx, client.ObjectKey{Namespace: files.Namespace, Name: options.Cluster}); err != nil {
+			return Report{}, err
+		}
 	}
-	c.identities = cloud.NewIdentities(c.objects, c.objects, nil)
+	if err := c.applyClasses(ctx); err != nil {
+		return Report{}, err
+	}
 	schemaErr := c.checkSchemas()
 	groups, err := c.groups()
 	if err := cmp.Or(schemaErr, err); err != nil {
 		return Report{}, err
 	}
 
-	for _, object := range files.Objects {
+	for _, object := range c.objects.files.Objects {
 		switch object.Kind {
 		case infraClusterKind:
 			c.cluster(ctx, object.Namespace, object.Name, sourceOf(object))
@@ -78,6 +112,7 @@ func Check(ctx context.Context, files *manifest.Set, options Options) (Report, e
 }
 
 func (c *checker) checkGroup(ctx context.Context, g group) {
+	g.ClusterName = cmp.Or(g.ClusterName, c.options.Cluster)
 	c.Machines += g.replicas
 	c.checkBootstrap(ctx, g)
 	machine, why := c.specOf(ctx, &g)
@@ -102,7 +137,7 @@ func (c *checker) checkMachine(ctx context.Context, g group, machine *infrav1.Op
 		// Only an externally managed cluster gets here, and its manager may yet fill in the status.
 		c.addAs(Note, why, g.template.at(""))
 		cluster = cluster.DeepCopy()
-		cluster.Status.Network = networkStatus(unmadeNetwork)
+		cluster.Status.Network = unmadeStatus(cluster)
 		if spec, why = resolve.ServerSpec(machine, cluster, placement); why != nil {
 			return
 		}
@@ -121,7 +156,7 @@ func (c *checker) checkLoneServer(ctx context.Context, object *manifest.Object) 
 		c.add(why)
 		return
 	}
-	g := group{owner: sourceOf(object), template: sourceOf(object), namespace: object.Namespace, replicas: 1, names: serverNames(object.Name, 0)}
+	g := group{owner: sourceOf(object), template: sourceOf(object), namespace: object.Namespace, replicas: 1, names: serverNames(object.Name, "")}
 	if server.Spec.UserDataRef != nil {
 		g.Bootstrap.DataSecretName = server.Spec.UserDataRef.Name
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 
 	"github.com/capo-candor/candor/pkg/preflight"
 	"github.com/capo-candor/candor/pkg/preflight/manifest"
@@ -43,6 +44,7 @@ func TestGoodClusterPassesAndCountsAllReplicas(t *testing.T) {
 	want := map[string]int{
 		"machines": 5, "instances": 5, "cores": 5, "ram": 2560, "volumes": 3, "gigabytes": 6, "per_volume_gigabytes": 2,
 		"port": 7, "network": 1, "subnet": 1, "router": 1, "security_group": 2, "floatingip": 1,
+		"security_group_rule": 16, "load_balancer": 1, "listener": 1, "pool": 1, "health_monitor": 1, "member": 3,
 	}
 	if diff := cmp.Diff(want, needed); diff != "" {
 		t.Error(diff)
@@ -107,8 +109,12 @@ func TestMisconfigurations(t *testing.T) {
 		"Secret":           {[]string{"{name: credentials, ", "{name: nope, "}, `CredentialsNotFound: The credentials Secret "nope"`},
 		"cloud name":       {[]string{"cloudName: openstack", "cloudName: nope"}, "CredentialsInvalid"},
 		"region":           {[]string{"cloudName: openstack", "cloudName: openstack, region: nope"}, "Problem EndpointNotFound"},
-		"ClusterClass": {with(nil, "{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: other}, spec: {topology: {version: v1}}}"),
-			"Unchecked NotChecked: A ClusterClass"},
+		"ClusterClass": {with(nil, "{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: other}, spec: {topology: {classRef: {name: nope}}}}"),
+			`Problem ObjectNotFound: ClusterClass "nope"`},
+		"no endpoint":           {[]string{"apiServerLoadBalancer: {enabled: yes}", "disableAPIServerFloatingIP: true"}, "Problem ControlPlaneEndpointMissing"},
+		"another's floating IP": {cluster("apiServerFloatingIP: 203.0.113.250"), "FloatingIPError: The project has no floating IP 203.0.113.250"},
+		"local disk":            {worker("additionalBlockDevices: [{name: etcd, sizeGiB: 1, storage: {type: Local}}]"), `need 1 GiB, and flavor "m1.small" has 0 GiB of ephemeral disk`},
+		"small subnet":          {[]string{"10.6.0.0/24", "10.6.0.0/29"}, "AddressesExhausted: The manifests need 6 addresses in 10.6.0.0/29, which has 5 free of 5"},
 	} {
 		t.Run(name, func(t *testing.T) { p.expect(t, test.edit, test.want) })
 	}
@@ -139,6 +145,7 @@ func TestQuotaMustHoldAllReplicas(t *testing.T) {
 		{tenant.Instances, "instances in Nova", 5}, {tenant.Cores, "cores in Nova", 5}, {tenant.RAM, "ram in Nova", 2560},
 		{tenant.ServerGroupMembers, "members of server group " + group + " in Nova", 2},
 		{tenant.Ports, "port in Neutron", 7}, {tenant.FloatingIPs, "floatingip in Neutron", 1},
+		{tenant.LoadBalancers, "load_balancer in Octavia", 1}, {tenant.Members, "member in Octavia", 3},
 		{tenant.Volumes, "volumes in Cinder", 3}, {tenant.Gigabytes, "gigabytes in Cinder", 6},
 	} {
 		must(t, p.SetQuota(t.Context(), test.quota, test.needed-1))
@@ -146,6 +153,34 @@ func TestQuotaMustHoldAllReplicas(t *testing.T) {
 		must(t, p.SetQuota(t.Context(), test.quota, test.needed))
 	}
 	p.expect(t, edit)
+}
+
+func TestSecurityGroupRulesHaveAQuota(t *testing.T) {
+	p := newProject(t)
+	must(t, p.SetQuota(t.Context(), tenant.SecurityGroupRules, 15))
+	p.expect(t, nil, "Quota exceeded for security_group_rule in Neutron: the manifests need 16")
+}
+
+func TestAnExistingSubnetMustHaveRoom(t *testing.T) {
+	p := newProject(t)
+	small, err := p.CreateNetwork(t.Context(), "small", "10.9.0.0/29")
+	must(t, err)
+	must(t, ports.Create(t.Context(), p.Network, ports.CreateOpts{NetworkID: small.ID}).Err)
+	p.expect(t, []string{managed, "network: {id: " + small.ID + "}"}, "AddressesExhausted: The manifests need 6 addresses in 10.9.0.0/29, which has 4 free of 5")
+}
+
+func TestAUnifiedLimitThatIsNotRegisteredIsANote(t *testing.T) {
+	p := newProject(t)
+	must(t, p.SetQuota(t.Context(), tenant.Cores, 0))
+	for registered, want := range map[string]string{
+		`{"resource_name": "servers"}`:          "Note NotChecked: Nova has unified limits, and none is registered for cores",
+		`{"resource_name": "class:VCPU"}`:       "Problem QuotaExceeded",
+		`{"resource_name": "image_size_total"}`: "Problem QuotaExceeded",
+	} {
+		rule := p.requests.Add(faults.Rule{Path: "/v3/registered_limits", Do: faults.Answer(200, `{"registered_limits": [`+registered+`]}`)})
+		p.expect(t, nil, want)
+		rule.Remove()
+	}
 }
 
 func TestOnlyOthersServersTakeUpQuota(t *testing.T) {

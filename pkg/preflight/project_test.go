@@ -28,6 +28,8 @@ type project struct {
 	requests *faults.Injector
 	// management stands for the management cluster, and nil for none.
 	management client.Reader
+	// manifests is the file that holds a good cluster.
+	manifests string
 }
 
 func must(t *testing.T, err error) {
@@ -44,13 +46,13 @@ func newProject(t *testing.T) *project {
 	made, err := opened.NewProject(t.Context(), "preflight")
 	must(t, err)
 	t.Cleanup(func() { must(t, made.Remove(context.WithoutCancel(t.Context()))) })
-	return &project{Project: made, cloud: opened, requests: faults.NewInjector(opened.Transport), management: fake.NewClientBuilder().WithScheme(bed.NewScheme()).Build()}
+	return &project{Project: made, manifests: "testdata/cluster.yaml", cloud: opened, requests: faults.NewInjector(opened.Transport), management: fake.NewClientBuilder().WithScheme(bed.NewScheme()).Build()}
 }
 
 // try checks the good cluster and its Secret, after replacing each old text with a new one.
 func (p *project) try(t *testing.T, oldNew ...string) (preflight.Report, error) {
 	t.Helper()
-	cluster, err := os.ReadFile("testdata/cluster.yaml")
+	cluster, err := os.ReadFile(p.manifests)
 	must(t, err)
 	clouds, err := tenant.CloudsYAML("openstack", p.Entry(p.cloud.AuthURL()))
 	must(t, err)

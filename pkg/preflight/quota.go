@@ -5,11 +5,13 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/pkg/cloud"
 )
 
 // membersOf, followed by a server group's ID, names the quota for that group's size.
@@ -56,7 +58,7 @@ func (c *checker) checkQuotas(ctx context.Context, p *project) {
 	for _, service := range []struct {
 		name  cause.Service
 		usage func(context.Context) (map[string]usage, error)
-	}{{cause.Nova, p.novaUsage}, {cause.Neutron, p.neutronUsage}, {cause.Cinder, p.cinderUsage}} {
+	}{{cause.Nova, p.novaUsage}, {cause.Neutron, p.neutronUsage}, {cause.Cinder, p.cinderUsage}, {cause.Octavia, p.octaviaUsage}} {
 		if !slices.ContainsFunc(resources, func(r resource) bool { return r.service == service.name }) {
 			continue
 		}
@@ -67,14 +69,23 @@ func (c *checker) checkQuotas(ctx context.Context, p *project) {
 		}
 		for _, r := range resources {
 			if u, limited := usages[r.name]; limited && r.service == service.name {
-				c.compare(p, r, u)
+				c.compare(ctx, p, r, u)
 			}
+		}
+	}
+	for _, r := range resources {
+		if strings.HasPrefix(r.name, addressesOf) {
+			c.checkAddresses(ctx, p, r)
 		}
 	}
 }
 
-func (c *checker) compare(p *project, r resource, u usage) {
+func (c *checker) compare(ctx context.Context, p *project, r resource, u usage) {
 	n := p.needs[r]
+	if r.service == cause.Nova && u.limit == 0 && p.unregistered(ctx, r.name) {
+		c.addAs(Note, cause.New(NotCheckedReason, "Nova has unified limits, and none is registered for %s. Its configuration decides whether that allows none, or any number", r.name), n.places...)
+		return
+	}
 	c.Quotas = append(c.Quotas, Quota{Project: p.ProjectID, Region: p.Region, Service: r.service, Resource: r.name, Needed: n.amount, Used: u.used, Limit: u.limit})
 	if u.limit >= 0 && u.used+n.amount > u.limit {
 		c.add(cause.New(api.QuotaExceededReason, "Quota exceeded for %s in %s: the manifests need %d, and the project already uses %d of %d",
@@ -100,6 +111,49 @@ func (p *project) novaUsage(ctx context.Context) (map[string]usage, error) {
 			members, _ := p.groupMembers(id) // Only a group that was found has a need.
 			add(r.name, members, "maxServerGroupMembers")
 		}
+	}
+	return usages, err
+}
+
+// unregistered reports whether Keystone holds Nova's limits, and none for this quota. Nova then shows 0.
+func (p *project) unregistered(ctx context.Context, quota string) bool {
+	unifiedNames := map[string]string{"instances": "servers", "cores": "class:VCPU", "ram": "class:MEMORY_MB"}
+	answer, _ := get[struct { // Without an answer, 0 means 0.
+		Limits []struct {
+			Resource string `json:"resource_name"`
+		} `json:"registered_limits"`
+	}](ctx, p, cause.Keystone, "to list registered limits", "registered_limits")
+	unified := false
+	for _, limit := range answer.Limits {
+		if limit.Resource == cmp.Or(unifiedNames[quota], "server_group_members") {
+			return false
+		}
+		unified = unified || strings.HasPrefix(limit.Resource, "server") || strings.HasPrefix(limit.Resource, "class:")
+	}
+	return unified
+}
+
+// octaviaUsage counts what has a limit, since Octavia does not tell what is used.
+func (p *project) octaviaUsage(ctx context.Context) (map[string]usage, error) {
+	answer, err := get[struct{ Quota map[string]*int }](ctx, p, cause.Octavia, "to show the project's quota", "lbaas/quotas/"+p.ProjectID)
+	usages := map[string]usage{}
+	for name, kind := range map[string]cloud.Kind{
+		"load_balancer": cloud.LoadBalancerKind, "listener": cloud.ListenerKind, "pool": cloud.PoolKind, "health_monitor": cloud.MonitorKind, "member": cloud.PoolKind,
+	} {
+		// Releases differ in the underscores.
+		u := usage{limit: *cmp.Or(answer.Quota[name], answer.Quota[strings.ReplaceAll(name, "_", "")], new(-1))}
+		if err == nil && u.limit >= 0 {
+			var found []cloud.Resource
+			found, err = p.Resources(ctx, kind, url.Values{"project_id": {p.ProjectID}})
+			for _, r := range found {
+				if name == "member" {
+					u.used += len(r.Members)
+				} else {
+					u.used++
+				}
+			}
+		}
+		usages[name] = u
 	}
 	return usages, err
 }

@@ -36,6 +36,16 @@ type Report struct {
 	Machines int       `json:"machines"`
 	Findings []Finding `json:"findings"`
 	Quotas   []Quota   `json:"quotas,omitempty"`
+	// Surge is the number of extra machines while the running ones are replaced. The quotas include them.
+	Surge int `json:"surge,omitempty"`
+	// NotChecked names what a check without findings leaves open.
+	NotChecked []string `json:"notChecked"`
+}
+
+var neverChecked = []string{
+	"Whether a host has room, and whether policy allows each write. A tenant can read neither.",
+	"Whether the image boots and joins.",
+	"The CRDs' rules and the webhooks' verdicts. `kubectl apply --dry-run=server` gives them.",
 }
 
 // Finding is one message, with every place that it applies to.
@@ -75,8 +85,26 @@ func (r *Report) Count(severity Severity) (count int) {
 	return count
 }
 
+// findings builds a Report.
+type findings struct {
+	Report
+	byMessage map[string]int
+	placed    map[placedFinding]bool
+}
+
+type placedFinding struct {
+	Place
+	finding int
+}
+
+func (r *findings) skip(what string) {
+	if !slices.Contains(r.NotChecked, what) {
+		r.NotChecked = append(r.NotChecked, what)
+	}
+}
+
 // add reports a cause, if there is one, as the controllers would word it but for their promise to retry.
-func (r *Report) add(why *cause.Cause, places ...Place) {
+func (r *findings) add(why *cause.Cause, places ...Place) {
 	if why == nil {
 		return
 	}
@@ -87,12 +115,16 @@ func (r *Report) add(why *cause.Cause, places ...Place) {
 	r.addAs(severity, why, places...)
 }
 
-func (r *Report) addAs(severity Severity, why *cause.Cause, places ...Place) {
+func (r *findings) addAs(severity Severity, why *cause.Cause, places ...Place) {
 	entry := why.Entry()
 	message := strings.TrimSpace(strings.TrimSuffix(why.Message, entry.Next))
-	i := slices.IndexFunc(r.Findings, func(f Finding) bool { return f.Message == message })
-	if i < 0 {
+	if r.byMessage == nil {
+		r.byMessage, r.placed = map[string]int{}, map[placedFinding]bool{}
+	}
+	i, known := r.byMessage[message]
+	if !known {
 		i = len(r.Findings)
+		r.byMessage[message] = i
 		r.Findings = append(r.Findings, Finding{Severity: severity, Reason: why.Reason, Message: message})
 		// The advice for a wait or an outage is about a running manager and its Events.
 		if severity == Problem && entry.Kind != cause.Progress && entry.Retry != cause.Never && why.Reason != api.AuthenticationFailedReason {
@@ -100,7 +132,8 @@ func (r *Report) addAs(severity Severity, why *cause.Cause, places ...Place) {
 		}
 	}
 	for _, place := range places {
-		if !slices.Contains(r.Findings[i].Places, place) {
+		if key := (placedFinding{place, i}); !r.placed[key] {
+			r.placed[key] = true
 			r.Findings[i].Places = append(r.Findings[i].Places, place)
 		}
 	}

@@ -32,8 +32,9 @@ type serverCheck struct {
 	resolver resolve.Resolver
 	spec     *infrav1alpha1.OpenStackServerSpec
 	infra    *infrav1.OpenStackCluster
-	// missing is the number of servers still to be made.
-	missing int
+	// existing is the number of servers that the group has, and footprint what one more takes.
+	existing  int
+	footprint map[resource]int
 }
 
 // checkServer takes the resolver's steps one by one, so that no problem hides another.
@@ -46,47 +47,38 @@ func (c *checker) checkServer(ctx context.Context, g group, spec *infrav1alpha1.
 	if p == nil {
 		return
 	}
-	s := serverCheck{checker: c, group: g, project: p, spec: spec, infra: cluster}
+	s := &serverCheck{checker: c, group: g, project: p, spec: spec, infra: cluster}
 	s.resolver = resolve.Resolver{Cloud: p.Connection, ImageRef: func(ctx context.Context, name string) (string, *cause.Cause) {
 		return c.orcImage(ctx, p, g.namespace, name)
 	}}
-	s.missing = g.replicas - s.existing(ctx)
-
-	s.checkImageAndFlavor(ctx)
+	s.census(ctx)
+	s.measure(ctx)
 	if spec.SSHKeyName != "" {
 		c.add(p.hasKeyPair(spec.SSHKeyName), g.template.at("sshKeyName"))
 	}
 	if spec.AvailabilityZone != nil {
 		c.add(p.hasZone(cause.Nova, *spec.AvailabilityZone), g.owner.at("failureDomain availabilityZone"))
 	}
+	s.claim(ctx)
+}
+
+// measure checks what takes quota, and fills in the footprint.
+func (s *serverCheck) measure(ctx context.Context) {
+	s.footprint = map[resource]int{}
+	s.checkImageAndFlavor(ctx)
 	s.checkServerGroup(ctx)
 	s.checkPorts(ctx)
 	s.checkVolumes()
-}
-
-// existing counts the group's servers by name, so that checking a running cluster asks no quota for them.
-func (s serverCheck) existing(ctx context.Context) (count int) {
-	if s.replicas == 0 {
-		return 0
+	if s.controlPlane {
+		s.need(cause.Octavia, "member", balancedPorts(&s.infra.Spec))
 	}
-	prefix, _ := s.names.LiteralPrefix()
-	err := s.project.EachServerPage(ctx, cloud.ServerFilter{NamePrefix: prefix}, func(page []cloud.Server) bool {
-		for _, server := range page {
-			if s.names.MatchString(server.Name) && !server.Deleted() {
-				count++
-			}
-		}
-		return true
-	})
-	s.add(cause.Of(err))
-	return min(count, s.replicas)
 }
 
-func (s serverCheck) need(service cause.Service, name string, each int) {
-	s.project.need(service, name, each*s.missing, s.owner.at("replicas"))
+func (s *serverCheck) need(service cause.Service, name string, each int) {
+	s.footprint[resource{service, name}] += each
 }
 
-func (s serverCheck) checkImageAndFlavor(ctx context.Context) {
+func (s *serverCheck) checkImageAndFlavor(ctx context.Context) {
 	var (
 		image  cloud.Image
 		flavor cloud.Flavor
@@ -114,12 +106,22 @@ func (s serverCheck) checkImageAndFlavor(ctx context.Context) {
 		s.add(why, s.template.at("flavor"))
 	}
 	s.add(resolve.Fit(image, flavor, s.spec), s.template.at("image"))
+	local := 0
+	for _, device := range s.spec.AdditionalBlockDevices {
+		if device.Storage.Type == infrav1.LocalBlockDevice {
+			local += device.SizeGiB
+		}
+	}
+	if flavor.ID != "" && local > flavor.Ephemeral {
+		s.add(cause.New(api.InvalidMachineSpecReason, "The Local block devices need %d GiB, and flavor %q has %d GiB of ephemeral disk", local, flavor.Name, flavor.Ephemeral),
+			s.template.at("additionalBlockDevices"))
+	}
 	s.need(cause.Nova, "instances", 1)
 	s.need(cause.Nova, "cores", flavor.VCPUs)
 	s.need(cause.Nova, "ram", flavor.RAM)
 }
 
-func (s serverCheck) checkServerGroup(ctx context.Context) {
+func (s *serverCheck) checkServerGroup(ctx context.Context) {
 	id, why := s.resolver.ServerGroup(ctx, s.spec.ServerGroup)
 	if why == nil && id != "" {
 		if _, why = s.project.groupMembers(id); why == nil {
@@ -129,8 +131,9 @@ func (s serverCheck) checkServerGroup(ctx context.Context) {
 	s.add(why, s.template.at("serverGroup"))
 }
 
-func (s serverCheck) checkPorts(ctx context.Context) {
-	_, problems := s.resolver.Ports(ctx, "", "", s.spec)
+func (s *serverCheck) checkPorts(ctx context.Context) {
+	resolved, problems := s.resolver.Ports(ctx, "", "", s.spec)
+	s.measureAddresses(resolved)
 	for i, port := range resolve.PortOutlines("", "", s.spec) {
 		problems = append(problems, s.checkPortIDs(ctx, s.spec.Ports[i])...)
 		s.need(cause.Neutron, "port", 1)
@@ -147,8 +150,8 @@ func (s serverCheck) checkPorts(ctx context.Context) {
 }
 
 // checkPortIDs looks up what the controllers leave for Neutron to refuse.
-func (s serverCheck) checkPortIDs(ctx context.Context, port infrav1.PortOpts) (problems []*cause.Cause) {
-	if port.Network != nil && ptr.Deref(port.Network.ID, unmadeNetwork) != unmadeNetwork {
+func (s *serverCheck) checkPortIDs(ctx context.Context, port infrav1.PortOpts) (problems []*cause.Cause) {
+	if port.Network != nil && !strings.HasPrefix(ptr.Deref(port.Network.ID, unmadeNetwork), unmadeNetwork) {
 		_, why := s.project.network(ctx, port.Network)
 		problems = append(problems, why)
 	}
@@ -172,13 +175,13 @@ func (s serverCheck) checkPortIDs(ctx context.Context, port infrav1.PortOpts) (p
 }
 
 // madeByCluster reports whether a port only misses a network or group that the cluster's controller will make.
-func (s serverCheck) madeByCluster(why *cause.Cause) bool {
+func (s *serverCheck) madeByCluster(why *cause.Cause) bool {
 	network := len(s.infra.Spec.ManagedSubnets) > 0 && strings.Contains(why.Message, fmt.Sprintf("%q", managedName(s.infra)))
-	group := s.infra.Spec.ManagedSecurityGroups != nil && strings.Contains(why.Message, fmt.Sprintf(`"k8s-cluster-%s-%s-secgroup-`, s.infra.Namespace, s.infra.Name))
+	group := s.infra.Spec.ManagedSecurityGroups != nil && strings.Contains(why.Message, `"`+groupPrefix(s.infra))
 	return network || group
 }
 
-func (s serverCheck) checkVolumes() {
+func (s *serverCheck) checkVolumes() {
 	for _, volume := range resolve.Volumes("", s.spec) {
 		s.need(cause.Cinder, "volumes", 1)
 		s.need(cause.Cinder, "gigabytes", volume.SizeGiB)
@@ -202,7 +205,7 @@ func (s serverCheck) checkVolumes() {
 }
 
 // zones lists where the group's servers may land, with "" for wherever Nova likes.
-func (s serverCheck) zones() []string {
+func (s *serverCheck) zones() []string {
 	cluster := s.infra.Spec
 	if s.spec.AvailabilityZone != nil || !s.controlPlane || ptr.Deref(cluster.ControlPlaneOmitAvailabilityZone, false) {
 		return []string{ptr.Deref(s.spec.AvailabilityZone, "")}

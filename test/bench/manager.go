@@ -86,12 +86,19 @@ func (r *rig) activity(ctx context.Context) (activity, error) {
 // settle waits until the manager has reconciled so many servers, has nothing to
 // do, and has written nothing for longer than Candor delays a Cluster's summary.
 func (r *rig) settle(ctx context.Context, servers int) (activity, error) {
+	return r.awaitCalm(ctx, func(before, now activity) bool {
+		return now.reconciles < servers || now.totalWrites() != before.totalWrites()
+	})
+}
+
+// awaitCalm waits until the queues are empty, and the manager has not been busy for a while.
+func (r *rig) awaitCalm(ctx context.Context, busy func(before, now activity) bool) (activity, error) {
 	const calm = 5 * time.Second
 	var last activity
 	calmSince := time.Now()
 	err := wait.PollUntilContextTimeout(ctx, time.Second, patience, true, func(ctx context.Context) (bool, error) {
 		now, err := r.activity(ctx)
-		if now.reconciles < servers || now.totalWrites() != last.totalWrites() {
+		if busy(last, now) {
 			calmSince = time.Now()
 		}
 		last = now

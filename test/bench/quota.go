@@ -55,7 +55,8 @@ func (f *fleet) block(ctx context.Context, size int) error {
 	if err := f.grow(ctx, size, 0, nil); err != nil {
 		return err
 	}
-	_, err = f.settle(ctx, before.reconciles+size)
+	// The writes never end: each try is recorded before it is sent.
+	_, err = f.awaitCalm(ctx, func(_, now activity) bool { return now.reconciles < before.reconciles+size || now.queued > 0 })
 	return err
 }
 

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"net"
 	"os"
 	"os/signal"
 	"syscall"
@@ -33,8 +32,6 @@ func run(ctx context.Context, crdsOnly bool, logs string) (err error) {
 	options := bed.Options{ORC: bed.CRDsOnly, LogDir: logs, Progress: os.Stderr}
 	if crdsOnly {
 		options.CAPI, options.Provider, options.ORC = bed.CRDsOnly, bed.CRDsOnly, bed.Absent
-	} else if err := requireLoopbackOnly(); err != nil {
-		return err
 	}
 	b, err := bed.Start(ctx, options)
 	if err != nil {
@@ -42,33 +39,11 @@ func run(ctx context.Context, crdsOnly bool, logs string) (err error) {
 	}
 	defer func() { err = errors.Join(err, b.Stop()) }()
 
-	for _, p := range kubeadmProviders {
-		if crdsOnly {
-			err = p.installCRDs(ctx, b, nil)
-		} else {
-			var stop func() error
-			if stop, err = p.start(ctx, b); err == nil {
-				defer func() { err = errors.Join(err, stop()) }()
-			}
-		}
-		if err != nil {
-			return fmt.Errorf("setting up %s: %w", p.name, err)
-		}
-	}
-	fmt.Println(b.Kubeconfig)
-	<-ctx.Done()
-	return nil
-}
-
-func requireLoopbackOnly() error {
-	interfaces, err := net.Interfaces()
+	stop, err := b.InstallKubeadm(ctx, options.CAPI)
 	if err != nil {
 		return err
 	}
-	for _, i := range interfaces {
-		if i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0 {
-			return fmt.Errorf("%s is up, and Cluster API dials each cluster's endpoint: use a network namespace that has only lo", i.Name)
-		}
-	}
-	return nil
+	fmt.Println(b.Kubeconfig)
+	<-ctx.Done()
+	return stop()
 }

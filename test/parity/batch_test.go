@@ -126,10 +126,14 @@ func perform(ctx context.Context, steps []*step, failures map[*testCase]error) {
 	}
 }
 
-func concurrencyFlag() string { return fmt.Sprint("--openstackmachine-concurrency=", concurrentRuns) }
+// busy adds workers, and drops the trace of reconciles, which JSON logs do not allow.
+func busy(flags []string) []string {
+	flags = slices.DeleteFunc(flags, func(flag string) bool { return flag == harness.TraceFlag })
+	return append(flags, fmt.Sprint("--openstackmachine-concurrency=", concurrentRuns))
+}
 
 func candorLaunch() bed.Launch {
-	return bed.Launch{Binary: os.Getenv(harness.ProviderVariable), Env: []string{"GOGC=" + lazyGC}, Args: append(harness.CandorFlags(), concurrencyFlag(),
+	return bed.Launch{Binary: os.Getenv(harness.ProviderVariable), Env: []string{"GOGC=" + lazyGC}, Args: append(busy(harness.CandorFlags()),
 		"--cleanup-grace="+cleanupGrace.String(), "--late-create-window=2s", "--cloud-poll-interval=5s")}
 }
 
@@ -143,7 +147,7 @@ func (b *batch) start(ctx context.Context, name string) error {
 		return err
 	}
 	options := bed.Options{CAPI: bed.CRDsOnly, ORC: bed.CRDsOnly, ProviderLaunch: bed.Launch{
-		Binary: stock, Env: []string{"GOGC=" + lazyGC}, Args: append(harness.StockFlags(), concurrencyFlag(), "--logging-format=json"),
+		Binary: stock, Env: []string{"GOGC=" + lazyGC}, Args: append(busy(harness.StockFlags()), "--logging-format=json"),
 	}}
 	if logs := os.Getenv(harness.LogsVariable); logs != "" {
 		options.LogDir = filepath.Join(logs, name)

@@ -27,9 +27,9 @@ func TestLogTellsAMachinesStoryOnce(t *testing.T) {
 		`"Cause changed".* reason="ImageNotFound".* message="Image \\"late\\"`,
 		`"Cloud write".* request="POST ports" status=201 requestID="req-.*" id="` + port,
 		`"Cloud write".* request="POST servers" status=202 requestID="req-.*" id="` + server,
-		`"Cause changed".* reason="InstanceBuilding" before="ImageNotFound" serverID="` + server,
-		`"Cause changed".* reason="Ready".* serverID="` + server,
-		`"Cause changed".* reason="Deleting" before="Ready" serverID="` + server,
+		`"Cause changed".* serverID="` + server + `" reason="InstanceBuilding" before="ImageNotFound"`,
+		`"Cause changed".* serverID="` + server + `" reason="Ready"`,
+		`"Cause changed".* serverID="` + server + `" reason="Deleting" before="Ready"`,
 		`"Cloud write".* request="DELETE servers/` + server,
 		`"Cloud write".* request="DELETE ports/` + port,
 	} {

@@ -2,11 +2,13 @@ package scenarios
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -75,4 +77,75 @@ func TestCheckPredictsWhatTheControllersSay(t *testing.T) {
 	full := harness.Only(s, "findings for one more", predict(t, s, 1, "one-more"))
 	s.Machine("one-more").Says(full.Reason, "Quota exceeded for instances")
 	s.Must(lacksAny(full.Message, "Quota exceeded for instances"))
+}
+
+func TestCheckLeavesRoomForARollout(t *testing.T) {
+	s := harness.New(t)
+	deployment := s.Deployment("workers", 2)
+	for _, m := range s.MachinesOf("workers", 2) {
+		m.Ready()
+	}
+	s.Must(s.Project.SetQuota(s.Ctx, tenant.Instances, 2))
+	pluginPrints(s, 0, []string{"check", harness.ClusterName}, "No problems in manifests for 2 machines", "Not checked")
+	pluginPrints(s, 2, []string{"check", "nope"}, `found no Cluster "nope"`)
+
+	template := &infrav1.OpenStackMachineTemplate{ObjectMeta: s.Meta("workers")}
+	s.Must(errors.Join(s.Get(template), s.Get(deployment)))
+	template.SetGroupVersionKind(infrav1.SchemeGroupVersion.WithKind("OpenStackMachineTemplate"))
+	deployment.SetGroupVersionKind(clusterv1.GroupVersion.WithKind("MachineDeployment"))
+	file := filepath.Join(t.TempDir(), "change.json")
+	write := func() {
+		manifests, err := json.Marshal([]any{template, deployment})
+		s.Must(errors.Join(err, os.WriteFile(file, manifests, 0o600)))
+	}
+	write()
+	pluginPrints(s, 0, []string{"check", harness.ClusterName, "-f", file}, "No problems")
+
+	template.Name, deployment.Spec.Template.Spec.InfrastructureRef.Name = "workers-2", "workers-2"
+	write()
+	for _, args := range [][]string{{"check", harness.ClusterName, "-f", file}, {"check", "-f", file}} {
+		pluginPrints(s, 1, args, "1 more for the rollout", "instances in Nova: the manifests need 1, and the project already uses 2 of 2")
+	}
+	deployment.Spec.Rollout.Strategy.RollingUpdate.MaxSurge = ptr.To(intstr.FromInt(0))
+	write()
+	pluginPrints(s, 0, []string{"check", harness.ClusterName, "-f", file}, "No problems")
+}
+
+func TestCheckCountsWhatAClusterTakes(t *testing.T) {
+	s := harness.New(t, harness.NoCluster(), harness.ManagedNetwork(), harness.ManagedSecurityGroups(), harness.LoadBalancer(8443), harness.Bastion())
+	s.SetCredentials([]byte("clouds: {}"))
+	s.CreateCluster()
+	clouds := filepath.Join(t.TempDir(), "clouds.yaml")
+	s.Must(os.WriteFile(clouds, s.CloudsYAML(), 0o600))
+	quotas := func() (needed, used map[string]int) {
+		check := pluginCommand(s.Ctx, s, "check", harness.ClusterName, "--os-cloud", harness.CloudName, "-o", "json")
+		check.Env = append(check.Env, "OS_CLIENT_CONFIG_FILE="+clouds)
+		out, err := check.Output()
+		var report preflight.Report
+		if err := errors.Join(err, json.Unmarshal(out, &report)); err != nil {
+			t.Fatalf("%v\n%s", err, out)
+		}
+		needed, used = map[string]int{}, map[string]int{}
+		for _, quota := range report.Quotas {
+			needed[quota.Resource], used[quota.Resource] = quota.Needed, quota.Used
+		}
+		return needed, used
+	}
+	// The first look has Neutron make the project's default group.
+	quotas()
+	needed, used := quotas()
+	for name, quota := range map[string]tenant.Quota{
+		"security_group_rule": tenant.SecurityGroupRules, "security_group": tenant.SecurityGroups, "floatingip": tenant.FloatingIPs,
+		"network": tenant.Networks, "router": tenant.Routers, "load_balancer": tenant.LoadBalancers, "instances": tenant.Instances,
+	} {
+		s.Must(s.Project.SetQuota(s.Ctx, quota, used[name]+needed[name]))
+	}
+
+	s.SetCredentials(s.CloudsYAML())
+	s.ClusterReady()
+	s.Eventually("the bastion is ready", func() error {
+		return harness.Differs(ptr.Deref(s.OpenStackCluster().Status.Bastion, infrav1.BastionStatus{}).FloatingIP != "", true)
+	})
+	after, _ := quotas()
+	harness.Equal(s, "what is still needed", after, nil)
 }

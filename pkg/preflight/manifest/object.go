@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"strconv"
 	"strings"
 
-	yamlv3 "go.yaml.in/yaml/v3"
 	strictjson "sigs.k8s.io/json"
 )
 
@@ -19,15 +17,19 @@ type Position struct {
 	Line int    `json:"line,omitempty"`
 }
 
-func (p Position) String() string { return fmt.Sprintf("%s:%d", p.File, p.Line) }
+func (p Position) String() string {
+	if p.File == "" {
+		return "the management cluster"
+	}
+	return fmt.Sprintf("%s:%d", p.File, p.Line)
+}
 
 // Object is one Kubernetes object, not yet decoded.
 type Object struct {
 	Position
 	APIVersion, Kind, Namespace, Name string
 
-	node    *yamlv3.Node
-	encoded []byte
+	text, encoded []byte
 }
 
 // Decode fills in the fields that the target has. Its error names the line and never a value, which may be secret.
@@ -89,45 +91,13 @@ func (o *Object) UnknownFields(target any) []Field {
 // At returns the position of the outermost field that has one of the names, or else that of the object.
 func (o *Object) At(names ...string) Position {
 	for _, name := range names {
-		for queue := []*yamlv3.Node{o.node}; len(queue) > 0; queue = append(queue[1:], queue[0].Content...) {
-			if key, _ := entry(queue[0], name); key != nil {
-				return Position{o.File, key.Line}
-			}
+		if field, found := o.source().field(name); found {
+			return field.Position
 		}
 	}
 	return o.Position
 }
 
-// atPath follows a path as far as it leads.
-func (o *Object) atPath(path string) Position {
-	position, node := o.Position, o.node
-	for step := range strings.FieldsFuncSeq(path, func(r rune) bool { return strings.ContainsRune(".[]", r) }) {
-		if key, value := entry(node, step); key != nil {
-			position.Line, node = key.Line, value
-		} else if item := child(node, step); item != nil {
-			position.Line, node = item.Line, item
-		}
-	}
-	return position
-}
+func (o *Object) atPath(path string) Position { return o.source().follow(path).Position }
 
-func entry(node *yamlv3.Node, name string) (key, value *yamlv3.Node) {
-	for i := 0; node.Kind == yamlv3.MappingNode && i+1 < len(node.Content); i += 2 {
-		if node.Content[i].Value == name {
-			return node.Content[i], node.Content[i+1]
-		}
-	}
-	return nil, nil
-}
-
-// child returns a mapping's value or a sequence's item, or nil.
-func child(node *yamlv3.Node, step string) *yamlv3.Node {
-	if node == nil {
-		return nil
-	}
-	if i, err := strconv.Atoi(step); err == nil && node.Kind == yamlv3.SequenceNode && i >= 0 && i < len(node.Content) {
-		return node.Content[i]
-	}
-	_, value := entry(node, step)
-	return value
-}
+func (o *Object) source() excerpt { return excerpt{o.text, o.Position} }

@@ -1,50 +1,36 @@
-// Package manifest reads Kubernetes manifests as kubectl does, and remembers where each field stands.
+// Package manifest reads Kubernetes manifests as kubectl does, and finds where each field stands.
 package manifest
 
 import (
+	"bufio"
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
-	"sort"
 	"strconv"
 	"strings"
 
-	yamlv3 "go.yaml.in/yaml/v3"
+	yamlv2 "go.yaml.in/yaml/v2"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-	"sigs.k8s.io/yaml"
+	kubeyaml "k8s.io/apimachinery/pkg/util/yaml"
 )
 
-// MaxBytes bounds all the files of a Set together.
-const MaxBytes = 32 << 20
+const (
+	// MaxBytes bounds all the files of a Set together.
+	MaxBytes = 32 << 20
+	// aliasAllowance is what aliases may add, beyond doubling the files.
+	aliasAllowance = 8 << 20
+)
 
 var (
-	linePrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
-	variable   = regexp.MustCompile(`\$\{[A-Za-z_]\w*`)
+	parserError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+	newline     = []byte("\n")
 )
 
-// Set holds the objects of some files. As with kubectl apply, a later object replaces an earlier one of the same name.
-type Set struct {
-	// Namespace is given to objects that name none.
-	Namespace string
-	Objects   []*Object
-
-	index map[identity]*Object
-	bytes int
-}
-
-type identity struct{ kind, namespace, name string }
-
-// Get returns nil if there is no such object. The namespace of a cluster-scoped object is empty.
-func (s *Set) Get(kind, namespace, name string) *Object {
-	return s.index[identity{kind, cmp.Or(namespace, s.Namespace), name}]
-}
-
-// Read adds the objects in a stream of YAML documents, or in one JSON document.
+// Read adds the objects in a stream of YAML or JSON documents.
 func (s *Set) Read(file string, in io.Reader) error {
 	content, err := io.ReadAll(io.LimitReader(in, int64(MaxBytes-s.bytes)+1))
 	if err != nil {
@@ -54,119 +40,109 @@ func (s *Set) Read(file string, in io.Reader) error {
 		return fmt.Errorf("%s: the manifests are larger than %d MiB", file, MaxBytes>>20)
 	}
 
-	if content, _, err = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), content); err != nil {
-		return fmt.Errorf("cannot read %s: %w", file, err)
-	}
-
-	decoder := yamlv3.NewDecoder(bytes.NewReader(content))
-	for lastLine := 1; ; {
-		var document yamlv3.Node
-		switch err := decoder.Decode(&document); {
-		case errors.Is(err, io.EOF):
+	lines := bufio.NewReader(transform.NewReader(bytes.NewReader(content), unicode.BOMOverride(unicode.UTF8.NewDecoder())))
+	documents := kubeyaml.NewYAMLReader(lines)
+	for at := (Position{file, 1}); ; {
+		text, err := documents.Read()
+		if errors.Is(err, io.EOF) {
 			return nil
-		case err != nil:
-			return invalid(Position{file, lastLine}, content, err)
+		} else if err != nil {
+			return invalid(at, err)
 		}
-		root := document.Content[0]
-		lastLine = root.Line
-		if root.Tag == "!!null" {
-			continue
-		}
-		encoded, err := toJSON(root)
-		if err != nil {
-			return fmt.Errorf("%s: this document cannot be read as JSON: it has a key that is not text, such as a {{ template }}, or aliases without end", Position{file, root.Line})
-		}
-		if err := s.add(file, root, encoded); err != nil {
+		if err := s.readDocument(excerpt{text, at}); err != nil {
 			return err
 		}
+		at.Line += bytes.Count(text, newline) + 1 // The reader has dropped the separator.
 	}
 }
 
-// invalid finds the line at fault, from a line that is known to start a good document or the file. The
-// parser's own line is often that of the enclosing block, so this looks for the shortest text that fails alike.
-func invalid(from Position, content []byte, err error) error {
-	problem := linePrefix.ReplaceAllString(err.Error(), "")
-	if strings.HasPrefix(problem, "unknown anchor") {
-		// The parser quotes the value, which is a password more often than not.
-		problem = "a value starts with * and is no alias; it needs quotes"
-	}
-	lines := bytes.SplitAfter(content, []byte("\n"))
-	from.Line = min(from.Line, len(lines))
-	lines = lines[from.Line-1:]
-	failure := func(count int) string {
-		decoder := yamlv3.NewDecoder(bytes.NewReader(bytes.Join(lines[:count], nil)))
-		for {
-			if err := decoder.Decode(&yamlv3.Node{}); err != nil {
-				return err.Error()
-			}
+// readDocument takes JSON values for as long as there are any, and the rest as YAML.
+func (s *Set) readDocument(document excerpt) error {
+	for values := json.NewDecoder(bytes.NewReader(document.text)); kubeyaml.IsJSONBuffer(document.text); {
+		var encoded json.RawMessage
+		before := values.InputOffset()
+		if values.Decode(&encoded) != nil {
+			break
 		}
-	}
-	whole := failure(len(lines))
-	from.Line += sort.Search(len(lines), func(i int) bool { return failure(i+1) == whole })
-	return fmt.Errorf("%s: invalid YAML: %s", from, problem)
-}
-
-// toJSON goes through kubectl's converter, for which yes and no are booleans.
-func toJSON(node *yamlv3.Node) ([]byte, error) {
-	text, err := yamlv3.Marshal(node)
-	if err != nil {
-		return nil, err
-	}
-	return yaml.YAMLToJSON(text)
-}
-
-// add takes one object, or each item of a List or a bare sequence.
-func (s *Set) add(file string, node *yamlv3.Node, encoded []byte) error {
-	object := &Object{Position: Position{file, node.Line}, node: node, encoded: encoded}
-	var header struct {
-		APIVersion string            `json:"apiVersion"`
-		Kind       string            `json:"kind"`
-		Items      []json.RawMessage `json:"items"`
-		Metadata   struct {
-			Name         string `json:"name"`
-			GenerateName string `json:"generateName"`
-			Namespace    string `json:"namespace"`
-		} `json:"metadata"`
-	}
-	items, isList := node, json.Unmarshal(encoded, &header.Items) == nil
-	if !isList && !bytes.HasPrefix(encoded, []byte("{")) {
-		return fmt.Errorf("%s: this is not a Kubernetes object", object.Position)
-	}
-	if !isList {
-		if err := object.Decode(&header); err != nil {
+		length := int(values.InputOffset() - before)
+		if err := s.add(document.cut(0, length).trimmed(), encoded); err != nil {
 			return err
 		}
-		items, isList = child(node, "items"), strings.HasSuffix(header.Kind, "List") && header.Metadata.Name == ""
+		document = document.cut(length, len(document.text))
 	}
-	if isList {
-		for i, item := range header.Items {
-			if err := s.add(file, cmp.Or(child(items, strconv.Itoa(i)), node), item); err != nil {
-				return err
-			}
-		}
+
+	// Kubernetes' conversion to JSON would expand the aliases before they could be counted.
+	var value any
+	if err := yamlv2.Unmarshal(document.text, &value); err != nil {
+		return invalid(document.Position, err)
+	}
+	if value == nil {
 		return nil
 	}
-
-	object.APIVersion, object.Kind = header.APIVersion, header.Kind
-	object.Namespace, object.Name = cmp.Or(header.Metadata.Namespace, s.Namespace), cmp.Or(header.Metadata.Name, header.Metadata.GenerateName)
-	if object.Kind == "" || object.APIVersion == "" {
-		return fmt.Errorf("%s: this is not a Kubernetes object: it lacks kind or apiVersion", object.Position)
+	document = document.trimmed()
+	var encoded bytes.Buffer
+	if err := s.encode(&encoded, value); err != nil {
+		return fmt.Errorf("%s: %w", document.Position, err)
 	}
-	if name := variable.FindString(object.Name); name != "" {
-		return fmt.Errorf("%s: %s} is not filled in; check the output of `clusterctl generate cluster`, not its template", object.At("name"), name)
-	}
-	s.put(object)
-	return nil
+	return s.add(document, encoded.Bytes())
 }
 
-func (s *Set) put(object *Object) {
-	key := identity{object.Kind, object.Namespace, object.Name}
-	if earlier := s.index[key]; earlier != nil {
-		*earlier = *object
-		return
+// invalid moves the parser's line from the document to the file. It does not repeat a value, which may be a password.
+func invalid(document Position, err error) error {
+	parts := parserError.FindStringSubmatch(err.Error())
+	if line, err := strconv.Atoi(parts[1]); err == nil {
+		document.Line += line - 1
 	}
-	if s.index == nil {
-		s.index = map[identity]*Object{}
+	problem := parts[2]
+	switch {
+	case strings.HasPrefix(problem, "unknown anchor"):
+		problem = "unknown anchor; a value that starts with * needs quotes"
+	case strings.HasPrefix(problem, "invalid map key"):
+		problem = "invalid map key, such as a {{ template }} that is not filled in"
 	}
-	s.index[key], s.Objects = object, append(s.Objects, object)
+	return fmt.Errorf("%s: invalid YAML: %s", document, problem)
+}
+
+// encode writes a parsed value as JSON, and stops once aliases have made too much of it.
+func (s *Set) encode(out *bytes.Buffer, value any) error {
+	text, _ := value.(string)
+	if s.expanded += 1 + len(text); s.expanded > 2*s.bytes+aliasAllowance {
+		return fmt.Errorf("aliases make the manifests larger than twice their size plus %d MiB", aliasAllowance>>20)
+	}
+	var err error
+	element := func(separator byte, element any) {
+		if err == nil {
+			out.WriteByte(separator)
+			err = s.encode(out, element)
+		}
+	}
+	switch value := value.(type) {
+	case []any:
+		separator := byte('[')
+		for _, item := range value {
+			element(separator, item)
+			separator = ','
+		}
+		closeWith(out, separator, "[]")
+	case map[any]any:
+		separator := byte('{')
+		for key, item := range value {
+			element(separator, fmt.Sprint(key))
+			element(':', item)
+			separator = ','
+		}
+		closeWith(out, separator, "{}")
+	default:
+		var scalar []byte
+		scalar, err = json.Marshal(value)
+		out.Write(scalar)
+	}
+	return err
+}
+
+func closeWith(out *bytes.Buffer, separator byte, brackets string) {
+	if separator == ',' {
+		brackets = brackets[1:]
+	}
+	out.WriteString(brackets)
 }

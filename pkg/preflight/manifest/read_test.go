@@ -40,25 +40,29 @@ func TestRead(t *testing.T) {
 		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 9))
 	}
 	for name, test := range map[string]struct{ text, want string }{
-		"documents":              {stream, both},
-		"CRLF and a BOM":         {"\ufeff" + strings.ReplaceAll(stream, "\n", "\r\n"), both},
-		"UTF-16":                 {utf16, both},
-		"Helm's empty documents": {"---\n# Source: a\n---\n" + first + "---\n\n---\n", "A ns/a f:4"},
-		"a List":                 {"apiVersion: v1\nkind: List\nitems:\n- &a " + flow + "\n- {<<: *a, kind: B}\n", "A ns/a f:4, B ns/a f:5"},
-		"a JSON array with tabs": {"[\n\t" + flow + "\n]", "A ns/a f:2"},
-		"the later one wins":     {first + "---\n" + first, "A ns/a f:6"},
-		"nothing":                {"# only this\n", ""},
+		"documents":               {stream, both},
+		"CRLF and a BOM":          {"\ufeff" + strings.ReplaceAll(stream, "\n", "\r\n"), both},
+		"UTF-16":                  {utf16, both},
+		"Helm's empty documents":  {"---\n# Source: a\n---\n" + first + "---\n\n---\n", "A ns/a f:4"},
+		"a List":                  {"apiVersion: v1\nkind: List\nitems:\n- &a " + flow + "\n- {<<: *a, kind: B}\n", "A ns/a f:4, B ns/a f:5"},
+		"a JSON array with tabs":  {"[\n\t" + flow + "\n]", "A ns/a f:2"},
+		"the later one wins":      {first + "---\n" + first, "A ns/a f:6"},
+		"JSON, one after another": {flow + "\n\n" + strings.Replace(flow, `"A"`, `"B"`, 1) + " # done\n", "A ns/a f:1, B ns/a f:3"},
+		"a block scalar that begins with an empty line": {first + "files:\n- content: |\n\n    text\n  path: /a\n", "A ns/a f:1"},
+		"keys that are not text":                        {first + "data: {1: a, yes: b, 2.5: [], empty: {}}\n", "A ns/a f:1"},
+		"nothing":                                       {"# only this\n", ""},
 
 		"a tab":                  {first + "---\nkind: B\n\tspec: x\n", "f:7: invalid YAML: found a tab character that violates indentation"},
-		"an unknown alias":       {first + "---\npassword: *hunter2\n", "f:6: invalid YAML: a value starts with * and is no alias; it needs quotes"},
-		"a slip deep in a block": {first + "---\n" + first + "  labels:\n    a: b\n   c: d\n  more: x\n", "f:12: invalid YAML: did not find expected key"},
-		"an open quote":          {first + "spec: 'x\nmore: y\nand: z\n", "f:5: invalid YAML: found unexpected end of stream"},
+		"an unknown alias":       {first + "---\npassword: *hunter2\n", "f:6: invalid YAML: unknown anchor; a value that starts with * needs quotes"},
+		"a slip deep in a block": {first + "---\n" + first + "  labels:\n    a: b\n   c: d\n  more: x\n", "f:11: invalid YAML: did not find expected key"},
+		"an open quote":          {first + "spec: 'x\nmore: y\nand: z\n", "f:8: invalid YAML: found unexpected end of stream"},
 		"prose":                  {first + "---\nError: no such chart\n", "f:6: this is not a Kubernetes object: it lacks kind or apiVersion"},
 		"a word":                 {"hello", "f:1: this is not a Kubernetes object"},
 		"a number as name":       {strings.Replace(first, "name: a", "name: 7", 1), "f:4: metadata.name must be text in quotes, not this number"},
 		"clusterctl's template":  {strings.Replace(first, "name: a", "name: ${CLUSTER_NAME}-md", 1), "f:4: ${CLUSTER_NAME} is not filled in"},
-		"Helm's template":        {first + "spec: {{ .Values.spec }}\n", "f:1: this document cannot be read as JSON"},
-		"aliases without end":    {bomb, "f:1: this document cannot be read as JSON"},
+		"Helm's template":        {first + "spec: {{ .Values.spec }}\n", "f:1: invalid YAML: invalid map key, such as a {{ template }}"},
+		"aliases without end":    {bomb, "f:1: invalid YAML: document contains excessive aliasing"},
+		"aliases of a long text": {first + "a: &a " + strings.Repeat("x", 200_000) + "\nb: [" + strings.Repeat("*a, ", 900) + "]\n", "f:1: aliases make the manifests larger"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if got := read(test.text); !strings.HasPrefix(got, test.want) || test.want == "" && got != "" {
@@ -76,5 +80,51 @@ func TestSizeIsBoundedOverAllFiles(t *testing.T) {
 	err := set.Read("large", strings.NewReader(strings.Repeat("#", manifest.MaxBytes-len(first)+1)))
 	if err == nil || err.Error() != "large: the manifests are larger than 32 MiB" {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestFieldsAreFoundInEachStyle(t *testing.T) {
+	type target struct {
+		Spec struct {
+			Ports []struct {
+				Name string `json:"name"`
+			} `json:"ports"`
+		} `json:"spec"`
+	}
+	for text, want := range map[string]string{
+		first + "spec:\n  # ports: x\n  ports:\n  - name: a\n  - name: b\n    nmae: c\n":                                                  "f:7 f:10",
+		first + "spec:\n  ports:\n    - {name: a}\n    - {nmae: c}\n":                                                                     "f:6 f:8",
+		"{\n \"apiVersion\": \"v1\", \"kind\": \"A\",\n \"spec\": {\n  \"ports\": [\n   {},\n   {\n    \"nmae\": \"c\"\n   }\n  ]\n }\n}": "f:4 f:7",
+	} {
+		var set manifest.Set
+		if err := set.Read("f", strings.NewReader(text)); err != nil {
+			t.Fatal(err)
+		}
+		got := set.Objects[0].At("ports").String()
+		for _, field := range set.Objects[0].UnknownFields(&target{}) {
+			if field.Path == "spec.ports[1].nmae" {
+				got += " " + field.String()
+			}
+		}
+		if got != want {
+			t.Errorf("got %q, want %q in:\n%s", got, want, text)
+		}
+	}
+}
+
+func BenchmarkRead(b *testing.B) {
+	for _, mebibytes := range []int{3, 31} {
+		var text strings.Builder
+		for i := 0; text.Len() < mebibytes<<20; i++ {
+			fmt.Fprintf(&text, "---\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: c%d\ndata:\n  a: b\n", i)
+		}
+		b.Run(fmt.Sprintf("%dMiB", mebibytes), func(b *testing.B) {
+			b.SetBytes(int64(text.Len()))
+			for b.Loop() {
+				if err := new(manifest.Set).Read("f", strings.NewReader(text.String())); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
 	}
 }

@@ -1,8 +1,9 @@
-package main
+package bed
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"os/exec"
@@ -15,23 +16,45 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
-
-	"github.com/capo-candor/candor/test/bed"
 )
 
-const startTimeout = 4 * time.Minute
+// kubeadmProvider is a manager in a subdirectory of Cluster API's module.
+type kubeadmProvider struct{ name, subdir string }
 
-// provider is a manager in a subdirectory of Cluster API's module.
-type provider struct{ name, subdir string }
-
-var kubeadmProviders = []provider{
+var kubeadmProviders = []kubeadmProvider{
 	{"kubeadm-bootstrap", "bootstrap/kubeadm"},
 	{"kubeadm-control-plane", "controlplane/kubeadm"},
 }
 
+// InstallKubeadm adds the kubeadm providers to a bed that has Cluster API. Running ones dial each cluster's endpoint,
+// so they need a network namespace that has only lo.
+func (b *Bed) InstallKubeadm(ctx context.Context, presence Presence) (stop func() error, err error) {
+	var stops []func() error
+	stop = func() (err error) {
+		for _, stop := range stops {
+			err = errors.Join(err, stop())
+		}
+		return err
+	}
+	for _, p := range kubeadmProviders {
+		if presence == CRDsOnly {
+			err = p.installCRDs(ctx, b, nil)
+		} else if err = requireLoopbackOnly(); err == nil {
+			var stopOne func() error
+			if stopOne, err = p.start(ctx, b); err == nil {
+				stops = append(stops, stopOne)
+			}
+		}
+		if err != nil {
+			return nil, errors.Join(fmt.Errorf("setting up %s: %w", p.name, err), stop())
+		}
+	}
+	return stop, nil
+}
+
 // installCRDs routes conversion to the webhook server, if there is one. Magnum's drivers read v1beta1.
-func (p provider) installCRDs(ctx context.Context, b *bed.Bed, webhooks *envtest.WebhookInstallOptions) error {
-	source, err := b.Builder.Source(ctx, bed.CAPIModule)
+func (p kubeadmProvider) installCRDs(ctx context.Context, b *Bed, webhooks *envtest.WebhookInstallOptions) error {
+	source, err := b.Builder.Source(ctx, CAPIModule)
 	if err != nil {
 		return err
 	}
@@ -47,7 +70,7 @@ func (p provider) installCRDs(ctx context.Context, b *bed.Bed, webhooks *envtest
 				Webhook: &apiextensionsv1.WebhookConversion{
 					ConversionReviewVersions: []string{"v1"},
 					ClientConfig: &apiextensionsv1.WebhookClientConfig{
-						URL: ptr.To("https://" + address(webhooks) + "/convert"), CABundle: webhooks.LocalServingCAData,
+						URL: ptr.To("https://" + webhookAddress(webhooks) + "/convert"), CABundle: webhooks.LocalServingCAData,
 					},
 				},
 			}
@@ -58,9 +81,9 @@ func (p provider) installCRDs(ctx context.Context, b *bed.Bed, webhooks *envtest
 }
 
 // start installs the provider and runs its manager until stop is called.
-func (p provider) start(ctx context.Context, b *bed.Bed) (stop func() error, err error) {
+func (p kubeadmProvider) start(ctx context.Context, b *Bed) (stop func() error, err error) {
 	// That module requires the same Cluster API as hack/tools, from which the manifests come.
-	binary, err := b.Builder.Manager(ctx, filepath.Join(b.Builder.Root, "hack/kubeadm"), bed.CAPIModule, p.subdir, p.name)
+	binary, err := b.Builder.Manager(ctx, filepath.Join(b.Builder.Root, "hack/kubeadm"), CAPIModule, p.subdir, p.name)
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +109,7 @@ func (p provider) start(ctx context.Context, b *bed.Bed) (stop func() error, err
 	stop = func() error { return errors.Join(manager.Process.Kill(), webhooks.Cleanup()) }
 
 	err = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, startTimeout, true, func(context.Context) (bool, error) {
-		conn, err := net.Dial("tcp", address(webhooks))
+		conn, err := net.Dial("tcp", webhookAddress(webhooks))
 		if err != nil {
 			return false, nil
 		}
@@ -98,8 +121,8 @@ func (p provider) start(ctx context.Context, b *bed.Bed) (stop func() error, err
 	return stop, nil
 }
 
-func (p provider) installWebhooks(ctx context.Context, b *bed.Bed) (*envtest.WebhookInstallOptions, error) {
-	source, err := b.Builder.Source(ctx, bed.CAPIModule)
+func (p kubeadmProvider) installWebhooks(ctx context.Context, b *Bed) (*envtest.WebhookInstallOptions, error) {
+	source, err := b.Builder.Source(ctx, CAPIModule)
 	if err != nil {
 		return nil, err
 	}
@@ -121,6 +144,19 @@ func (p provider) installWebhooks(ctx context.Context, b *bed.Bed) (*envtest.Web
 	return webhooks, err
 }
 
-func address(webhooks *envtest.WebhookInstallOptions) string {
+func webhookAddress(webhooks *envtest.WebhookInstallOptions) string {
 	return net.JoinHostPort(webhooks.LocalServingHost, strconv.Itoa(webhooks.LocalServingPort))
+}
+
+func requireLoopbackOnly() error {
+	interfaces, err := net.Interfaces()
+	if err != nil {
+		return err
+	}
+	for _, i := range interfaces {
+		if i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0 {
+			return fmt.Errorf("%s is up, and Cluster API dials each cluster's endpoint: use a network namespace that has only lo", i.Name)
+		}
+	}
+	return nil
 }
