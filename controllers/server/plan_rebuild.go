@@ -67,5 +67,5 @@ func (b failedBuild) pause(o Options) time.Duration {
 	if !cause.IsQuotaFault(b.Fault) {
 		return min(o.BuildRetryDelay<<doublings, o.BuildRetryMaxDelay)
 	}
-	return min(o.BuildRetryDelay/16<<doublings, o.BuildRetryMaxDelay)
+	return min(o.BuildRetryDelay/16<<doublings, o.RetryMaxDelay)
 }

@@ -44,7 +44,7 @@ func TestAClassIsApplied(t *testing.T) {
 		"a worker class":      {[]string{"- class: storage-large\n          name", "- class: nope\n          name"}, `it has no worker class "nope"`},
 		"a patch's path":      {[]string{"/spec/template/spec/configDrive", "/spec/nope"}, `its patch "machines" fails on OpenStackMachineTemplate standard: it cannot remove /spec/nope`},
 		"a missing template":  {[]string{"kind: KubeadmConfigTemplate, name: standard", "kind: KubeadmConfigTemplate, name: nope"}, `ObjectNotFound: KubeadmConfigTemplate "nope"`},
-		"a zone":              {[]string{"failureDomain: az2", "failureDomain: nope"}, `Availability zone "nope" was not found. Nova has: az1, az2. @180`},
+		"a zone":              {[]string{"failureDomain: az2", "failureDomain: nope"}, `Availability zone "nope" was not found. Nova has: az1, az2. @182`},
 		"an external patch":   {[]string{"  patches:\n", "  patches:\n    - {name: other, external: {generateExtension: x}}\n"}, `Unchecked NotChecked: ClusterClass "standard" has the external patch "other"`},
 	} {
 		t.Run(name, func(t *testing.T) { p.expect(t, test.edit, test.want) })

@@ -38,15 +38,15 @@ func (s strategy) surge(replicas int) int {
 
 // census counts the group's servers, so that a running cluster asks no quota for them.
 func (s *serverCheck) census(ctx context.Context) {
+	if s.replicas == 0 {
+		return
+	}
 	named := s.names.MatchString
 	prefix, _ := s.names.LiteralPrefix()
 	if r := s.runningClusters[client.ObjectKey{Namespace: s.namespace, Name: s.ClusterName}]; r != nil {
 		if names := r.servers[reference{Kind: s.owner.kind, Name: s.owner.name}]; len(names) > 0 {
 			named, prefix = func(name string) bool { return slices.Contains(names, name) }, commonPrefix(names)
 		}
-	}
-	if s.replicas == 0 {
-		return
 	}
 	s.add(cause.Of(s.project.EachServerPage(ctx, cloud.ServerFilter{NamePrefix: prefix}, func(page []cloud.Server) bool {
 		for _, server := range page {

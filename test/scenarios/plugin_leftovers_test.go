@@ -147,7 +147,7 @@ func TestLeftoversOfAnAbandonedMachineAndOfARestore(t *testing.T) {
 
 func TestLeftoversOfAnAbandonedCluster(t *testing.T) {
 	host := harness.New(t)
-	s := host.Env.New(t, harness.InProjectOf(host), harness.ManagedNetwork(), harness.ManagedSecurityGroups(), harness.LoadBalancer())
+	s := host.Env.New(t, harness.InProjectOf(host), harness.ManagedNetwork(), harness.ManagedSecurityGroups(), harness.APIFloatingIP(), harness.LoadBalancer())
 	leftovers(host)
 	infra := s.OpenStackCluster()
 	annotate(s, infra, api.AbandonAnnotation, "true")

@@ -153,8 +153,8 @@ type secondTry struct {
 }
 
 var rebuildLives = []life{
-	{"quota after the 202", noIngress, secondTry{shape{}, "Quota exceeded for instances: Requested 1, but already used 3 of 2 instances"}, false},
-	{"failed build with restarts", noIngress, secondTry{shape{}, buildFault}, true},
+	{"quota after the 202 with restarts", noIngress, secondTry{shape{}, "Quota exceeded for instances: Requested 1, but already used 3 of 2 instances"}, true},
+	{"failed build", noIngress, secondTry{shape{}, buildFault}, false},
 }
 
 func (s secondTry) live(w *world) {
@@ -170,7 +170,8 @@ func (s secondTry) live(w *world) {
 		return nil
 	})
 	w.failBuilds("")
-	w.converge(sweepLimit)
+	// A late answer prolongs the failures, and with them the pause.
+	w.converge(2 * sweepLimit)
 	w.tearDown(sweepLimit)
 }
 

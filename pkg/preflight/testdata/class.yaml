@@ -63,7 +63,7 @@ spec:
             kind: OpenStackClusterTemplate
             matchResources: {infrastructureCluster: true}
           jsonPatches:
-            - {op: replace, path: /spec/template/spec/managedSubnets/0/cidr, valueFrom: {variable: "subnets[0].cidr"}}
+            - {op: replace, path: /spec/template/spec/managedSubnets, valueFrom: {variable: subnets}}
             - op: add
               path: /spec/template/spec/tags
               valueFrom:
@@ -109,6 +109,8 @@ spec:
             matchResources: {machineDeploymentClass: {names: [storage-large]}}
           jsonPatches:
             - {op: add, path: /spec/template/spec/files/-, value: {path: /etc/storage, content: "yes"}}
+            - {op: add, path: /spec/template/spec/preKubeadmCommands, value: [date]}
+            - {op: add, path: /spec/template/spec/preKubeadmCommands/0, valueFrom: {variable: "subnets[0].cidr"}}
         - selector:
             apiVersion: controlplane.cluster.x-k8s.io/v1beta2
             kind: KubeadmControlPlaneTemplate
