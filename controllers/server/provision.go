@@ -21,7 +21,7 @@ import (
 )
 
 // recordLifetime is how long a stored attempt covers further creates. On a quick cloud one write then serves a whole machine.
-const recordLifetime = 5 * time.Second
+const recordLifetime = 15 * time.Second
 
 // provision returns nil once a server's ID is known.
 func (p *pass) provision(ctx context.Context) *cause.Cause {

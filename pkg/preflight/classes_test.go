@@ -2,6 +2,7 @@ package preflight_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -83,8 +84,9 @@ func TestAClassMakesWhatClusterAPIMakes(t *testing.T) {
 	}
 	eventually(t, func(ctx context.Context) (bool, error) {
 		var deployments clusterv1.MachineDeploymentList
-		err := b.Client.List(ctx, &deployments)
-		return len(deployments.Items) == 2, err
+		cluster := &clusterv1.Cluster{}
+		err := errors.Join(b.Client.List(ctx, &deployments), b.Client.Get(ctx, client.ObjectKey{Namespace: files.Namespace, Name: "prod"}, cluster))
+		return len(deployments.Items) == 2 && cluster.Spec.ControlPlaneRef.IsDefined(), err
 	})
 
 	made, err := preflight.WithClassesApplied(ctx, files, b.Client)

@@ -191,7 +191,8 @@ func groupOf(object *manifest.Object) (g group, owned bool, err error) {
 		g.machineSpec, g.names = spec.Template.Spec, names(suffixes)
 	}
 	g.ClusterName = cmp.Or(g.ClusterName, spec.ClusterName, o.Metadata.Labels[clusterv1.ClusterNameLabel])
-	owned = slices.ContainsFunc(o.Metadata.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.Kind != clusterKind })
+	// A Secret holds the objects of a new topology until their Cluster does.
+	owned = slices.ContainsFunc(o.Metadata.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.Kind != clusterKind && ref.Kind != "Secret" })
 	return g, owned, err
 }
 
