@@ -76,8 +76,6 @@ func TestRequestBudgets(t *testing.T) {
 		t.Error("the machines did not all resume once there was room")
 	}
 
-	check("writes", stockWrites)
+	// A machine takes 11 writes, which test/soak counts exactly. A starved manager adds an interim status and a second record.
+	check("writes", 14)
 }
-
-// stockWrites is what stock v0.14.7 writes to Kubernetes at the least to create a machine.
-const stockWrites = 11

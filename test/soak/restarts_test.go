@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/capo-candor/candor/test/faults"
+	"github.com/capo-candor/candor/test/soak/memkube"
 )
 
 const restartTime = 300 * time.Millisecond
@@ -93,4 +95,20 @@ func TestRestartsChangeNoWrite(t *testing.T) {
 			}
 		})
 	}
+}
+
+// With stock's two Events for the port and the server, that makes the 11 writes that stock needs at the least.
+func TestAMachineTakesNineKubernetesWrites(t *testing.T) {
+	t.Parallel()
+	mustPlay(t, setup{noIngress, briskCloud}, func(w *world) {
+		w.createMachine(sweptMachine, shape{})
+		w.converge(sweepLimit)
+		var writes []memkube.Request
+		w.locked(func() {
+			writes = where(w.kubeRequests, func(r memkube.Request) bool { return r.Verb != "get" && strings.HasPrefix(r.Name, sweptMachine) })
+		})
+		if len(writes) != 9 {
+			w.problemf("%d writes: %v", len(writes), writes)
+		}
+	})
 }

@@ -73,9 +73,7 @@ func (a Accounts) add(role role, object *unstructured.Unstructured) error {
 		}
 		key.name = object.GetNamespace() + "-" + cmp.Or(owner, key.name)
 	}
-	// An OpenStackMachine gets its token only once it has a server.
-	tokenless := object.GetAnnotations()[api.OwnerTokenAnnotation] == ""
-	a.untokened[key] = a.untokened[key] || tokenless && object.GetKind() != "OpenStackMachine"
+	a.untokened[key] = a.untokened[key] || object.GetAnnotations()[api.OwnerTokenAnnotation] == ""
 
 	// A message may name what stands in the object's way.
 	unstructured.RemoveNestedField(object.Object, "status", "conditions")
