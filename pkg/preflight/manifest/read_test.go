@@ -92,9 +92,9 @@ func TestFieldsAreFoundInEachStyle(t *testing.T) {
 		} `json:"spec"`
 	}
 	for text, want := range map[string]string{
-		first + "spec:\n  # ports: x\n  ports:\n  - name: a\n  - name: b\n    nmae: c\n":                                                  "f:7 f:10",
-		first + "spec:\n  ports:\n    - {name: a}\n    - {nmae: c}\n":                                                                     "f:6 f:8",
-		"{\n \"apiVersion\": \"v1\", \"kind\": \"A\",\n \"spec\": {\n  \"ports\": [\n   {},\n   {\n    \"nmae\": \"c\"\n   }\n  ]\n }\n}": "f:4 f:7",
+		first + "spec:\n  # ports: x\n  ports:\n  - name: a\n  - name: b\n    typo: c\n":                                                  "f:7 f:10",
+		first + "spec:\n  ports:\n    - {name: a}\n    - {typo: c}\n":                                                                     "f:6 f:8",
+		"{\n \"apiVersion\": \"v1\", \"kind\": \"A\",\n \"spec\": {\n  \"ports\": [\n   {},\n   {\n    \"typo\": \"c\"\n   }\n  ]\n }\n}": "f:4 f:7",
 	} {
 		var set manifest.Set
 		if err := set.Read("f", strings.NewReader(text)); err != nil {
@@ -102,7 +102,7 @@ func TestFieldsAreFoundInEachStyle(t *testing.T) {
 		}
 		got := set.Objects[0].At("ports").String()
 		for _, field := range set.Objects[0].UnknownFields(&target{}) {
-			if field.Path == "spec.ports[1].nmae" {
+			if field.Path == "spec.ports[1].typo" {
 				got += " " + field.String()
 			}
 		}
