@@ -143,7 +143,7 @@ var machineEntries = []Entry{
 		Advice:  "Move large files out of the bootstrap config, or compress the data."},
 	{Reason: api.QuotaExceededReason, Kind: Problem, Retry: Backoff, Shared: true, Next: "Retrying until there is room.",
 		Meaning: "A quota of the project, or a server group's member limit, is used up. A server that Nova accepted and then failed for it is deleted and asked for again.",
-		Advice:  "Raise the quota or free resources. Servers in ERROR count against it."},
+		Advice:  "Raise the quota or free resources. Servers in ERROR count against Nova's."},
 	{Reason: api.AddressesExhaustedReason, Kind: Problem, Retry: Backoff, Shared: true, Next: "Retrying until an address is free.",
 		Meaning: "The network has no free IP address.",
 		Advice:  "Delete unused ports, or add a subnet or allocation pool."},

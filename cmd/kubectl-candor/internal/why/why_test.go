@@ -97,7 +97,7 @@ func TestTree(t *testing.T) {
    │    Retries:    yes, by itself
    │    Request ID: req-new (md-b)
    │    What to do: Raise the quota or free resources. Servers in ERROR count
-   │                against it.
+   │                against Nova's.
    ├─ … InstanceBuilding for 5m, since Jan 2 03:00:00 UTC
    │    Building.
    │    Machines:   md-c
