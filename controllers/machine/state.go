@@ -112,10 +112,11 @@ func copyConditions(machine *infrav1.OpenStackMachine, server *infrav1alpha1.Ope
 func judgeFailure(machine *infrav1.OpenStackMachine, server *infrav1alpha1.OpenStackServer, why *cause.Cause) {
 	status := &machine.Status
 	state := ptr.Deref(server.Status.InstanceState, "")
-	neverRan := kube.ProvidedID(machine) == "" && !server.Status.Ready
+	// After a rollback, stock's verdict on a build that is being repeated may still stand.
+	final := kube.ProvidedID(machine) == "" && !server.Status.Ready && server.Annotations[api.FailedBuildAnnotation] == ""
 	switch {
 	case why.Blind() || !server.DeletionTimestamp.IsZero():
-	case why != nil && (why.Reason == api.InstanceDeletedReason || state == infrav1.InstanceStateError && neverRan && why.Entry().Retry == cause.Never):
+	case why != nil && (why.Reason == api.InstanceDeletedReason || state == infrav1.InstanceStateError && final && why.Entry().Retry == cause.Never):
 		status.FailureReason, status.FailureMessage = ptr.To(capoerrors.DeprecatedCAPIUpdateMachineError), &why.Message
 	default:
 		status.FailureReason, status.FailureMessage = nil, nil

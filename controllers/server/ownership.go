@@ -154,6 +154,7 @@ func (f *facts) chooseServer() (chosen, unproven *cloud.Server) {
 			return port.DeviceID == id && f.ownsPort(port) && (id != "" || port.Owner() == "")
 		})
 	}
+	deleting := !f.object.DeletionTimestamp.IsZero()
 	for i, server := range f.servers {
 		unclaimed := server.Stamp.Owner == "" && server.Name == f.object.Name && !f.namesakeRecords(server.ID)
 		switch {
@@ -161,7 +162,9 @@ func (f *facts) chooseServer() (chosen, unproven *cloud.Server) {
 			if chosen == nil || chosen.Status == cloud.StateError && server.Status != cloud.StateError {
 				chosen = &f.servers[i]
 			}
-		case unclaimed && len(server.Networks) == 0 && (holds("") || server.Status == cloud.StateBuild):
+		case unclaimed && len(server.Networks) == 0 && (holds("") || server.Status == cloud.StateBuild || deleting),
+			// The ports were listed first, and it may have taken one since.
+			unclaimed && deleting && holds("") && server.Status == cloud.StateBuild:
 			unproven = &f.servers[i]
 		}
 	}

@@ -32,6 +32,11 @@ func planDelete(f *facts) plan {
 		return p
 	}
 	if f.id == "" && unproven != nil {
+		if unproven.Status == cloud.StateBuild && p.creates.MayLandFor(f.now, f.options.LateCreateWindow) > 0 {
+			// If it is stock's, it is about to take our ports, and that will tell.
+			p.deletePorts, p.cause = nil, report.Deleting().RetryIn(f.options.Fleet.BusyInterval)
+			return p
+		}
 		p.leave("server %s, which has this machine's name but no sign of being its own", unproven.ID)
 	}
 	f.planPorts(&p)

@@ -44,7 +44,11 @@ func TestPlanDeleteOfServers(t *testing.T) {
 		"one that is found does not": {[]edit{attempts(1, sent(1, "port/0", 5)), ports(port("p", 1))}, func(p *plan) {
 			p.creates.Unconfirmed, p.deletePorts = nil, []cloud.Port{port("p", 1)}
 		}},
-		"a namesake without ports is left": {[]edit{servers(vm("x", unstamped, cloud.StateBuild))}, leaves("server x, which has this machine's name but no sign of being its own")},
+		"a namesake that may yet take the ports keeps them": {[]edit{attempts(0, sent(0, "server", 5)), ports(port("p", unstamped)), servers(vm("x", unstamped, cloud.StateBuild))}, func(p *plan) {
+			p.cause, p.recheck = report.Deleting().RetryIn(2*time.Second), 30*time.Second
+		}},
+		"a failed namesake is named once the ports are gone": {[]edit{servers(vm("x", unstamped, cloud.StateError))}, leaves("server x, which has this machine's name but no sign of being its own")},
+		"a namesake without ports is left":                   {[]edit{servers(vm("x", unstamped, cloud.StateBuild))}, leaves("server x, which has this machine's name but no sign of being its own")},
 	}, deletionPlan)
 }
 

@@ -1,6 +1,7 @@
 package soak
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -126,6 +127,7 @@ func passOffAsCandors(status *infrav1alpha1.OpenStackServerStatus) {
 	if status.InstanceID == nil {
 		status.InstanceState = nil
 	}
+	status.Resolved, status.Resources = cmp.Or(status.Resolved, &infrav1alpha1.ResolvedServerSpec{}), cmp.Or(status.Resources, &infrav1alpha1.ServerResources{})
 }
 
 // checkRebuilds holds Candor to the simulator's truth: a replaced server never ran, and was gone before the next was asked for.
