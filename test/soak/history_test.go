@@ -169,9 +169,22 @@ func TestHistoriesThatFoundRareFaults(t *testing.T) {
 		1798210223: "the holder of the API address is stopped, and then loses its port",
 		26675:      "the holder of the API address loses its port and its server between two polls",
 	} {
-		if result := historyOf(seed, faultKinds).play(t); len(result.problems) > 0 {
-			t.Errorf("%s (seed %d): %s", what, seed, result.problems[0])
-		}
+		replay(t, historyOf(seed, faultKinds), what)
+	}
+	for seed, what := range map[int]string{
+		179827754400167: "stock's unrecorded server takes its port in the middle of a deletion",
+		179827754400248: "stock calls a repeated build failed",
+	} {
+		h := historyOf(seed, slices.Concat(faultKinds, handoverKinds, rebuildKinds))
+		h.restarts = seed%4 == 0
+		replay(t, h, what)
+	}
+}
+
+func replay(t *testing.T, h history, what string) {
+	t.Helper()
+	if result := h.play(t); len(result.problems) > 0 {
+		t.Errorf("%s: %s", what, result.problems[0])
 	}
 }
 

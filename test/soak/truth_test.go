@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
+	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	"sigs.k8s.io/cluster-api-provider-openstack/pkg/utils/names"
 	ipamv1 "sigs.k8s.io/cluster-api/api/ipam/v1beta2"
@@ -14,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/test/invariants"
 	"github.com/capo-candor/candor/test/simulator"
 )
 
@@ -99,12 +101,15 @@ func (w *world) untruths() (found []string) {
 }
 
 func (w *world) flaws(m machine, cloud simulator.Snapshot) []string {
-	vm := vmOf(m.latest, cloud)
+	vm, orphans := vmOf(m.latest, cloud), where(cloud.Servers, w.isStocksOrphan)
+	cloud.Servers = where(cloud.Servers, func(s simulator.Server) bool { return !w.isStocksOrphan(s) })
 	switch {
 	case m.latest.DeletionTimestamp != nil:
 		return []string{"is not deleted"}
 	case m.copied:
 		return flawsOfCopy(m, cloud)
+	case vm == nil && hasReason(api.NameConflictReason)(m.latest) && slices.ContainsFunc(orphans, func(s simulator.Server) bool { return s.Name == m.name }):
+		return nil
 	case vm == nil:
 		return []string{"has no server"}
 	case conditions.IsFalse(m.latest, api.CloudReachableCondition) || conditions.IsFalse(m.latest, api.AuthenticatedCondition):
@@ -129,6 +134,20 @@ func (w *world) flaws(m machine, cloud simulator.Snapshot) []string {
 		return []string{"should be ready"}
 	}
 	return append(missingParts(m, vm, cloud), w.missingAddresses(m, vm, cloud)...)
+}
+
+// isStocksOrphan reports whether stock asked for a server that failed, and had lost its record before Candor could read it.
+// Such a server has neither a stamp nor a port, so nothing tells whose it is, and Candor must leave it.
+func (w *world) isStocksOrphan(s simulator.Server) bool {
+	if s.Metadata[api.OwnerStampKey] != "" || s.Status != "ERROR" || !s.Active.IsZero() {
+		return false
+	}
+	history := w.recorder.History().Servers
+	return !slices.ContainsFunc(history, func(v invariants.Version[*infrav1alpha1.OpenStackServer]) bool {
+		return v.Object.Annotations[api.InstanceIDAnnotation] == s.ID
+	}) && !slices.ContainsFunc(history.Live(), func(server *infrav1alpha1.OpenStackServer) bool {
+		return ptr.Deref(server.Status.InstanceID, "") == s.ID
+	})
 }
 
 func flawsOfCopy(m machine, cloud simulator.Snapshot) []string {

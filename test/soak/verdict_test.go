@@ -105,7 +105,7 @@ func (w *world) resources() (list []tenant.Resource) {
 		list = append(list, tenant.Resource{Kind: kind, ID: r.ID, Name: r.Name})
 	}
 	for _, cloud := range []simulator.Snapshot{w.knobs.Snapshot(), w.simulator.Project(w.stranger.ProjectID).Snapshot()} {
-		for _, r := range cloud.Servers {
+		for _, r := range where(cloud.Servers, func(s simulator.Server) bool { return !w.isStocksOrphan(s) }) {
 			add(tenant.ServerKind, r.Resource)
 		}
 		for _, r := range cloud.Ports {
