@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/controllers/internal/access"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/resolve"
@@ -36,6 +37,10 @@ func (p *pass) provision(ctx context.Context) *cause.Cause {
 	// After a rollback, stock may have asked for the failed build's successor and not recorded it.
 	if why := cmp.Or(p.survey(ctx, f, p.failed.Gone), f.portsUnknown, f.volumesUnknown); why != nil {
 		return why
+	}
+	if slices.ContainsFunc(f.ports, f.ownsPort) {
+		// Whatever the plan, a deletion must now look here.
+		f.home = access.At(p.cloud)
 	}
 	plan := planCreate(f, blocked)
 	if why := p.apply(ctx, plan); why != nil {

@@ -43,6 +43,12 @@ func (w *world) startManager() {
 
 	options := controllers.DefaultOptions()
 	options.Cloud.Transport, options.Cloud.Fence = p, p
+	w.locked(func() {
+		if w.restartsAlways {
+			// Such a test has a few machines, and would spend most of its time on starting idle workers.
+			options.Concurrency, options.ClusterConcurrency = 4, 1
+		}
+	})
 	p.mgr = watchedManager{w.kube.NewManager(ctx, p.interceptKube), p}
 	w.locked(func() { w.leader = p })
 	shared, err := controllers.Setup(ctx, p.mgr, options)

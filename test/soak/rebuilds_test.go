@@ -12,7 +12,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/record"
-	"k8s.io/utils/ptr"
 	"pgregory.net/rapid"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
@@ -138,7 +137,7 @@ func (w *world) checkRebuilds(evidence invariants.Evidence) {
 			w.problemf("server %s had run, and was to be built again", vm.ID)
 		}
 		known := slices.IndexFunc(evidence.Servers, func(v invariants.Version[*infrav1alpha1.OpenStackServer]) bool {
-			return ptr.Deref(v.Object.Status.InstanceID, "") == vm.ID
+			return v.Object.Annotations[api.InstanceIDAnnotation] == vm.ID || strings.Contains(v.Object.Annotations[api.FailedBuildAnnotation], vm.ID)
 		})
 		for _, create := range evidence.Creates {
 			if create.Name == vm.Name && create.Sent.After(evidence.Servers[known].Seen) && (vm.Deleted.IsZero() || create.Sent.Before(vm.Deleted)) {

@@ -136,10 +136,10 @@ func (w *world) flaws(m machine, cloud simulator.Snapshot) []string {
 	return append(missingParts(m, vm, cloud), w.missingAddresses(m, vm, cloud)...)
 }
 
-// isStocksOrphan reports whether stock asked for a server that failed, and had lost its record before Candor could read it.
-// Such a server has neither a stamp nor a port, so nothing tells whose it is, and Candor must leave it.
+// isStocksOrphan reports whether stock asked for a server that has no port, and had lost its record before Candor could read it.
+// Such a server has no stamp either, so nothing tells whose it is, and Candor must leave it.
 func (w *world) isStocksOrphan(s simulator.Server) bool {
-	if s.Metadata[api.OwnerStampKey] != "" || s.Status != "ERROR" || !s.Active.IsZero() {
+	if s.Metadata[api.OwnerStampKey] != "" || s.Status == "BUILD" || len(portsOf(&s, w.knobs.Snapshot())) > 0 {
 		return false
 	}
 	history := w.recorder.History().Servers

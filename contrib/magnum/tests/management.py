@@ -67,7 +67,8 @@ class Objects:
         generation = self._patch(self.url(resource, name), head | body)["metadata"].get("generation")
         if status:
             observed = {"observedGeneration": generation} if "replicas" in status else {}
-            self._patch(self.url(resource, name) + "/status", head | {"status": observed | status})
+            given = {field: value for field, value in (observed | status).items() if value is not None}
+            self._patch(self.url(resource, name) + "/status", head | {"status": given})
 
     def _patch(self, url, body):
         headers = {"Content-Type": "application/apply-patch+yaml"}

@@ -127,7 +127,7 @@ def test_a_bad_group_fails_alone_and_can_be_deleted(magnum, db, helm, objects):
     magnum.poll()
     assert db.shows() == (
         "UPDATE_FAILED",
-        "[Candor] Node group bad failed: Helm failed: UPGRADE FAILED: denied by [URL].",
+        "[Candor] Node group bad failed: Helm failed: UPGRADE FAILED: denied by [URL]. bad: Machines ready: 0 of 1.",
     )
     assert "UPDATE_COMPLETE" not in [row["status"] for row in db.writes]
 
