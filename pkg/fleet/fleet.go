@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
 )
 
@@ -94,12 +95,13 @@ func (w *watcher) fetch(ctx context.Context, e *entry) (*cloud.Server, error) {
 	e.stale, e.fetching = false, true
 	w.fleet.mu.Unlock()
 
+	asked := time.Now()
 	server, err := e.member.connection.Server(ctx, e.id)
 
 	w.fleet.mu.Lock()
 	defer w.fleet.mu.Unlock()
 	defer w.reschedule()
-	e.fetching, e.askedAt = false, time.Now()
+	e.fetching, e.askedAt, w.answerTime = false, time.Now(), time.Since(asked)
 	if err == nil {
 		e.member.usedAt = e.askedAt
 		e.record(server, sequence)
@@ -119,7 +121,7 @@ func (f *Fleet) Created(target Target, name string, asked time.Time) {
 	defer f.mu.Unlock()
 	w, e := f.entryFor(target)
 	e.record(&cloud.Server{ID: target.ID, Name: name, Status: cloud.StateBuild, Created: asked, Updated: asked}, w.nextSequence())
-	e.askedAt = time.Now()
+	e.askedAt, w.answerTime = time.Now(), target.Connection.Now(cause.Nova).Sub(asked)
 	w.reschedule()
 }
 

@@ -8,8 +8,8 @@ import (
 	"github.com/capo-candor/candor/pkg/cloud"
 )
 
-// A changing server is fetched by ID once its list is this many busy intervals late.
-const intervalsBeforeGet = 5
+// A changing server is fetched by ID once its list is late by this many busy intervals, and by this many of Nova's other answers.
+const intervalsBeforeGet, answersBeforeGet = 5, 4
 
 // watcher polls one project in one region, for all its credentials. Fleet.mu guards its fields.
 type watcher struct {
@@ -27,6 +27,8 @@ type watcher struct {
 	// outage is one that no credentials would get past.
 	outage      outage
 	lastSuccess time.Time
+	// answerTime is how long the latest create or GET took.
+	answerTime time.Duration
 
 	serverPolls, volumePolls polls
 }
@@ -145,13 +147,14 @@ func (w *watcher) nextList() (m *member, at time.Time) {
 // followByID has each changing server fetched that the lists, being slow or failing, have not covered in time.
 func (w *watcher) followByID() time.Duration {
 	options := w.fleet.options
-	idle := options.Interval
+	// Where all of Nova is slow, GETs would be no quicker, and would slow it further.
+	idle, patience := options.Interval, max(intervalsBeforeGet*options.BusyInterval, min(answersBeforeGet*w.answerTime, 2*options.Interval))
 	for key, e := range w.entries {
 		if !e.busy() || e.stale || e.fetching {
 			continue
 		}
 		seen := w.lastAsked(e)
-		if left := time.Until(seen.Add(w.pause(polls{ended: seen}, e.busySince) + intervalsBeforeGet*options.BusyInterval)); left > 0 {
+		if left := time.Until(seen.Add(w.pause(polls{ended: seen}, e.busySince) + patience)); left > 0 {
 			idle = min(idle, left)
 		} else {
 			e.stale = true

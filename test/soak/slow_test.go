@@ -173,6 +173,18 @@ func TestSlowListsLeavePausesAndVolumePolls(t *testing.T) {
 	})
 }
 
+func TestANovaThatIsSlowThroughoutGetsNoGETs(t *testing.T) {
+	t.Parallel()
+	cloud := briskCloud
+	cloud.BuildTime = 90 * time.Second
+	mustPlay(t, setup{noIngress, cloud}, func(w *world) {
+		w.injector.Add(faults.Rule{Service: faults.Compute, Do: faults.Delay(15 * time.Second)})
+		w.createFleet("node", 10, shape{})
+		w.converge(5 * time.Minute)
+		w.expectAtMost("GETs by ID", len(w.injector.Requests().Where(faults.Compute, http.MethodGet, "/servers/[0-9a-f-]{36}$")), 0)
+	})
+}
+
 func TestCrowdedProjectWithCostlyLists(t *testing.T) {
 	t.Parallel()
 	cloud := briskCloud
