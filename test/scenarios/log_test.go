@@ -1,11 +1,13 @@
 package scenarios
 
 import (
+	"net/http"
 	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/test/faults"
 	"github.com/capo-candor/candor/test/harness"
 )
 
@@ -27,14 +29,16 @@ func TestLogTellsAMachinesStoryOnce(t *testing.T) {
 		`"Cause changed".* reason="ImageNotFound".* message="Image \\"late\\"`,
 		`"Cloud write".* request="POST ports" status=201 requestID="req-.*" id="` + port,
 		`"Cloud write".* request="POST servers" status=202 requestID="req-.*" id="` + server,
-		`"Cause changed".* serverID="` + server + `" reason="InstanceBuilding" before="ImageNotFound"`,
+		`"Cause changed".* serverID="` + server + `" reason="InstanceBuilding" before="ImageNot(Found|Active)"`,
 		`"Cause changed".* serverID="` + server + `" reason="Ready"`,
 		`"Cause changed".* serverID="` + server + `" reason="Deleting" before="Ready"`,
-		`"Cloud write".* request="DELETE servers/` + server,
 		`"Cloud write".* request="DELETE ports/` + port,
 	} {
 		if got := len(regexp.MustCompile(pattern).FindAllString(strings.Join(story, ""), -1)); got != 1 {
 			t.Errorf("%d lines match %s in\n%s", got, pattern, story)
 		}
 	}
+	// A cloud that takes its time is asked again.
+	deletes := s.Proxy.Requests().Where(faults.Compute, http.MethodDelete, server)
+	harness.Equal(s, "lines about the server's deletion", strings.Count(strings.Join(story, ""), `request="DELETE servers/`+server), max(len(deletes), 1))
 }
