@@ -38,6 +38,12 @@ func TestRescuedVolumeSurvives(t *testing.T) {
 	t.Parallel()
 	detach := func(s *harness.Scenario, server string, data volumes.Volume) string {
 		s.Must(volumeattach.Delete(s.Ctx, s.Project.Compute, server, data.ID).ExtractErr())
+		// Cinder knows first. Until Nova does too, it would delete the volume with the server.
+		s.Eventually("Nova has let go of the volume", func() error {
+			vm, err := s.Project.Server(s.Ctx, server)
+			s.Must(err)
+			return harness.Differs(len(vm.AttachedVolumes), 1)
+		})
 		return awaitAvailable(s, data.ID)
 	}
 	for name, rescue := range map[string]func(s *harness.Scenario, server string, data volumes.Volume) (survivor string){
