@@ -177,7 +177,7 @@ func TestAUnifiedLimitThatIsNotRegisteredIsANote(t *testing.T) {
 		`{"resource_name": "class:VCPU"}`:       "Problem QuotaExceeded",
 		`{"resource_name": "image_size_total"}`: "Problem QuotaExceeded",
 	} {
-		rule := p.requests.Add(faults.Rule{Path: "/v3/registered_limits", Do: faults.Answer(200, `{"registered_limits": [`+registered+`]}`)})
+		rule := p.requests.Add(faults.Rule{Path: "registered_limits", Do: faults.Answer(200, `{"registered_limits": [`+registered+`]}`)})
 		p.expect(t, nil, want)
 		rule.Remove()
 	}

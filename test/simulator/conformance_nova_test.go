@@ -34,7 +34,7 @@ func TestConformanceOfNovaRefusals(t *testing.T) {
 		}
 		s.want(boot("a", `"user_data": "`+long+long+`"`), 413,
 			`{"code": "413 Request Entity Too Large", "message": "Request is too large. Larger than max_request_body_size (114688).<br /><br />\n\n\n"}`)
-		s.want("GET compute@2.99 servers", 406, fault("computeFault", "Version 2.99 is not supported by the API. Minimum is 2.1 and maximum is 2.93."))
+		s.want("GET compute@2.999 servers", 406, fault("computeFault", "Version 2.999 is not supported by the API. Minimum is 2.1 and maximum is 2.*."))
 		s.want("GET compute servers/$nope", 404, fault("itemNotFound", "Instance $nope could not be found."))
 		if id := s.header.Get("X-Openstack-Request-Id"); !strings.HasPrefix(id, "req-") || id != s.header.Get("X-Compute-Request-Id") {
 			s.t.Errorf("the headers are %v", s.header)

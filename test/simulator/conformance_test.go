@@ -73,7 +73,7 @@ func TestConformanceOfNeutron(t *testing.T) {
 		s.want("DELETE network ports/$only", 204, "")
 		s.want("GET network floatingips/$fip", 200, `{"floatingip": {"port_id": null}}`)
 
-		s.want(`admin PUT network quotas/$project {"quota": {"port": 0}}`, 200, `{"quota": {"port": 0}}`)
+		s.want(`admin PUT network quotas/$project {"quota": {"port": 0, "force": true}}`, 200, `{"quota": {"port": 0}}`)
 		s.want(port(""), 409, neutronError("OverQuota", "Quota exceeded for resources: ['port']."))
 		s.want("GET network quotas/$project/details.json", 200, `{"quota": {"floatingip": {"limit": -1, "used": 1, "reserved": 0}}}`)
 	})
@@ -175,7 +175,7 @@ func TestConformanceOfOctavia(t *testing.T) {
 		s.want(`POST load-balancer lbaas/pools {"pool": {"name": "api", "listener_id": "$listener", "protocol": "TCP", "lb_algorithm": "ROUND_ROBIN"}}`, 201, `{"pool": {"id": "=pool"}}`)
 		settle()
 		s.want(`POST load-balancer lbaas/pools {"pool": {"listener_id": "$listener", "protocol": "TCP", "lb_algorithm": "ROUND_ROBIN"}}`, 409,
-			octaviaError("A pool with this ID already exists."))
+			octaviaError("This listener already has a default pool"))
 		s.want("GET load-balancer lbaas/pools?loadbalancer_id=$lb&name=api", 200, `{"pools": [{"id": "$pool", "loadbalancers": [{"id": "$lb"}]}]}`)
 		member := func(address string) string {
 			return `POST load-balancer lbaas/pools/$pool/members {"member": {"name": "m", "address": "` + address + `", "protocol_port": 6443}}`

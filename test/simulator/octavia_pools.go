@@ -42,7 +42,7 @@ func (c *call) createPool() *reply {
 		return refusal
 	}
 	if hasListener && l.PoolID != "" {
-		return octaviaError(http.StatusConflict, "A pool with this ID already exists.")
+		return octaviaError(http.StatusConflict, "This listener already has a default pool")
 	}
 	p.Balancers = []reference{referTo(b)}
 	created := addPart(c, poolKind, b, p)

@@ -76,7 +76,14 @@ func (p *Project) setQuotas(ctx context.Context, of service, limits map[string]i
 	if !offered {
 		return fmt.Errorf("setting quotas %v: the cloud lacks the service", limits)
 	}
-	body := map[string]map[string]int{api.key: limits}
+	values := map[string]any{}
+	for name, limit := range limits {
+		values[name] = limit
+	}
+	if of == neutron {
+		values["force"] = true // Newer releases refuse a limit below what is in use.
+	}
+	body := map[string]any{api.key: values}
 	options := &gophercloud.RequestOpts{OkCodes: []int{http.StatusOK, http.StatusAccepted}}
 	response, err := api.client.Put(ctx, api.client.ServiceURL(api.path, p.ID), body, nil, options)
 	if err != nil {
