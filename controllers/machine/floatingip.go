@@ -3,9 +3,11 @@ package machine
 import (
 	"context"
 	"net/netip"
+	"slices"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
 	"k8s.io/utils/ptr"
+	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	"sigs.k8s.io/cluster-api-provider-openstack/pkg/record"
 	"sigs.k8s.io/cluster-api-provider-openstack/pkg/utils/names"
 
@@ -47,6 +49,12 @@ func (in ingress) ensureFloatingIP(ctx context.Context) *cause.Cause {
 	var candidates []string
 	for _, port := range ports {
 		candidates = append(candidates, port.ID)
+	}
+	// Neutron's times are too coarse to give the spec's order.
+	for _, recorded := range slices.Backward(ptr.Deref(in.server.Status.Resources, infrav1alpha1.ServerResources{}).Ports) {
+		if i := slices.Index(candidates, recorded.ID); i > 0 {
+			candidates = slices.Insert(slices.Delete(candidates, i, i+1), 0, recorded.ID)
+		}
 	}
 	if onClusterNetwork, _ := in.clusterPort(ports); onClusterNetwork != "" {
 		candidates = []string{onClusterNetwork}

@@ -97,7 +97,8 @@ func (r *reconciler) peers(ctx context.Context, member client.Object) map[string
 
 // troubled is true of a machine that has served and does not now. It may let go of the API floating IP without further sign.
 func troubled(machine *infrav1.OpenStackMachine) bool {
-	return report.Get(machine, api.APIServerIngressReadyCondition) != nil && !report.IsTrue(machine, api.ReadyCondition)
+	served := report.Get(machine, api.APIServerIngressReadyCondition) != nil || isControlPlane(machine) && kube.ProvidedID(machine) != ""
+	return served && !report.IsTrue(machine, api.ReadyCondition)
 }
 
 func (p *pass) withCloud(ctx context.Context, use func(ingress) *cause.Cause) *cause.Cause {

@@ -174,6 +174,7 @@ func TestHistoriesThatFoundRareFaults(t *testing.T) {
 	for seed, what := range map[int]string{
 		179827754400167: "stock's unrecorded server takes its port in the middle of a deletion",
 		179827754402973: "stock's port is known only by its name when the machine is deleted",
+		179827754409647: "the holder of the API address loses its port and its status",
 		179827754400248: "stock calls a repeated build failed",
 	} {
 		h := historyOf(seed, slices.Concat(faultKinds, handoverKinds, rebuildKinds))

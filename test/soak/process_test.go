@@ -137,10 +137,11 @@ func (p *process) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 func (p *process) interceptKube(ctx context.Context, request memkube.Request, send func() error) error {
+	// Timers fire in a frozen process here, but what they do must wait, as it would in a real one.
+	p.thaw()
 	if err := p.Check(); err != nil && request.Verb != "get" {
 		return err
 	}
-	p.thaw()
 	defer p.thaw()
 	return p.world.interceptKube(ctx, request, send)
 }

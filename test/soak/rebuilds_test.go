@@ -89,7 +89,7 @@ func (w *world) rollBack() {
 	candidates := where(servers.Items, func(s infrav1alpha1.OpenStackServer) bool {
 		plain := func(m *machine) bool { return m.name == s.Name && !m.gone && !m.rich && !m.pooled && !m.lostPort }
 		settled := !strings.Contains(s.Annotations[api.CreatesAnnotation], "unconfirmed") && !strings.Contains(s.Annotations[api.CreatesAnnotation], "floor")
-		return s.Annotations[api.FailedBuildAnnotation] != "" && s.DeletionTimestamp == nil && settled && w.anyMachine(plain)
+		return s.Annotations[api.FailedBuildAnnotation] != "" && s.DeletionTimestamp == nil && s.Status.Resources != nil && settled && w.anyMachine(plain)
 	})
 	if len(candidates) == 0 || !w.isAlone() {
 		return

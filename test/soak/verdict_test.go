@@ -2,14 +2,17 @@ package soak
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ipamv1 "sigs.k8s.io/cluster-api/api/ipam/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/test/faults"
 	"github.com/capo-candor/candor/test/invariants"
 	"github.com/capo-candor/candor/test/simulator"
@@ -76,9 +79,14 @@ func (w *world) isTended(r tenant.Resource) bool {
 	return !w.anyMachine(func(m *machine) bool { return m.abandoned && m.owns(r.Name) })
 }
 
-// mayBeLeft reports whether a Warning excuses a leftover: an abandoned machine's, or what a broken Octavia holds on to.
+// mayBeLeft reports whether a Warning excuses a leftover: an abandoned machine's, what a broken Octavia holds on to,
+// or what stock made for a machine whose deletion had only another project's credentials.
 func (w *world) mayBeLeft(r tenant.Resource) bool {
-	return !w.isTended(r) || r.Kind == tenant.MemberKind
+	elsewhere := slices.ContainsFunc(w.recorder.History().Events, func(v invariants.Version[*corev1.Event]) bool {
+		return v.Object.Reason == api.LeftBehindEvent && strings.Contains(v.Object.Message, "if stock CAPO made them in another project") &&
+			strings.HasPrefix(r.Name, v.Object.InvolvedObject.Name)
+	})
+	return !w.isTended(r) || r.Kind == tenant.MemberKind || elsewhere
 }
 
 func (w *world) report(violations []invariants.Violation) {
