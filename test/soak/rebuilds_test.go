@@ -89,7 +89,7 @@ func (w *world) rollBack() {
 	candidates := where(servers.Items, func(s infrav1alpha1.OpenStackServer) bool {
 		plain := func(m *machine) bool { return m.name == s.Name && !m.gone && !m.rich && !m.pooled && !m.lostPort }
 		settled := !strings.Contains(s.Annotations[api.CreatesAnnotation], "unconfirmed") && !strings.Contains(s.Annotations[api.CreatesAnnotation], "floor")
-		return s.Annotations[api.FailedBuildAnnotation] != "" && s.DeletionTimestamp == nil && s.Status.Resources != nil && settled && w.anyMachine(plain)
+		return s.Annotations[api.FailedBuildAnnotation] != "" && s.DeletionTimestamp == nil && settled && w.anyMachine(plain)
 	})
 	if len(candidates) == 0 || !w.isAlone() {
 		return
@@ -106,7 +106,7 @@ func (w *world) rollBack() {
 		_, _ = stock.Reconcile(context.WithoutCancel(w.ctx), ctrl.Request{NamespacedName: client.ObjectKeyFromObject(&server)}) // Its errors are part of the history.
 		w.must(w.kube.Edit(&server, func() { passOffAsCandors(&server.Status) }))
 		w.underStock.Store(false)
-		if live := where(w.knobs.Snapshot().Servers, func(s simulator.Server) bool { return s.Name == server.Name }); len(live) > 1 {
+		if live := where(w.knobs.Snapshot().Servers, func(s simulator.Server) bool { return s.Name == server.Name && !w.isStocksOrphan(s) }); len(live) > 1 {
 			w.problemf("stock has made a second server for %s", server.Name)
 		}
 	}
