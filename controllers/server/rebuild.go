@@ -11,6 +11,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/controllers/internal/attempt"
 	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
@@ -110,8 +111,10 @@ func (p *pass) awaitRebuild() *cause.Cause {
 	}
 	hasTurn, succeededAt := p.probes.Turn(p.key, p.keyFor(quota), width)
 	left := p.failed.pause(p.options) - p.Clock.Since(p.failed.At)
+	// A try whose answer was lost goes on. A create from before the failure is no reason to skip the pause.
+	trying := slices.ContainsFunc(p.creates.Unconfirmed, func(c attempt.Create) bool { return c.At.After(p.failed.At) })
 	switch {
-	case len(p.creates.Unconfirmed) > 0, hasTurn && (left <= 0 || succeededAt.After(p.failed.At)):
+	case trying, hasTurn && (left <= 0 || succeededAt.After(p.failed.At)):
 		p.tried = true
 		return nil
 	case hasTurn:

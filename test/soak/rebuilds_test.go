@@ -171,8 +171,7 @@ func (s secondTry) live(w *world) {
 		return nil
 	})
 	w.failBuilds("")
-	// A late answer prolongs the failures, and with them the pause.
-	w.converge(2 * sweepLimit)
+	w.converge(sweepLimit)
 	w.tearDown(sweepLimit)
 }
 
