@@ -51,6 +51,8 @@ demo: kubernetes ## Watch a cluster and its machines fail, explain themselves an
 	@exec bin/demo $(if $(filter-out 0,$(KEEP)),-keep)
 
 # The other modules under hack/ hold requirements and no code.
+# Cached findings name their files by full path, so a cache that another checkout shares gives false ones.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/golangci-lint-cache
 lint: ## Run golangci-lint on every module, installing it under bin/ if need be, and actionlint
 	go run github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
 	linter=$$(hack/golangci-lint.sh) && "$$linter" run ./... && cd hack/release && "$$linter" run ./...
