@@ -71,10 +71,9 @@ func (s *Set) readDocument(document excerpt) error {
 		document = document.cut(length, len(document.text))
 	}
 
-	// Kubernetes' conversion to JSON would expand the aliases before they could be counted.
-	var value any
-	if err := yamlv2.Unmarshal(document.text, &value); err != nil {
-		return invalid(document.Position, err)
+	value, err := s.parse(document)
+	if err != nil {
+		return err
 	}
 	if value == nil {
 		return nil
@@ -85,6 +84,21 @@ func (s *Set) readDocument(document excerpt) error {
 		return fmt.Errorf("%s: %w", document.Position, err)
 	}
 	return s.add(document, encoded.Bytes())
+}
+
+// parse leaves out Kubernetes' conversion to JSON, which would expand the aliases before they could be counted.
+func (s *Set) parse(document excerpt) (value any, err error) {
+	expanded := s.expanded
+	if list, err := s.parseList(document.text); err == nil {
+		return list, nil
+	} else if !errors.Is(err, errEntangled) {
+		return nil, fmt.Errorf("%s: %w", document.trimmed().Position, err)
+	}
+	s.expanded = expanded
+	if err := yamlv2.Unmarshal(document.text, &value); err != nil {
+		return nil, invalid(document.Position, err)
+	}
+	return value, nil
 }
 
 // invalid moves the parser's line from the document to the file. It does not repeat a value, which may be a password.

@@ -1,11 +1,15 @@
 package manifest_test
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
+	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
+	"sigs.k8s.io/yaml"
 
 	"github.com/capo-candor/candor/pkg/preflight/manifest"
 )
@@ -55,6 +59,7 @@ func TestRead(t *testing.T) {
 		"a tab":                  {first + "---\nkind: B\n\tspec: x\n", "f:7: invalid YAML: found a tab character that violates indentation"},
 		"an unknown alias":       {first + "---\npassword: *hunter2\n", "f:6: invalid YAML: unknown anchor; a value that starts with * needs quotes"},
 		"a slip deep in a block": {first + "---\n" + first + "  labels:\n    a: b\n   c: d\n  more: x\n", "f:11: invalid YAML: did not find expected key"},
+		"a slip in a List":       {"kind: List\nitems:\n- " + flow + "\n- a: b\n   c: d\n", "f:5: invalid YAML: mapping values are not allowed"},
 		"an open quote":          {first + "spec: 'x\nmore: y\nand: z\n", "f:8: invalid YAML: found unexpected end of stream"},
 		"prose":                  {first + "---\nError: no such chart\n", "f:6: this is not a Kubernetes object: it lacks kind or apiVersion"},
 		"a word":                 {"hello", "f:1: this is not a Kubernetes object"},
@@ -62,6 +67,7 @@ func TestRead(t *testing.T) {
 		"clusterctl's template":  {strings.Replace(first, "name: a", "name: ${CLUSTER_NAME}-md", 1), "f:4: ${CLUSTER_NAME} is not filled in"},
 		"Helm's template":        {first + "spec: {{ .Values.spec }}\n", "f:1: invalid YAML: invalid map key, such as a {{ template }}"},
 		"aliases without end":    {bomb, "f:1: invalid YAML: document contains excessive aliasing"},
+		"aliases in a List":      {"kind: List\nitems:\n- a: &a " + strings.Repeat("x", 200_000) + "\n  b: [" + strings.Repeat("*a, ", 900) + "]\n", "f:1: aliases make the manifests larger"},
 		"aliases of a long text": {first + "a: &a " + strings.Repeat("x", 200_000) + "\nb: [" + strings.Repeat("*a, ", 900) + "]\n", "f:1: aliases make the manifests larger"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -112,19 +118,65 @@ func TestFieldsAreFoundInEachStyle(t *testing.T) {
 	}
 }
 
-func BenchmarkRead(b *testing.B) {
-	for _, mebibytes := range []int{3, 31} {
-		var text strings.Builder
-		for i := 0; text.Len() < mebibytes<<20; i++ {
-			fmt.Fprintf(&text, "---\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: c%d\ndata:\n  a: b\n", i)
+// FuzzListReadsAsKubernetesReadsIt compares the items, which are parsed apart, with those of the whole document.
+func FuzzListReadsAsKubernetesReadsIt(f *testing.F) {
+	const a, b = "- apiVersion: v1\n  kind: A\n  metadata: {name: a}\n", "- apiVersion: v1\n  kind: B\n  metadata: {name: b}\n"
+	for _, items := range []string{
+		a + b,
+		"# first\n\n" + a + "# second\n" + b + "other:\n- x\n- y\n",
+		strings.ReplaceAll("\n"+a+b, "\n", "\r\n  ") + "\r\n",
+		a + "  data: |+\n    - text\n\n" + b,
+		a + "  data: 'one\n- two\nthree: '\n" + b,
+		a + "  data: &shared [x]\n" + b + "  data: *shared\n",
+		a + "-\n  apiVersion: v1\n  kind: C\n" + b,
+		a + "items:\n" + b,
+		"- x\rmetadata: {name: not-a-list}\n",
+	} {
+		f.Add(items)
+	}
+	f.Fuzz(func(t *testing.T, items string) {
+		text := "apiVersion: v1\nitems:\n" + items + "kind: List\n"
+		encoded, err := yaml.YAMLToJSON([]byte(text))
+		var got, want manifest.Set
+		if err != nil || want.Read("f", bytes.NewReader(encoded)) != nil || strings.Contains(text, "\n---") || !utf8.ValidString(text) {
+			t.Skip()
 		}
-		b.Run(fmt.Sprintf("%dMiB", mebibytes), func(b *testing.B) {
-			b.SetBytes(int64(text.Len()))
-			for b.Loop() {
-				if err := new(manifest.Set).Read("f", strings.NewReader(text.String())); err != nil {
-					b.Fatal(err)
+		if err := got.Read("f", strings.NewReader(text)); err != nil {
+			t.Fatal(err)
+		}
+		contents := func(set manifest.Set) []any {
+			values := make([]any, len(set.Objects))
+			for i, object := range set.Objects {
+				if err := object.Decode(&values[i]); err != nil {
+					t.Fatal(err)
 				}
 			}
-		})
+			return values
+		}
+		if diff := cmp.Diff(contents(want), contents(got)); diff != "" {
+			t.Errorf("(-want +got)\n%s", diff)
+		}
+	})
+}
+
+func BenchmarkRead(b *testing.B) {
+	for form, pieces := range map[string][2]string{
+		"documents": {"", "---\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: c%d\ndata:\n  a: b\n"},
+		"List":      {"apiVersion: v1\nkind: List\nitems:\n", "- apiVersion: v1\n  kind: ConfigMap\n  metadata:\n    name: c%d\n  data:\n    a: b\n"},
+	} {
+		for _, mebibytes := range []int{3, 31} {
+			text := bytes.NewBufferString(pieces[0])
+			for i := 0; text.Len() < mebibytes<<20; i++ {
+				fmt.Fprintf(text, pieces[1], i)
+			}
+			b.Run(fmt.Sprintf("%s/%dMiB", form, mebibytes), func(b *testing.B) {
+				b.SetBytes(int64(text.Len()))
+				for b.Loop() {
+					if err := new(manifest.Set).Read("f", bytes.NewReader(text.Bytes())); err != nil {
+						b.Fatal(err)
+					}
+				}
+			})
+		}
 	}
 }
