@@ -76,7 +76,12 @@ const operatorFile = "cluster-api-operator.yaml"
 
 // operatorProvider has the operator install stock's manifests with Candor's image.
 func operatorProvider(p *product) []byte {
-	return fmt.Appendf(nil, `apiVersion: operator.cluster.x-k8s.io/v1alpha2
+	return fmt.Appendf(nil, `apiVersion: v1
+kind: Namespace
+metadata:
+  name: capo-system
+---
+apiVersion: operator.cluster.x-k8s.io/v1alpha2
 kind: InfrastructureProvider
 metadata:
   name: openstack
