@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -96,13 +95,7 @@ func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 
-	text := screen.For(cmd.OutOrStdout()).Tree(checkTree(report))
-	if o.format.name != textFormat {
-		if text, err = encode(o.format, report); err != nil {
-			return err
-		}
-	}
-	switch _, err := io.WriteString(cmd.OutOrStdout(), text); {
+	switch err := o.format.write(cmd, report, func(s screen.Screen) string { return s.Tree(checkTree(report)) }); {
 	case err != nil:
 		return err
 	case report.Count(preflight.Problem) > 0:

@@ -5,18 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/cmd/kubectl-candor/internal/kube"
 	"github.com/capo-candor/candor/cmd/kubectl-candor/internal/leftovers"
 	"github.com/capo-candor/candor/cmd/kubectl-candor/internal/screen"
+	"github.com/capo-candor/candor/internal/stock"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
 )
@@ -74,13 +73,7 @@ func (o *leftoversOptions) run(cmd *cobra.Command, args []string) error {
 		report.Caution = leftovers.Caution
 	}
 
-	text := report.Text(screen.For(cmd.OutOrStdout()), time.Now())
-	if o.format.name != textFormat {
-		if text, err = encode(o.format, report); err != nil {
-			return err
-		}
-	}
-	if _, err := io.WriteString(cmd.OutOrStdout(), text); err != nil {
+	if err := o.format.write(cmd, report, func(s screen.Screen) string { return report.Text(s, time.Now()) }); err != nil {
 		return err
 	}
 	for _, gap := range gaps {
@@ -123,7 +116,7 @@ func (o *leftoversOptions) logins(ctx context.Context, reader client.Reader, arg
 		return nil, err
 	}
 	for _, cluster := range clusters.Items {
-		if name := cmp.Or(cluster.Labels[clusterv1.ClusterNameLabel], cluster.Name); len(args) == 0 || args[0] == name {
+		if name := stock.ClusterName(&cluster); len(args) == 0 || args[0] == name {
 			credentials, trouble := cloud.NewIdentities(reader, reader, nil).Credentials(ctx, cluster.Namespace, cluster.Spec.IdentityRef, nil)
 			logins = append(logins, login{"cluster " + cluster.Namespace + "/" + name, credentials, trouble})
 		}

@@ -3,11 +3,14 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
+
+	"github.com/capo-candor/candor/cmd/kubectl-candor/internal/screen"
 )
 
 const (
@@ -41,16 +44,23 @@ func (f *format) Set(name string) error {
 	return nil
 }
 
-// encode writes a report as JSON or YAML, in a form that can be repeated in one stream.
-func encode[Report any](f *format, report Report) (string, error) {
-	if f.name == yamlFormat {
+// write prints a report as JSON or YAML, in a form that can be repeated in one stream, and in any other format as text words it.
+func (f *format) write(cmd *cobra.Command, report any, text func(screen.Screen) string) error {
+	out := cmd.OutOrStdout()
+	switch f.name {
+	case jsonFormat:
+		encoder := json.NewEncoder(out)
+		encoder.SetIndent("", "  ")
+		encoder.SetEscapeHTML(false)
+		return encoder.Encode(report)
+	case yamlFormat:
 		encoded, err := yaml.Marshal(report)
-		return "---\n" + string(encoded), err
+		if err == nil {
+			_, err = fmt.Fprintf(out, "---\n%s", encoded)
+		}
+		return err
+	default:
+		_, err := io.WriteString(out, text(screen.For(out)))
+		return err
 	}
-	var out strings.Builder
-	encoder := json.NewEncoder(&out)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(report)
-	return out.String(), err
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"reflect"
 	"time"
 
@@ -158,19 +157,13 @@ func (o *whyOptions) follow(cmd *cobra.Command, c client.WithWatch, target why.T
 	}
 }
 
-func (o *whyOptions) print(cmd *cobra.Command, report why.Report) (err error) {
-	var text string
-	switch o.format.name {
-	case textFormat:
-		text = report.Text(screen.For(cmd.OutOrStdout()), time.Now())
-	case statusReasonFormat:
-		text = report.StatusReasons(o.allNamespaces)
-	default:
-		if text, err = encode(o.format, report); err != nil {
-			return err
+func (o *whyOptions) print(cmd *cobra.Command, report why.Report) error {
+	err := o.format.write(cmd, report, func(s screen.Screen) string {
+		if o.format.name == statusReasonFormat {
+			return report.StatusReasons(o.allNamespaces)
 		}
-	}
-	_, err = io.WriteString(cmd.OutOrStdout(), text)
+		return report.Text(s, time.Now())
+	})
 	for _, gap := range report.Gaps() {
 		cmd.PrintErrln("warning:", screen.Printable(gap))
 	}

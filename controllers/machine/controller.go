@@ -188,7 +188,7 @@ func (r *reconciler) gather(ctx context.Context, key client.ObjectKey) (*pass, e
 }
 
 func (p *pass) needsCare() bool {
-	watched := p.options.WatchFilter == "" || p.machine.Labels[clusterv1.WatchLabel] == p.options.WatchFilter
+	watched := kube.Watched(p.machine, p.options.WatchFilter)
 	released := !p.machine.DeletionTimestamp.IsZero() && !controllerutil.ContainsFinalizer(p.machine, infrav1.MachineFinalizer)
 	return watched && !released && !kube.BeingMoved(p.machine)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/capo-candor/candor/controllers/internal/access"
 	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/controllers/internal/report"
+	"github.com/capo-candor/candor/internal/stock"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
 )
@@ -34,7 +35,7 @@ func usesLoadBalancer(cluster *infrav1.OpenStackCluster) bool {
 }
 
 func usesFloatingIP(cluster *infrav1.OpenStackCluster) bool {
-	return !usesLoadBalancer(cluster) && !ptr.Deref(cluster.Spec.DisableAPIServerFloatingIP, false) && !ptr.Deref(cluster.Spec.DisableExternalNetwork, false)
+	return !usesLoadBalancer(cluster) && stock.FloatingAPI(&cluster.Spec)
 }
 
 func (p *pass) ensureIngress(ctx context.Context) *cause.Cause {
@@ -102,13 +103,8 @@ func troubled(machine *infrav1.OpenStackMachine) bool {
 }
 
 func (p *pass) withCloud(ctx context.Context, use func(ingress) *cause.Cause) *cause.Cause {
-	request := access.Request{
-		Key: p.key, Urgent: !p.machine.Status.Ready,
-		Identities: []infrav1.OpenStackIdentityReference{ptr.Deref(p.machine.Spec.IdentityRef, p.openStackCluster.Spec.IdentityRef)},
-	}
-	if p.server != nil {
-		request.Home, request.Identities = access.HomeOf(p.server), append(request.Identities, p.server.Spec.IdentityRef)
-	}
+	request := access.ForMachine(p.machine, p.openStackCluster, p.server)
+	request.Urgent = !p.machine.Status.Ready
 	grant := p.Connector.Connect(ctx, request)
 	defer grant.Release()
 	switch {
@@ -142,5 +138,4 @@ func (in ingress) clusterPort(ports []cloud.Port) (portID, address string) {
 	return "", ""
 }
 
-// resourceName is how upstream names a cluster in the cloud.
-func (p *pass) resourceName() string { return p.key.Namespace + "-" + p.clusterName() }
+func (p *pass) resourceName() string { return stock.ResourceName(p.key.Namespace, p.clusterName()) }

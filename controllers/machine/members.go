@@ -12,6 +12,7 @@ import (
 	"github.com/capo-candor/candor/controllers/internal/attempt"
 	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/controllers/internal/report"
+	"github.com/capo-candor/candor/internal/stock"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
 )
@@ -37,7 +38,7 @@ func (p *pass) pools() []pool {
 	}
 	var named []pool
 	for _, port := range ports {
-		name := fmt.Sprintf("k8s-clusterapi-cluster-%s-kubeapi-%d", p.resourceName(), port)
+		name := fmt.Sprintf("%s-%d", stock.BalancerName(p.resourceName()), port)
 		named = append(named, pool{name: name, memberName: name + "-" + p.key.Name, port: port})
 	}
 	return named

@@ -40,8 +40,6 @@ func (p *pass) watched() bool {
 	var decisive client.Object = p.server
 	_, labelled := p.server.Labels[clusterv1.WatchLabel]
 	switch {
-	case p.options.WatchFilter == "":
-		return true
 	case p.machine != nil:
 		decisive = p.machine
 	case labelled:
@@ -52,7 +50,7 @@ func (p *pass) watched() bool {
 	default:
 		return true
 	}
-	return decisive.GetLabels()[clusterv1.WatchLabel] == p.options.WatchFilter
+	return kube.Watched(decisive, p.options.WatchFilter)
 }
 
 func (p *pass) pause() report.Pause {

@@ -17,7 +17,6 @@ import (
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/annotations"
-	"sigs.k8s.io/cluster-api/util/labels"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -109,7 +108,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return ctrl.Result{}, err
 	}
 	// While a Cluster is paused its machines' conditions go stale, and a move drops them.
-	if annotations.IsPaused(cluster, cluster) || r.WatchFilter != "" && !labels.HasWatchLabel(cluster, r.WatchFilter) {
+	if annotations.IsPaused(cluster, cluster) || !kube.Watched(cluster, r.WatchFilter) {
 		return ctrl.Result{}, nil
 	}
 

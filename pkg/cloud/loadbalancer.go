@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
@@ -30,10 +29,7 @@ type Member struct {
 }
 
 // Created is zero if Octavia does not say.
-func (m Member) Created() time.Time {
-	created, _ := time.Parse("2006-01-02T15:04:05", strings.TrimSuffix(m.CreatedAt, "Z"))
-	return created
-}
+func (m Member) Created() time.Time { return ParseTime(m.CreatedAt) }
 
 func octavia(what, resource, path string) request {
 	call := cause.Call{Service: cause.Octavia, What: what, Otherwise: api.LoadBalancerMemberErrorReason}

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/cause"
@@ -82,6 +83,12 @@ type Resource struct {
 	DeviceID       string   `json:"device_id"`
 	DeviceOwner    string   `json:"device_owner"`
 	SecurityGroups []string `json:"security_groups"`
+}
+
+// ParseTime reads a time of Neutron's, which ends in Z, or of Octavia's, which does not. It is zero for anything else.
+func ParseTime(text string) time.Time {
+	parsed, _ := time.Parse(time.RFC3339, strings.TrimSuffix(text, "Z")+"Z")
+	return parsed
 }
 
 // Resources lists those that match and that the credentials can see, oldest first.

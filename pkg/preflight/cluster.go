@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/internal/stock"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/resolve"
 )
@@ -24,18 +25,13 @@ func unmadeStatus(cluster *infrav1.OpenStackCluster) *infrav1.NetworkStatusWithS
 	return &infrav1.NetworkStatusWithSubnets{NetworkStatus: infrav1.NetworkStatus{ID: unmadeNetwork + resourceName(cluster)}}
 }
 
-// resourceName is what CAPO puts into the names of a cluster's resources.
 func resourceName(cluster *infrav1.OpenStackCluster) string {
-	return cluster.Namespace + "-" + cmp.Or(cluster.Labels[clusterv1.ClusterNameLabel], cluster.Name)
+	return stock.ResourceName(cluster.Namespace, stock.ClusterName(cluster))
 }
 
 // managedName is that of the network, subnet and router.
 func managedName(cluster *infrav1.OpenStackCluster) string {
-	return "k8s-clusterapi-cluster-" + resourceName(cluster)
-}
-
-func groupPrefix(cluster *infrav1.OpenStackCluster) string {
-	return "k8s-cluster-" + resourceName(cluster) + "-secgroup-"
+	return stock.NetworkPrefix + resourceName(cluster)
 }
 
 // cluster checks an OpenStackCluster once, and returns it with the network that its controller would report.
@@ -74,7 +70,7 @@ func (c *checker) cluster(ctx context.Context, namespace, name string, referrer 
 	}
 	if bastion := cluster.Spec.Bastion; bastion.IsEnabled() && bastion.Spec != nil {
 		g := group{owner: from, template: from, namespace: namespace, replicas: 1}
-		g.names = serverNames(cmp.Or(cluster.Labels[clusterv1.ClusterNameLabel], name)+"-bastion", "")
+		g.names = serverNames(stock.ClusterName(cluster)+"-bastion", "")
 		g.FailureDomain = ptr.Deref(bastion.AvailabilityZone, "")
 		c.Machines++
 		c.checkMachine(ctx, g, bastion.Spec, cluster)
@@ -101,7 +97,7 @@ func (c *checker) checkGivenNetwork(ctx context.Context, p *project, cluster *in
 	cluster.Status.Network.ID = cmp.Or(id, cluster.Status.Network.ID)
 }
 
-// checkExternalNetwork reports whether the cluster will have one.
+// checkExternalNetwork reports whether the cluster will have one, or may.
 func (c *checker) checkExternalNetwork(ctx context.Context, p *project, spec *infrav1.OpenStackClusterSpec, from source) bool {
 	if ptr.Deref(spec.DisableExternalNetwork, false) {
 		return false
@@ -116,5 +112,5 @@ func (c *checker) checkExternalNetwork(ctx context.Context, p *project, spec *in
 		why = cause.New(api.FilterAmbiguousReason, "The cluster names no externalNetwork, and Neutron has several: %s", listed(found))
 	}
 	c.add(why, from.at(""))
-	return len(found) > 0
+	return len(found) > 0 || why != nil
 }

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/utils/ptr"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	"sigs.k8s.io/cluster-api-provider-openstack/pkg/utils/names"
 
 	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/internal/stock"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
 )
@@ -59,7 +59,7 @@ func (i infrastructureCheck) checkSecurityGroups(ctx context.Context) {
 		return
 	}
 	for role, rules := range managedRules(&i.cluster.Spec) {
-		if made := i.find(ctx, cloud.SecurityGroupKind, "name", groupPrefix(i.cluster)+role); len(made) > 0 {
+		if made := i.find(ctx, cloud.SecurityGroupKind, "name", stock.GroupName(resourceName(i.cluster), role)); len(made) > 0 {
 			rules -= len(i.find(ctx, cloud.RuleKind, "security_group_id", made[0].ID))
 		} else {
 			i.need(cause.Neutron, "security_group", 1)
@@ -108,7 +108,7 @@ func (i infrastructureCheck) checkLoadBalancer(ctx context.Context) {
 		i.add(cause.Of(err), i.from.at("apiServerLoadBalancer"))
 		return
 	}
-	made := i.find(ctx, cloud.LoadBalancerKind, "name", managedName(i.cluster)+"-kubeapi")
+	made := i.find(ctx, cloud.LoadBalancerKind, "name", stock.BalancerName(resourceName(i.cluster)))
 	if len(made) > 0 {
 		return
 	}
@@ -127,12 +127,15 @@ func (i infrastructureCheck) checkLoadBalancer(ctx context.Context) {
 func (i infrastructureCheck) checkEndpoint(ctx context.Context) {
 	spec := &i.cluster.Spec
 	balanced, given := spec.APIServerLoadBalancer.IsEnabled(), spec.ControlPlaneEndpoint != nil && spec.ControlPlaneEndpoint.IsValid()
-	floating := !ptr.Deref(spec.DisableAPIServerFloatingIP, false) && !ptr.Deref(spec.DisableExternalNetwork, false)
+	floating := stock.FloatingAPI(spec)
 	if !balanced && !given && !floating && spec.APIServerFixedIP == nil {
 		i.add(cause.New(api.ControlPlaneEndpointMissingReason, "The cluster has no way to an API endpoint: no load balancer, floating IP, apiServerFixedIP or controlPlaneEndpoint"),
 			i.from.at("disableAPIServerFloatingIP disableExternalNetwork"))
 	}
 	if !i.external {
+		if floating && !given && spec.APIServerFloatingIP == nil {
+			i.add(cause.New(api.NetworkNotFoundReason, "The API floating IP needs an external network, and the cluster would have none"), i.from.at("disableExternalNetwork"))
+		}
 		return
 	}
 	owned, wanted := i.find(ctx, cloud.FloatingIPKind, "tenant_id", i.project.ProjectID), 0

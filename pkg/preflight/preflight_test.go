@@ -112,6 +112,7 @@ func TestMisconfigurations(t *testing.T) {
 		"ClusterClass": {with(nil, "{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: other}, spec: {topology: {classRef: {name: nope}}}}"),
 			`Problem ObjectNotFound: ClusterClass "nope"`},
 		"no endpoint":           {[]string{"apiServerLoadBalancer: {enabled: yes}", "disableAPIServerFloatingIP: true"}, "Problem ControlPlaneEndpointMissing"},
+		"no external network":   {[]string{"externalNetwork: {filter: {name: public}}", "disableExternalNetwork: true"}, "Problem NetworkNotFound: The API floating IP needs an external network"},
 		"another's floating IP": {cluster("apiServerFloatingIP: 203.0.113.250"), "FloatingIPError: The project has no floating IP 203.0.113.250"},
 		"local disk":            {worker("additionalBlockDevices: [{name: etcd, sizeGiB: 1, storage: {type: Local}}]"), `need 1 GiB, and flavor "m1.small" has 0 GiB of ephemeral disk`},
 		"small subnet":          {[]string{"10.6.0.0/24", "10.6.0.0/29"}, "AddressesExhausted: The manifests need 6 addresses in 10.6.0.0/29, which has 5 free of 5"},

@@ -11,6 +11,7 @@ import (
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 
 	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/internal/stock"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/resolve"
@@ -177,7 +178,7 @@ func (s *serverCheck) checkPortIDs(ctx context.Context, port infrav1.PortOpts) (
 // madeByCluster reports whether a port only misses a network or group that the cluster's controller will make.
 func (s *serverCheck) madeByCluster(why *cause.Cause) bool {
 	network := len(s.infra.Spec.ManagedSubnets) > 0 && strings.Contains(why.Message, fmt.Sprintf("%q", managedName(s.infra)))
-	group := s.infra.Spec.ManagedSecurityGroups != nil && strings.Contains(why.Message, `"`+groupPrefix(s.infra))
+	group := s.infra.Spec.ManagedSecurityGroups != nil && strings.Contains(why.Message, `"`+stock.GroupName(resourceName(s.infra), ""))
 	return network || group
 }
 

@@ -40,6 +40,20 @@ type Request struct {
 	Urgent bool
 }
 
+// ForMachine asks with the machine's present identity, and then with its server's. cluster and server may be nil.
+func ForMachine(machine *infrav1.OpenStackMachine, cluster *infrav1.OpenStackCluster, server *infrav1alpha1.OpenStackServer) Request {
+	request := Request{Key: client.ObjectKeyFromObject(machine)}
+	if machine.Spec.IdentityRef != nil {
+		request.Identities = append(request.Identities, *machine.Spec.IdentityRef)
+	} else if cluster != nil {
+		request.Identities = append(request.Identities, cluster.Spec.IdentityRef)
+	}
+	if server != nil {
+		request.Home, request.Identities = HomeOf(server), append(request.Identities, server.Spec.IdentityRef)
+	}
+	return request
+}
+
 // Connector serves one controller.
 type Connector struct {
 	Identities *cloud.Identities

@@ -8,8 +8,6 @@ import (
 
 	"k8s.io/utils/ptr"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
-	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/access"
@@ -94,16 +92,10 @@ func unreadable(s *subject, trouble *cause.Cause) *cause.Cause {
 	return cause.New(api.WaitingForNodeReason, noNode+"Its console log cannot be read now: %s", trouble.Text())
 }
 
-// connect tries the same credentials as the server controller.
 func (r *reconciler) connect(ctx context.Context, s *subject) access.Grant {
-	request := access.Request{Key: client.ObjectKeyFromObject(s.machine)}
-	if s.infra != nil || s.machine.Spec.IdentityRef != nil {
-		request.Identities = append(request.Identities, ptr.Deref(s.machine.Spec.IdentityRef, ptr.Deref(s.infra, infrav1.OpenStackCluster{}).Spec.IdentityRef))
-	}
-	server, err := kube.Find[infrav1alpha1.OpenStackServer](ctx, r.Client, request.Key.Namespace, request.Key.Name)
+	server, err := kube.Find[infrav1alpha1.OpenStackServer](ctx, r.Client, s.machine.Namespace, s.machine.Name)
 	if server == nil {
 		return access.Grant{Cause: cause.OfKubernetes("read the OpenStackServer", err)}
 	}
-	request.Home, request.Identities = access.HomeOf(server), append(request.Identities, server.Spec.IdentityRef)
-	return r.Connector.Connect(ctx, request)
+	return r.Connector.Connect(ctx, access.ForMachine(s.machine, s.infra, server))
 }

@@ -13,7 +13,6 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util"
 	"sigs.k8s.io/cluster-api/util/annotations"
-	"sigs.k8s.io/cluster-api/util/labels"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -138,7 +137,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 func (r *reconciler) gather(ctx context.Context, key client.ObjectKey) (*subject, error) {
 	s := &subject{machine: &infrav1.OpenStackMachine{}}
 	err := r.Store.Get(ctx, key, s.machine)
-	watched := r.options.WatchFilter == "" || labels.HasWatchLabel(s.machine, r.options.WatchFilter)
+	watched := kube.Watched(s.machine, r.options.WatchFilter)
 	if err != nil || !watched || !s.machine.DeletionTimestamp.IsZero() || activeSince(s.machine).IsZero() || s.machine.Status.InstanceID == nil {
 		return nil, client.IgnoreNotFound(err)
 	}

@@ -20,7 +20,6 @@ import (
 
 const (
 	octaviaError = "ERROR"
-	octaviaTime  = "2006-01-02T15:04:05"
 	// pollsInPass lets upstream wait two seconds, in which most listeners and pools are done. It would wait for minutes, unheard.
 	pollsInPass = 3
 )
@@ -48,7 +47,7 @@ type balancerClient struct {
 func (w *balancerWatch) see(balancer *loadbalancers.LoadBalancer) {
 	w.portID, w.state = balancer.VipPortID, cloud.Resource{
 		ID: balancer.ID, Name: balancer.Name, Status: balancer.ProvisioningStatus,
-		Updated: cmp.Or(balancer.UpdatedAt, balancer.CreatedAt).UTC().Format(octaviaTime),
+		Updated: cmp.Or(balancer.UpdatedAt, balancer.CreatedAt).UTC().Format(time.RFC3339),
 	}
 }
 
@@ -114,13 +113,13 @@ func (w *balancerWatch) seePart(kind cloud.Kind, id, name, status string) {
 // judgeBalancer returns nil for one that is neither pending nor broken.
 func (p *pass) judgeBalancer(balancer cloud.Resource) (why *cause.Cause) {
 	name, status := cause.Clean(balancer.Name), cause.Clean(balancer.Status)
-	changed, err := time.Parse(octaviaTime, strings.TrimSuffix(cmp.Or(balancer.Updated, balancer.Created), "Z"))
+	changed := cloud.ParseTime(cmp.Or(balancer.Updated, balancer.Created))
 	switch overdueAfter := p.options.BalancerOverdueAfter; {
 	case status == octaviaError:
 		why = cause.New(api.LoadBalancerErrorReason, "The API load balancer %s is in state ERROR", name)
 	case !pending(status):
 		return nil
-	case err == nil && !changed.IsZero() && p.cloud.Now(cause.Octavia).Sub(changed) >= overdueAfter:
+	case !changed.IsZero() && p.cloud.Now(cause.Octavia).Sub(changed) >= overdueAfter:
 		why = cause.New(api.LoadBalancerOverdueReason, "The API load balancer %s has been in state %s for more than %s", name, status, overdueAfter)
 	default:
 		why = cause.New(api.WaitingForLoadBalancerReason, "Waiting for Octavia: the API load balancer is in state %s", status).RetryIn(p.options.PollInterval)

@@ -14,7 +14,6 @@ import (
 	"sigs.k8s.io/cluster-api-provider-openstack/pkg/utils/names"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/annotations"
-	"sigs.k8s.io/cluster-api/util/labels"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -22,6 +21,7 @@ import (
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/controllers/internal/report"
+	"github.com/capo-candor/candor/internal/stock"
 	"github.com/capo-candor/candor/pkg/cause"
 )
 
@@ -64,8 +64,7 @@ func (r *clusters) gather(ctx context.Context, key client.ObjectKey) (*clusterPa
 	c := &clusterPass{infra: &infrav1.OpenStackCluster{}}
 	found, err := r.get(ctx, key, c.infra, infrav1.ClusterFinalizer)
 	c.clusterName = kube.OwnerName(c.infra, clusterv1.ClusterKind)
-	watched := r.options.WatchFilter == "" || labels.HasWatchLabel(c.infra, r.options.WatchFilter)
-	if !found || !watched || c.clusterName == "" || annotations.IsExternallyManaged(c.infra) || annotations.HasPaused(c.infra) {
+	if !found || !kube.Watched(c.infra, r.options.WatchFilter) || c.clusterName == "" || annotations.IsExternallyManaged(c.infra) || annotations.HasPaused(c.infra) {
 		return nil, err
 	}
 	if c.cluster, err = kube.Find[clusterv1.Cluster](ctx, r.Client, key.Namespace, c.clusterName); err != nil {
@@ -133,11 +132,10 @@ func missingEndpoint(draft *infrav1.OpenStackCluster) *cause.Cause {
 	if condition := report.Get(draft, infrav1.APIEndpointReadyCondition); condition == nil || report.IsTrue(draft, condition.Type) {
 		return nil
 	}
-	balanced, floating := spec.APIServerLoadBalancer.IsEnabled(), !ptr.Deref(spec.DisableAPIServerFloatingIP, false)
 	switch {
-	case floating && draft.Status.ExternalNetwork == nil && (balanced || !ptr.Deref(spec.DisableExternalNetwork, false)):
+	case stock.FloatingAPI(&spec) && draft.Status.ExternalNetwork == nil:
 		return cause.New(api.NetworkNotFoundReason, "The API floating IP needs an external network, and the cluster has none")
-	case !balanced && spec.APIServerFixedIP == nil:
+	case !spec.APIServerLoadBalancer.IsEnabled() && spec.APIServerFixedIP == nil:
 		return cause.New(api.ControlPlaneEndpointMissingReason, "The cluster has no API endpoint: it has neither a load balancer nor a floating IP, and controlPlaneEndpoint is not set")
 	}
 	return nil

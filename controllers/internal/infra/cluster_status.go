@@ -12,6 +12,7 @@ import (
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/report"
+	"github.com/capo-candor/candor/internal/stock"
 	"github.com/capo-candor/candor/pkg/cause"
 )
 
@@ -21,9 +22,6 @@ type verdict struct {
 	// serves is set if upstream calls the infrastructure ready all the same, as it does whatever becomes of a bastion or a pool.
 	serves bool
 }
-
-// ownConditions are those that Candor adds to upstream's.
-var ownConditions = []clusterv1beta1.ConditionType{api.ResourcesReadyCondition, api.CloudReachableCondition, api.AuthenticatedCondition}
 
 // clusterStatus returns the draft's status with conditions fit to show.
 func clusterStatus(stored, draft *infrav1.OpenStackCluster, v verdict) infrav1.OpenStackClusterStatus {
@@ -59,7 +57,7 @@ func setNotReady(object report.Object, ready clusterv1beta1.ConditionType, why *
 		report.Put(object, clusterv1beta1.Condition{Type: ready, Status: corev1.ConditionFalse, Reason: infrav1.OpenStackErrorReason})
 	}
 	for _, condition := range slices.Clone(object.GetConditions()) {
-		if condition.Status != corev1.ConditionFalse || slices.Contains(ownConditions, condition.Type) {
+		if condition.Status != corev1.ConditionFalse || !stock.WritesClusterCondition(condition.Type) {
 			continue
 		}
 		if why.Entry().Kind == cause.Progress && condition.Type == api.ReadyCondition {

@@ -19,6 +19,7 @@ import (
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/controllers/internal/report"
+	"github.com/capo-candor/candor/internal/stock"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/diagnosis"
 )
@@ -138,10 +139,7 @@ func (c *poolPass) upstream(through client.Client, scopes scopes) reconcile.Reco
 	return &capo.OpenStackFloatingIPPoolReconciler{Client: through, ScopeFactory: scopes}
 }
 
-// description is a fact of upstream's, which has no function for it.
-func (c *poolPass) description() string {
-	return "Created by cluster-api-provider-openstack OpenStackFloatingIPPool " + c.key.Name
-}
+func (c *poolPass) description() string { return stock.PoolDescription(c.key.Name) }
 
 func (c *poolPass) networkID() string { return "" }
 

@@ -71,6 +71,11 @@ func InstructionsChanged(before, after client.Object) bool {
 		slices.ContainsFunc([]string{clusterv1.PausedAnnotation, api.AbandonAnnotation, api.RetryFailedBuildsAnnotation, clusterctlv1.DeleteForMoveAnnotation}, annotationChanged)
 }
 
+// Watched reports whether --watch-filter, which may be empty, lets the object through.
+func Watched(object client.Object, filter string) bool {
+	return filter == "" || object.GetLabels()[clusterv1.WatchLabel] == filter
+}
+
 // BeingMoved reports whether clusterctl is deleting the object because it lives on in another cluster.
 func BeingMoved(object client.Object) bool {
 	_, moved := object.GetAnnotations()[clusterctlv1.DeleteForMoveAnnotation]

@@ -1,7 +1,6 @@
 package leftovers
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -11,10 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/internal/stock"
 )
 
 type role int
@@ -65,13 +64,7 @@ func ReadAccounts(ctx context.Context, reader client.Reader) (Accounts, error) {
 func (a Accounts) add(role role, object *unstructured.Unstructured) error {
 	key := holder{role, object.GetName()}
 	if role == clusterRole {
-		owner := object.GetLabels()[clusterv1.ClusterNameLabel]
-		for _, ref := range object.GetOwnerReferences() {
-			if ref.Kind == clusterv1.ClusterKind {
-				owner = ref.Name
-			}
-		}
-		key.name = object.GetNamespace() + "-" + cmp.Or(owner, key.name)
+		key.name = stock.ResourceName(object.GetNamespace(), stock.ClusterName(object))
 	}
 	a.untokened[key] = a.untokened[key] || object.GetAnnotations()[api.OwnerTokenAnnotation] == ""
 

@@ -85,9 +85,7 @@ func (f *finder) add(c candidate, note string, commands ...string) {
 func (f *finder) unclaimed(kind cloud.Kind) (found []candidate) {
 	for _, r := range f.resources[kind] {
 		if o := resourceOrigin(kind, r); o.evidence != "" && !f.accounts.claims(o, r.ID) && !f.accounts.words[r.Address] {
-			// Neutron ends a time with Z, and Octavia does not.
-			created, _ := time.Parse(time.RFC3339, strings.TrimSuffix(r.Created, "Z")+"Z")
-			found = append(found, candidate{r, o, kind.Noun(), created})
+			found = append(found, candidate{r, o, kind.Noun(), cloud.ParseTime(r.Created)})
 		}
 	}
 	return found

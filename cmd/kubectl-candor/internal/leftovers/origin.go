@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/capo-candor/candor/internal/stock"
 	"github.com/capo-candor/candor/pkg/cloud"
 )
 
@@ -13,11 +14,11 @@ const stampEvidence = "It bears Candor's stamp."
 
 // What CAPO writes on the resources that it makes.
 var (
-	madeBy       = regexp.MustCompile(`^Created by cluster-api-provider-openstack (cluster|OpenStackFloatingIPPool) ?([^\s\[]*)`)
+	madeBy       = regexp.MustCompile(`^` + stock.CreatedBy + `(cluster|` + stock.PoolKind + `) ?([^\s\[]*)`)
 	volumeFor    = regexp.MustCompile(`^(?:Root volume|Additional block device) for (\S+)$`)
 	managedNames = map[cloud.Kind]*regexp.Regexp{
-		cloud.NetworkKind:       regexp.MustCompile(`^k8s-clusterapi-cluster-(.+)$`),
-		cloud.SecurityGroupKind: regexp.MustCompile(`^k8s-cluster-(.+)-secgroup-(?:controlplane|worker|bastion)$`),
+		cloud.NetworkKind:       regexp.MustCompile(`^` + stock.NetworkPrefix + `(.+)$`),
+		cloud.SecurityGroupKind: regexp.MustCompile(`^` + stock.GroupName(`(.+)`, `(?:controlplane|worker|bastion)`) + `$`),
 	}
 )
 

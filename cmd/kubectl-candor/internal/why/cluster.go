@@ -16,7 +16,7 @@ import (
 	conditions "sigs.k8s.io/cluster-api/util/deprecated/v1beta1/conditions"
 	"sigs.k8s.io/cluster-api/util/labels"
 
-	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/internal/stock"
 	"github.com/capo-candor/candor/pkg/diagnosis"
 )
 
@@ -71,8 +71,7 @@ func (e explainer) stocksCauses(infra *infrav1.OpenStackCluster) []Cause {
 	lead := fmt.Sprintf("OpenStackCluster %s is not ready", infra.Name)
 	// Ready comes first in the list and repeats the more specific condition, so look from the end.
 	for _, condition := range slices.Backward(infra.Status.Conditions) {
-		candors := condition.Type == api.ResourcesReadyCondition || condition.Type == api.CloudReachableCondition || condition.Type == api.AuthenticatedCondition
-		if condition.Status == corev1.ConditionFalse && condition.Message != "" && !candors {
+		if condition.Status == corev1.ConditionFalse && condition.Message != "" && stock.WritesClusterCondition(condition.Type) {
 			return []Cause{quote(diagnosis.Blocked, condition.Reason, lead, condition.Message, condition.LastTransitionTime)}
 		}
 	}

@@ -1,0 +1,57 @@
+// Package stock holds the facts of CAPO v0.14.7 that it does not export: how it names what it makes, and when it makes it.
+package stock
+
+import (
+	"cmp"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/capo-candor/candor/api"
+)
+
+const (
+	// NetworkPrefix, followed by a ResourceName, names a cluster's network, subnet and router.
+	NetworkPrefix = "k8s-clusterapi-cluster-"
+	// CreatedBy begins the description of most Neutron resources.
+	CreatedBy = "Created by cluster-api-provider-openstack "
+	// PoolKind follows it on a pool's floating IPs.
+	PoolKind = "OpenStackFloatingIPPool"
+)
+
+// ClusterName names an OpenStackCluster's Cluster. Until Cluster API has linked the two, they are taken to have one name.
+func ClusterName(infra metav1.Object) string {
+	for _, owner := range infra.GetOwnerReferences() {
+		if owner.Kind == clusterv1.ClusterKind {
+			return owner.Name
+		}
+	}
+	return cmp.Or(infra.GetLabels()[clusterv1.ClusterNameLabel], infra.GetName())
+}
+
+// ResourceName stands for a Cluster in the names and descriptions of its resources.
+func ResourceName(namespace, cluster string) string { return namespace + "-" + cluster }
+
+// BalancerName is that of the API load balancer. Its listeners and pools add a dash and their port.
+func BalancerName(resourceName string) string { return NetworkPrefix + resourceName + "-kubeapi" }
+
+// GroupName is that of the managed security group for a role: controlplane, worker or bastion.
+func GroupName(resourceName, role string) string {
+	return "k8s-cluster-" + resourceName + "-secgroup-" + role
+}
+
+// PoolDescription is that of a pool's floating IPs.
+func PoolDescription(pool string) string { return CreatedBy + PoolKind + " " + pool }
+
+// WritesClusterCondition reports whether a condition of an OpenStackCluster or a pool is CAPO's, and not one that Candor adds.
+func WritesClusterCondition(conditionType clusterv1beta1.ConditionType) bool {
+	return conditionType != api.ResourcesReadyCondition && conditionType != api.CloudReachableCondition && conditionType != api.AuthenticatedCondition
+}
+
+// FloatingAPI reports whether the API gets a floating IP, on the load balancer or else on a control plane.
+func FloatingAPI(spec *infrav1.OpenStackClusterSpec) bool {
+	return !ptr.Deref(spec.DisableAPIServerFloatingIP, false) && (spec.APIServerLoadBalancer.IsEnabled() || !ptr.Deref(spec.DisableExternalNetwork, false))
+}
