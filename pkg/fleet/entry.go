@@ -17,6 +17,8 @@ type entry struct {
 	// server is nil while known is set if Nova has said that there is none.
 	server *cloud.Server
 	known  bool
+	// seenAt is when an answer last showed it.
+	seenAt time.Time
 	// stale asks for a GET: a list left out the server or its fault, is late, or was made with other credentials.
 	stale bool
 	// fetching is set during a GET, and askedAt is when the last request about this server alone ended.
@@ -40,7 +42,7 @@ func (e *entry) record(server *cloud.Server, sequence uint64) {
 		return
 	}
 	wasBusy := e.busy()
-	e.server, e.known, e.sequence = server, true, sequence
+	e.server, e.known, e.sequence, e.seenAt = server, true, sequence, time.Now()
 	if e.busy() && !wasBusy {
 		e.busySince = time.Now()
 	}

@@ -152,12 +152,29 @@ func TestABuildIsWatchedCloselyAndThenLessSo(t *testing.T) {
 }
 
 func TestAServerThatDropsOutUnscheduledIsMissed(t *testing.T) {
-	withFleet(t, simulator.Settings{}, func(t *testing.T, r *rig) {
-		r.fleet.Created(r.target("never-listed"), "vm", r.Connect().Now(cause.Nova))
-		r.want("never-listed", cloud.StateBuild)
-		r.pass(2*time.Second, "never-listed")
-		r.want("never-listed", "gone")
-	})
+	for name, c := range map[string]struct {
+		others   int
+		deleting bool
+		within   time.Duration
+	}{
+		"from a small fleet":             {within: 32 * time.Second},
+		"from one whose lists are rare":  {others: 1000, within: 32 * time.Second},
+		"after its machine's own delete": {deleting: true, within: 2 * time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withFleet(t, simulator.Settings{}, func(t *testing.T, r *rig) {
+				r.watch(c.others)
+				target := r.target("never-listed")
+				r.fleet.Created(target, "vm", r.Connect().Now(cause.Nova))
+				r.want("never-listed", cloud.StateBuild)
+				if c.deleting {
+					r.fleet.Deleting(target.Key)
+				}
+				r.pass(c.within, "never-listed")
+				r.want("never-listed", "gone")
+			})
+		})
+	}
 }
 
 func TestAbsenceFromAListProvesNothing(t *testing.T) {

@@ -133,6 +133,16 @@ func (p *poll) add(page []cloud.Server) bool {
 
 func (p *poll) abandoned() bool { return p.canNarrow && p.foreign > smallList && len(p.unseen) > 0 }
 
+// shouldHold reports whether the server's absence from the list is worth a GET.
+func (p *poll) shouldHold(e *entry, interval time.Duration) bool {
+	if p.filter.ChangedSince.IsZero() {
+		return true
+	}
+	// A server that queues on its host claims to have just changed, yet no list of changes has it.
+	mayQueue := !e.deleting && p.asked.Sub(e.seenAt) < interval
+	return e.busy() && e.server.Updated.After(p.filter.ChangedSince) && !mayQueue
+}
+
 // nextFilter asks for everything now and then, because a lost port or a new floating IP is no change to Nova.
 func (w *watcher) nextFilter(now time.Time) cloud.ServerFilter {
 	var filter cloud.ServerFilter
@@ -203,7 +213,7 @@ func (w *watcher) apply(p *poll) {
 			changed = e.listed(*server, sequence)
 		case server != nil:
 			changed = e.hinted(*server, sequence)
-		case p.unseen[e.id] && e.server != nil && (filter.ChangedSince.IsZero() || e.busy() && e.server.Updated.After(filter.ChangedSince)):
+		case p.unseen[e.id] && e.server != nil && p.shouldHold(e, w.fleet.options.Interval):
 			changed = e.unlisted(sequence)
 		}
 		for _, id := range liveByOwner[e.owner] {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 )
 
 func (s *server) startBuilding(asked *serverRequest) {
@@ -15,13 +16,8 @@ func (s *server) startBuilding(asked *serverRequest) {
 		}
 	}
 	s.enter(serverState{"BUILD", "building", "scheduling", 0})
-	onHost := max(settings.BuildTime-settings.ScheduleTime, 0)
-	r.cloud.after(settings.ScheduleTime, s.stillCurrent(func() {
-		s.scheduled = true
-		if fault := cmp.Or(s.chooseHost(asked.Zone), r.whyNoRoomForServer(s.projectID, s.flavor, 0)); fault != "" {
-			s.failBuild(fault)
-			return
-		}
+	onHost := max(settings.BuildTime-settings.ScheduleTime-settings.QueueTime, 0)
+	spawn := func() {
 		fault := s.claimPorts()
 		if fault == "" {
 			fault = s.makeVolumes(asked.BlockDevices)
@@ -29,6 +25,19 @@ func (s *server) startBuilding(asked *serverRequest) {
 		s.enter(serverStates["BUILD"])
 		finish := s.stillCurrent(func() { s.finishBuild(fault) })
 		r.cloud.after(onHost, func() { s.owner.unless(&settings.StuckBuilds, finish) })
+	}
+	r.cloud.after(settings.ScheduleTime, s.stillCurrent(func() {
+		s.scheduled = true
+		if fault := cmp.Or(s.chooseHost(asked.Zone), r.whyNoRoomForServer(s.projectID, s.flavor, 0)); fault != "" {
+			s.failBuild(fault)
+			return
+		}
+		if settings.QueueTime == 0 {
+			spawn()
+			return
+		}
+		s.updated = time.Time{}
+		r.cloud.after(settings.QueueTime, s.stillCurrent(spawn))
 	}))
 }
 

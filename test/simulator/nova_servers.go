@@ -255,7 +255,7 @@ func (c *call) viewServer(s *server) serverView {
 	v := serverView{
 		ID: s.ID, Name: s.Name, Status: s.state.status, ProjectID: s.projectID, UserID: s.userID, Metadata: map[string]string{},
 		Image: imageRef(s.imageID), Flavor: flavorRef{ID: s.flavor.ID}, Addresses: s.addresses(), Links: c.selfLinks("/v2.1/servers/" + s.ID),
-		Created: s.owner.clock(s.created).Format(time.RFC3339), Updated: s.owner.clock(s.updated).Format(time.RFC3339),
+		Created: s.owner.clock(s.created).Format(time.RFC3339), Updated: s.owner.clock(cmp.Or(s.updated, s.region.cloud.now)).Format(time.RFC3339),
 		Zone: s.zone, Keypair: nullable(s.keypair), TaskState: nullable(s.state.task), VMState: s.state.vm, PowerState: s.state.power,
 		Volumes: convert(s.attachments, func(a *attachment) attachedVolume { return attachedVolume{a.VolumeID, a.deleteWithServer} }),
 	}

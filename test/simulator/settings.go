@@ -11,6 +11,9 @@ type Settings struct {
 	// ScheduleTime is the first part of BuildTime, before the server has a host
 	// and holds its ports. A server deleted in it never appears in a list again.
 	ScheduleTime time.Duration
+	// QueueTime is the next part, in which the host's other builds come first. Nova has no
+	// time of change for the server yet: it shows the present, and no list of changes has it.
+	QueueTime time.Duration
 	// VolumeTime and VolumeDeleteTime are how long a volume is creating and deleting.
 	VolumeTime, VolumeDeleteTime time.Duration
 	// BalancerTime is how long each change keeps a load balancer pending.

@@ -185,6 +185,17 @@ func TestANovaThatIsSlowThroughoutGetsNoGETs(t *testing.T) {
 	})
 }
 
+func TestServersThatQueueOnTheirHostGetNoGETs(t *testing.T) {
+	t.Parallel()
+	cloud := briskCloud
+	cloud.QueueTime, cloud.BuildTime = 80*time.Second, 90*time.Second
+	mustPlay(t, setup{noIngress, cloud}, func(w *world) {
+		w.createFleet("node", 20, shape{})
+		w.within(cloud.BuildTime+5*time.Second, w.expect("", isReady))
+		w.expectAtMost("GETs by ID", len(w.injector.Requests().Where(faults.Compute, http.MethodGet, "/servers/[0-9a-f-]{36}$")), 0)
+	})
+}
+
 func TestCrowdedProjectWithCostlyLists(t *testing.T) {
 	t.Parallel()
 	cloud := briskCloud
