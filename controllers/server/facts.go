@@ -69,8 +69,12 @@ func (p *pass) survey(ctx context.Context, f *facts, listServers bool) *cause.Ca
 
 // mayHaveUnrecordedServer spares most machines a list of servers, which is Nova's slowest call.
 func (f *facts) mayHaveUnrecordedServer() bool {
-	return slices.ContainsFunc(f.creates.Unconfirmed, func(c attempt.Create) bool { return c.Target == serverTarget }) ||
-		f.id == "" && (slices.ContainsFunc(f.volumes, volumeTaken) || slices.ContainsFunc(f.ports, func(port cloud.Port) bool { return f.ownsPort(port) && port.Owner() == "" }))
+	unconfirmed := slices.ContainsFunc(f.creates.Unconfirmed, func(c attempt.Create) bool { return c.Target == serverTarget })
+	// After a rollback, stock may have asked for a failed build's successor, or for a server that only a lost status recorded.
+	doubtfulPort := slices.ContainsFunc(f.ports, func(port cloud.Port) bool {
+		return f.ownsPort(port) && (port.Owner() == "" || !slices.Contains(recordedPorts(f.object), port.ID))
+	})
+	return unconfirmed || f.id == "" && (f.failed.Gone || doubtfulPort || slices.ContainsFunc(f.volumes, volumeTaken))
 }
 
 func (p *pass) findPorts(ctx context.Context, f *facts) (err error) {

@@ -149,24 +149,27 @@ func (f *facts) chooseVolume(wanted resolve.Volume) *cloud.Volume {
 // chooseServer returns a server to adopt, or nil: ours by its stamp, or stock's, which holds one of our ports.
 // unproven is a namesake that stock may have made for this object, and that never got as far as its ports.
 func (f *facts) chooseServer() (chosen, unproven *cloud.Server) {
-	holds := func(id string) bool {
-		return slices.ContainsFunc(f.ports, func(port cloud.Port) bool {
-			return port.DeviceID == id && f.ownsPort(port) && (id != "" || port.Owner() == "")
-		})
-	}
 	deleting := !f.object.DeletionTimestamp.IsZero()
 	for i, server := range f.servers {
 		unclaimed := server.Stamp.Owner == "" && server.Name == f.object.Name && !f.namesakeRecords(server.ID)
+		holdsPort := slices.ContainsFunc(f.ports, func(port cloud.Port) bool { return port.DeviceID == server.ID && f.ownsPort(port) })
 		switch {
-		case f.stampedOurs(server.Stamp) && !f.abandoned(server.Stamp), unclaimed && holds(server.ID):
+		case f.stampedOurs(server.Stamp) && !f.abandoned(server.Stamp), unclaimed && holdsPort:
 			if chosen == nil || chosen.Status == cloud.StateError && server.Status != cloud.StateError {
 				chosen = &f.servers[i]
 			}
-		case unclaimed && len(server.Networks) == 0 && (holds("") || server.Status == cloud.StateBuild || deleting),
+		case unclaimed && len(server.Networks) == 0 && (f.mayNameFreePort(server) || server.Status == cloud.StateBuild || deleting),
 			// The ports were listed first, and it may have taken one since.
-			unclaimed && deleting && holds("") && server.Status == cloud.StateBuild:
+			unclaimed && deleting && f.mayNameFreePort(server) && server.Status == cloud.StateBuild:
 			unproven = &f.servers[i]
 		}
 	}
 	return chosen, unproven
+}
+
+// mayNameFreePort reports whether stock could have asked for a server with one of our unused ports. After a rollback it uses Candor's.
+func (f *facts) mayNameFreePort(server cloud.Server) bool {
+	return slices.ContainsFunc(f.ports, func(port cloud.Port) bool {
+		return port.DeviceID == "" && f.ownsPort(port) && (port.Owner() == "" || !server.Created.Before(cloud.ParseTime(port.Created)))
+	})
 }

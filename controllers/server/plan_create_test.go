@@ -29,6 +29,10 @@ func TestPlanCreate(t *testing.T) {
 	failure := cause.New(api.VolumeCreateFailedReason, "The root volume is in state error: Cinder gives no reason")
 	creating, failed, damaged := volume("v", 1, "creating"), volume("v", 1, volumeError), volume("v", 1, "error_extending")
 	shared := volume("v", 1, volumeAvailable, func(v *cloud.Volume) { v.Multiattach = true })
+	older := port("p", 1, func(p *cloud.Port) { p.Created = ago(60).Format(time.RFC3339) })
+	deadSince := func(seconds int) cloud.Server {
+		return vm("s", unstamped, cloud.StateError, func(s *cloud.Server) { s.Created = ago(seconds) })
+	}
 
 	testPlans(t, map[string]planCase{
 		"nothing exists": {nil, func(p *plan) { p.build = building(nil, nil, "port/0", "server") }},
@@ -57,6 +61,12 @@ func TestPlanCreate(t *testing.T) {
 		"a sound server goes before a dead one": {[]edit{servers(vm("dead", 0, cloud.StateError), vm("s", 0, cloud.StateBuild))}, adopts("s")},
 		"a server without ports may be anybody's": {[]edit{ports(stocks), servers(vm("s", unstamped, cloud.StateBuild))}, func(p *plan) {
 			p.cause = nameConflict("server", "vm", "s", "is in state BUILD without ports, so nothing tells whose it is")
+		}},
+		"a dead server that is younger than our port may be stock's": {[]edit{ports(older), servers(deadSince(50))}, func(p *plan) {
+			p.cause = nameConflict("server", "vm", "s", "is in state ERROR without ports, so nothing tells whose it is")
+		}},
+		"one that is older is a stranger's": {[]edit{attempts(1), ports(older), servers(deadSince(70))}, func(p *plan) {
+			p.build = building(&older, nil, "server")
 		}},
 		"a lost server gets time to land": {[]edit{attempts(1, sent(1, "server", 10)), ports(ours), says(outage)}, func(p *plan) {
 			p.cause, p.recheck = outage, 20*time.Second

@@ -34,8 +34,7 @@ func (p *pass) provision(ctx context.Context) *cause.Cause {
 		return blocked
 	}
 	f := p.facts(nil)
-	// After a rollback, stock may have asked for the failed build's successor and not recorded it.
-	if why := cmp.Or(p.survey(ctx, f, p.failed.Gone), f.portsUnknown, f.volumesUnknown); why != nil {
+	if why := cmp.Or(p.survey(ctx, f, false), f.portsUnknown, f.volumesUnknown); why != nil {
 		return why
 	}
 	if slices.ContainsFunc(f.ports, f.ownsPort) {

@@ -176,6 +176,7 @@ func TestHistoriesThatFoundRareFaults(t *testing.T) {
 		179827754402973: "stock's port is known only by its name when the machine is deleted",
 		179827754409647: "the holder of the API address loses its port and its status",
 		179827754400248: "stock calls a repeated build failed",
+		179854157606501: "stock's build fails, and its record is lost",
 	} {
 		h := historyOf(seed, slices.Concat(faultKinds, handoverKinds, rebuildKinds))
 		h.restarts = seed%4 == 0
