@@ -1,4 +1,4 @@
-// Package owner makes the tokens that tie cloud resources to a machine.
+// Package owner ties cloud resources to the object that made them: it has the tokens, and the rule for what an object may touch.
 package owner
 
 import (
