@@ -10,6 +10,10 @@ const AbandonAnnotation = annotationPrefix + "abandon"
 // The first of these that has it decides: the OpenStackServer, the OpenStackMachine, its OpenStackMachineTemplate, the Cluster.
 const RetryFailedBuildsAnnotation = annotationPrefix + "retry-failed-builds"
 
+// KeptAddressAnnotation, on an OpenStackCluster, is its API floating IP if somebody took that off a control plane.
+// The address then outlives the cluster.
+const KeptAddressAnnotation = annotationPrefix + "kept-address"
+
 // Annotations that Candor keeps on an OpenStackServer. Unlike status, they
 // survive `clusterctl move` and a restore from backup.
 const (
