@@ -105,7 +105,7 @@ func (c *Connection) provider(ctx context.Context, service cause.Service, reads 
 	provider := &gophercloud.ProviderClient{EndpointLocator: func(gophercloud.EndpointOpts) (string, error) { return endpoint, nil }}
 	provider.UserAgent.Prepend(userAgent)
 	provider.HTTPClient.Transport = roundTripper(func(req *http.Request) (*http.Response, error) {
-		return c.send(service, classOf(req, reads, classWrite), req)
+		return c.send(service, classOf(req, reads), req)
 	})
 	return provider, nil
 }
@@ -114,11 +114,11 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
 
-func classOf(req *http.Request, reads, writes class) class {
+func classOf(req *http.Request, reads class) class {
 	if req.Method == http.MethodGet || reads == classConsole {
 		return reads
 	}
-	return writes
+	return classWrite
 }
 
 // send repeats a request once if its token is refused, which is safe: a 401 means that nothing was done.
@@ -163,8 +163,8 @@ func outsideAccessRules(service cause.Service, req *http.Request) *cause.Cause {
 		service, services[service].types[0], req.Method, idInPath.ReplaceAllString(req.URL.Path, "*"))
 }
 
-// WrongPlace is the cause for credentials that lead elsewhere than to a machine's home.
+// WrongPlace is the cause for credentials that lead elsewhere than to where an object's resources are.
 func WrongPlace(project, region, homeProject, homeRegion string) *cause.Cause {
-	return cause.New(api.WrongProjectReason, "The credentials are for project %s in region %q, but the machine lives in project %s in region %q",
+	return cause.New(api.WrongProjectReason, "The credentials are for project %s in region %q, but the resources are in project %s in region %q",
 		project, region, homeProject, homeRegion)
 }
