@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"maps"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -61,21 +62,46 @@ func (r request) everything() request {
 	return r
 }
 
+// cursor leads from page to page of one list.
+type cursor struct {
+	// filter is the query of the first page.
+	filter url.Values
+	seen   map[string]bool
+}
+
+func newCursor(query string) *cursor {
+	filter, _ := url.ParseQuery(query) // It was encoded in this process.
+	return &cursor{filter: filter, seen: map[string]bool{}}
+}
+
+// follow returns the query for the page that a link names. The link gives only the position: behind
+// a proxy its host is often wrong, and Octavia's drops the filter and may have the limit "None".
+func (c *cursor) follow(call cause.Call, linkQuery string) (string, error) {
+	query, err := url.ParseQuery(linkQuery)
+	if err != nil || c.seen[linkQuery] {
+		return "", malformed(call)
+	}
+	c.seen[linkQuery] = true
+	query.Del("limit")
+	maps.Copy(query, c.filter)
+	return query.Encode(), nil
+}
+
 // pages visits each page of the list under key, until visit returns false.
 func pages[T any](ctx context.Context, c *Connection, r request, key string, visit func([]T) bool) error {
 	r.method, r.verb, r.class = http.MethodGet, "list", cmp.Or(r.class, classSearch)
-	seen := map[string]bool{}
-	for !seen[r.path] {
-		seen[r.path] = true
-		items, query, err := page[T](ctx, c, r, key)
-		if err != nil || len(items) == 0 || !visit(items) || query == "" {
+	path, query, _ := strings.Cut(r.path, "?")
+	position := newCursor(query)
+	for {
+		items, link, err := page[T](ctx, c, r, key)
+		if err != nil || len(items) == 0 || !visit(items) || link == "" {
 			return err
 		}
-		// Only the query is taken: behind a proxy, the link's host is often wrong.
-		path, _, _ := strings.Cut(r.path, "?")
+		if query, err = position.follow(r.Call, link); err != nil {
+			return err
+		}
 		r.path = path + "?" + query
 	}
-	return malformed(r.Call)
 }
 
 // page also returns the query of the next page, if there is one.

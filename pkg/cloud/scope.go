@@ -54,7 +54,7 @@ func (c *Connection) Scope(ctx context.Context) scope.Scope {
 	})
 }
 
-// Interceptor stands between upstream and the cloud. The body of next's answer is in memory.
+// Interceptor stands between upstream and the cloud. The body of next's answer is in memory, and a list comes as one page.
 type Interceptor func(service cause.Service, req *http.Request, next http.RoundTripper) (*http.Response, error)
 
 // InterceptedScope is Scope with every request passing through intercept.
@@ -76,10 +76,14 @@ func upstreamClient[T any](s boundScope, service cause.Service, build func(*goph
 	}
 	root, _ := provider.EndpointLocator(gophercloud.EndpointOpts{}) // It returns a constant.
 	next := roundTripper(func(req *http.Request) (*http.Response, error) {
-		if service == cause.Nova && req.Method == http.MethodGet && req.URL.String() == root {
+		switch {
+		case req.Method != http.MethodGet:
+			return s.connection.send(service, classUpstreamWrite, req)
+		case service == cause.Nova && req.URL.String() == root:
 			return s.novaVersions(req)
+		default:
+			return s.connection.readWhole(service, req)
 		}
-		return s.connection.send(service, classOf(req, classRead, classUpstreamWrite), req)
 	})
 	provider.HTTPClient.Transport = roundTripper(func(req *http.Request) (*http.Response, error) {
 		return s.intercept(service, req.WithContext(s.ctx), next)
