@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 )
 
 // call is one request on its way through the cloud, which is locked meanwhile.
@@ -28,6 +29,8 @@ type call struct {
 
 	header http.Header
 	reply  *reply
+	// delay holds the reply back, with the cloud unlocked.
+	delay time.Duration
 }
 
 type reply struct {

@@ -3,8 +3,8 @@
 // messages are those of the Zed release, and a conformance test compares them
 // with a real cloud's.
 //
-// A [Cloud] is an http.Handler and an http.RoundTripper. It starts no goroutine
-// and no timer: work that is due is done when the next request arrives, so it
+// A [Cloud] is an http.Handler and an http.RoundTripper. It starts no
+// goroutine: work that is due is done when the next request arrives, so it
 // also runs inside testing/synctest.
 //
 //	cloud := simulator.New(simulator.Settings{BuildTime: time.Second})

@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/google/uuid"
 )
@@ -43,8 +44,8 @@ var muxes = sync.OnceValue(func() map[string]*http.ServeMux {
 		nova: newMux(serverRoutes(), serverPartRoutes(), flavorRoutes(), keypairRoutes(), serverGroupRoutes(),
 			computeQuotaRoutes()),
 		glance: newMux(imageRoutes()),
-		neutron: newMux(extensionRoutes(), networkRoutes(), subnetRoutes(), portRoutes(), routerRoutes(),
-			floatingIPRoutes(), securityGroupRoutes(), trunkRoutes(), networkQuotaRoutes()),
+		neutron: newMux(extensionRoutes(), networkRoutes(), subnetRoutes(), portRoutes(), securityGroupRoutes(), trunkRoutes(),
+			ofExtension("router", routerRoutes()), ofExtension("router", floatingIPRoutes()), networkQuotaRoutes()),
 		cinder:  newMux(volumeRoutes(), snapshotRoutes(), attachmentRoutes(), volumeQuotaRoutes()),
 		octavia: newMux(balancerRoutes(), listenerRoutes(), poolRoutes(), memberRoutes(), monitorRoutes(), balancerQuotaRoutes()),
 	}
@@ -91,16 +92,28 @@ func (c *Cloud) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 
-	c.enter()
-	defer c.leave()
-	call := c.newCall(req, body)
-	answer := call.dispatch()
-	call.addHeaders(answer)
+	call, answer := c.serve(req, body)
+	if call.delay > 0 {
+		select {
+		case <-time.After(call.delay):
+		case <-req.Context().Done():
+			return nil, req.Context().Err()
+		}
+	}
 	return &http.Response{
 		StatusCode: answer.status, Status: fmt.Sprintf("%d %s", answer.status, http.StatusText(answer.status)),
 		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1, Request: req, Header: call.header,
 		Body: io.NopCloser(bytes.NewReader(answer.body)), ContentLength: int64(len(answer.body)),
 	}, nil
+}
+
+func (c *Cloud) serve(req *http.Request, body []byte) (*call, *reply) {
+	c.enter()
+	defer c.leave()
+	call := c.newCall(req, body)
+	answer := call.dispatch()
+	call.addHeaders(answer)
+	return call, answer
 }
 
 func (c *Cloud) newCall(req *http.Request, body []byte) *call {

@@ -111,6 +111,10 @@ func paginate[T row](c *call, t *table[T], items []T, order func(a, b T) int) (p
 		return orEmpty(items), nil, nil
 	}
 	next = maps.Clone(c.query)
+	if c.service == octavia {
+		// Octavia forgets every filter, that of the project too.
+		next = url.Values{"limit": {strconv.Itoa(limit)}}
+	}
 	next.Set("marker", idOf(items[limit-1]))
 	return items[:limit], next, nil
 }

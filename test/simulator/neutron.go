@@ -45,6 +45,14 @@ func (n *neutronResource) touch() {
 	n.Revision++
 }
 
+// setTags makes a revision only if the set of tags changes.
+func (n *neutronResource) setTags(tags []string) {
+	if len(tags) != len(n.Tags) || countIn(n.Tags, tags) != len(tags) {
+		n.touch()
+	}
+	n.Tags = tags
+}
+
 func tooLongForNeutron(field, value string) *reply {
 	if len(value) <= 255 {
 		return nil
@@ -95,16 +103,15 @@ func neutronRoutes[T neutronRow](k kind[T], create handler, update, remove func(
 		if refusal := decode(c, "tags", &asked); refusal != nil {
 			return refusal
 		}
-		n.Tags = orEmpty(asked)
-		n.touch()
+		n.setTags(orEmpty(asked))
 		return wrapped(http.StatusOK, "tags", n.Tags)
 	})
 	all["PUT"+path+"/{tag}"] = tags(func(c *call, n *neutronResource) *reply {
-		n.Tags = append(without(n.Tags, c.req.PathValue("tag")), c.req.PathValue("tag"))
+		n.setTags(append(without(n.Tags, c.req.PathValue("tag")), c.req.PathValue("tag")))
 		return done(http.StatusCreated)
 	})
 	all["DELETE"+path+"/{tag}"] = tags(func(c *call, n *neutronResource) *reply {
-		n.Tags = without(n.Tags, c.req.PathValue("tag"))
+		n.setTags(without(n.Tags, c.req.PathValue("tag")))
 		return done(http.StatusNoContent)
 	})
 	return all
@@ -121,6 +128,13 @@ func needsExtension(alias string, handle handler) handler {
 		}
 		return handle(c)
 	}
+}
+
+func ofExtension(alias string, all routes) routes {
+	for pattern, handle := range all {
+		all[pattern] = needsExtension(alias, handle)
+	}
+	return all
 }
 
 func extensionRoutes() routes {

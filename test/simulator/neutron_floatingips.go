@@ -33,6 +33,7 @@ func (c *call) createFloatingIP() *reply {
 	if refusal := decodeCreation(c, floatingIPKind, f); refusal != nil {
 		return refusal
 	}
+	f.Revision = 0
 	var wanted []fixedIP
 	if f.Address != "" {
 		if !c.isAdmin() {
@@ -110,19 +111,28 @@ func (c *call) associate(f *floatingIP, portID string) *reply {
 	f.disassociate()
 	f.port, f.PortID, f.FixedAddress, f.RouterID = p, nullable(p.ID), nullable(ip.Address), nullable(routers[0].ID)
 	p.floatingIPs = append(p.floatingIPs, f)
-	c.after(0, func() {
-		if f.port != nil {
-			f.Status = "ACTIVE"
-		}
-	})
+	c.after(0, f.settle)
 	return nil
+}
+
+// settle brings the status into line, which is a revision of its own.
+func (f *floatingIP) settle() {
+	status := "DOWN"
+	if f.port != nil {
+		status = "ACTIVE"
+	}
+	if f.Status != status {
+		f.Status = status
+		f.touch()
+	}
 }
 
 func (f *floatingIP) disassociate() {
 	if f.port != nil {
 		f.port.floatingIPs = without(f.port.floatingIPs, f)
 	}
-	f.port, f.PortID, f.FixedAddress, f.RouterID, f.Status = nil, "", "", "", "DOWN"
+	f.port, f.PortID, f.FixedAddress, f.RouterID = nil, "", "", ""
+	f.owner.cloud.after(0, f.settle)
 }
 
 func (c *call) deleteFloatingIP(f *floatingIP) *reply {

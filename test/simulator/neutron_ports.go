@@ -246,6 +246,7 @@ func (r *region) removePort(p *port) {
 	}
 	for _, f := range p.floatingIPs {
 		f.disassociate()
+		f.touch()
 	}
 	r.freeAddresses(p)
 	r.ports.remove(p)

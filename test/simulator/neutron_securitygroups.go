@@ -119,6 +119,9 @@ func (c *call) createRule() *reply {
 	if refusal := decodeCreation(c, ruleKind, rule); refusal != nil {
 		return refusal
 	}
+	if refusal := c.checkRule(rule); refusal != nil {
+		return refusal
+	}
 	g, ok := c.securityGroups.find(c, rule.GroupID)
 	if !ok {
 		return securityGroupKind.notFound(rule.GroupID)

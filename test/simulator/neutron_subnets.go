@@ -1,6 +1,7 @@
 package simulator
 
 import (
+	"cmp"
 	"net/http"
 	"net/netip"
 )
@@ -32,7 +33,14 @@ var subnetKind = kind[*subnet]{
 }
 
 func subnetRoutes() routes {
-	return neutronRoutes(subnetKind, (*call).createSubnet, (*call).updateSubnet, (*call).deleteSubnet)
+	all := neutronRoutes(subnetKind, (*call).createSubnet, (*call).updateSubnet, (*call).deleteSubnet)
+	all["GET "+subnetKind.path] = func(c *call) *reply {
+		if refusal := cmp.Or(convert(c.query["cidr"], checkCIDR)...); refusal != nil {
+			return refusal
+		}
+		return subnetKind.list(c, search(c, &c.subnets))
+	}
+	return all
 }
 
 func (c *call) createSubnet() *reply {
@@ -40,14 +48,14 @@ func (c *call) createSubnet() *reply {
 	if refusal := decodeCreation(c, subnetKind, s); refusal != nil {
 		return refusal
 	}
+	if refusal := cmp.Or(checkCIDR(s.CIDR), c.checkNameservers("new subnet", s.Nameservers)); refusal != nil {
+		return refusal
+	}
 	n, ok := c.networks.find(c, s.NetworkID)
 	if !ok {
 		return networkKind.notFound(s.NetworkID)
 	}
-	prefix, err := netip.ParsePrefix(s.CIDR)
-	if err != nil {
-		return c.invalid("Invalid input for cidr. Reason: '%s' is not a valid IP subnet.", s.CIDR)
-	}
+	prefix, _ := parseCIDR(s.CIDR)
 	for _, id := range n.Subnets {
 		if c.subnets.byID[id].prefix.Overlaps(prefix) {
 			return neutronError(http.StatusBadRequest, "InvalidInput",
@@ -108,7 +116,12 @@ func (c *call) updateSubnet(s *subnet) *reply {
 	if refusal := decode(c, subnetKind.singular, &asked); refusal != nil {
 		return refusal
 	}
-	assign(&s.Nameservers, asked.Nameservers)
+	if asked.Nameservers != nil {
+		if refusal := c.checkNameservers(s.ID, *asked.Nameservers); refusal != nil {
+			return refusal
+		}
+		s.Nameservers = *asked.Nameservers
+	}
 	return relabel(c, subnetKind, s)
 }
 

@@ -45,7 +45,7 @@ func listServers[View any](c *call, view func(*server) View) *reply {
 			found = append(found, s)
 		}
 	}
-	return listed(c, "servers", &c.servers, found, c.serverOrder(), view)
+	return listWithCells(c, found, view)
 }
 
 // listedServer lacks the fault of a server that never had a host, because Nova

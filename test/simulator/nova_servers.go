@@ -16,7 +16,7 @@ type server struct {
 	group                          *serverGroup
 	metadata                       map[string]string
 	tags                           []string
-	configDrive, locked            bool
+	configDrive, locked, cellDown  bool
 	nics                           []nic
 	volumeIDs                      []string
 
@@ -93,6 +93,9 @@ func serverNotFound(id string) *reply { return itemNotFound("Instance %s could n
 func withServer(handle func(*call, *server) *reply) handler {
 	return func(c *call) *reply {
 		s, ok := c.servers.find(c, c.id())
+		if ok && s.cellDown {
+			return c.answerWithoutCell(s)
+		}
 		if !ok || !s.deleted.IsZero() {
 			return serverNotFound(c.id())
 		}

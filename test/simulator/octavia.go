@@ -1,6 +1,7 @@
 package simulator
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 )
@@ -74,16 +75,18 @@ func (o *octaviaResource) provision(status string, stuck *bool, finish func()) {
 	b := o.balancer
 	b.ProvisioningStatus, b.UpdatedAt = "PENDING_UPDATE", nullable(o.owner.stamp(octaviaTime))
 	o.ProvisioningStatus = status
+	end := func() {
+		if o.ProvisioningStatus == status {
+			o.ProvisioningStatus = "ACTIVE"
+			finish()
+		}
+		if b.ProvisioningStatus == "PENDING_UPDATE" {
+			b.ProvisioningStatus = "ACTIVE"
+		}
+		b.region.syncHealthPorts(o.owner)
+	}
 	o.owner.cloud.after(o.owner.settings.BalancerTime, func() {
-		o.owner.unless(stuck, func() {
-			if o.ProvisioningStatus == status {
-				o.ProvisioningStatus = "ACTIVE"
-				finish()
-			}
-			if b.ProvisioningStatus == "PENDING_UPDATE" {
-				b.ProvisioningStatus = "ACTIVE"
-			}
-		})
+		o.owner.unless(&o.owner.settings.StuckBalancers, func() { o.owner.unless(stuck, end) })
 	})
 }
 
@@ -97,6 +100,12 @@ func addPart[T octaviaRow](c *call, k kind[T], b *balancer, item T) *reply {
 func updatePart[T octaviaRow](c *call, k kind[T], item T) *reply {
 	o := item.part()
 	if refusal := o.balancer.checkMutable(); refusal != nil {
+		return refusal
+	}
+	var asked struct {
+		AllowedCIDRs []string `json:"allowed_cidrs"`
+	}
+	if refusal := cmp.Or(decode(c, k.singular, &asked), o.balancer.checkAllowedCIDRs(asked.AllowedCIDRs)); refusal != nil {
 		return refusal
 	}
 	var refusal *reply

@@ -2,7 +2,9 @@ package simulator
 
 import (
 	"cmp"
+	"encoding/json"
 	"net/http"
+	"slices"
 	"strings"
 )
 
@@ -17,9 +19,9 @@ type balancer struct {
 	Zone      nullable    `json:"availability_zone"`
 	Listeners []reference `json:"listeners"`
 	Pools     []reference `json:"pools"`
-}
 
-const balancerProvider = "amphora"
+	region *region
+}
 
 var balancerKind = kind[*balancer]{
 	"/v2/lbaas/loadbalancers", "loadbalancer", "loadbalancers", func(r *region) *table[*balancer] { return &r.balancers },
@@ -28,15 +30,17 @@ var balancerKind = kind[*balancer]{
 
 func balancerRoutes() routes {
 	all := balancerKind.routes((*call).createBalancer, func(c *call, b *balancer) *reply { return updatePart(c, balancerKind, b) }, (*call).deleteBalancer)
-	all["GET /v2/lbaas/providers"] = func(*call) *reply {
-		return wrapped(http.StatusOK, "providers", []map[string]string{{"name": balancerProvider, "description": "Simulated"}})
+	all["GET /v2/lbaas/providers"] = func(c *call) *reply {
+		return wrapped(http.StatusOK, "providers", convert(c.providers(), func(name string) map[string]string {
+			return map[string]string{"name": name, "description": "Simulated"}
+		}))
 	}
 	all["GET /v2/lbaas/flavors"] = func(*call) *reply { return wrapped(http.StatusOK, "flavors", []reference{}) }
 	return all
 }
 
 func (c *call) createBalancer() *reply {
-	b := &balancer{Listeners: []reference{}, Pools: []reference{}}
+	b := &balancer{Listeners: []reference{}, Pools: []reference{}, region: c.region}
 	if refusal := decode(c, balancerKind.singular, b); refusal != nil {
 		return refusal
 	}
@@ -47,7 +51,7 @@ func (c *call) createBalancer() *reply {
 	if !ok {
 		return c.invalid("Subnet %s not found.", b.SubnetID)
 	}
-	if b.Provider = cmp.Or(b.Provider, balancerProvider); b.Provider != balancerProvider {
+	if b.Provider = cmp.Or(b.Provider, c.providers()[0]); !slices.Contains(c.providers(), b.Provider) {
 		return c.invalid("Provider '%s' is not enabled.", b.Provider)
 	}
 	owner := c.ownerFor(b.ProjectID)
@@ -57,13 +61,26 @@ func (c *call) createBalancer() *reply {
 	b.initialize(owner, b)
 	vip := c.newPort(owner, c.networks.byID[s.NetworkID])
 	vip.Name, vip.DeviceID, vip.DeviceOwner = "octavia-lb-"+b.ID, "lb-"+b.ID, "Octavia"
-	if c.addPort(vip, []fixedIP{{s.ID, b.Address}}) != nil {
-		return octaviaError(http.StatusInternalServerError,
-			"Provider '%s' reports error: No more IP addresses available on network %s.\nNeutron server returns request_ids: ['%s']", b.Provider, s.NetworkID, c.requestID)
+	if b.Provider == OVN {
+		vip.Name, vip.DeviceOwner = "ovn-lb-vip-"+b.ID, "ovn-lb:vip"
+	}
+	if refusal := c.checkNetworkQuota(owner, portKind.singular); refusal != nil {
+		return c.providerFailed(b, refusal)
+	}
+	if refusal := c.addPort(vip, []fixedIP{{s.ID, b.Address}}); refusal != nil {
+		return c.providerFailed(b, refusal)
 	}
 	b.Address, b.PortID, b.NetworkID = vip.FixedIPs[0].Address, vip.ID, s.NetworkID
 	b.provision("PENDING_CREATE", new(bool), func() {})
 	return balancerKind.show(http.StatusCreated, c.balancers.add(b))
+}
+
+// providerFailed is the 500 that Octavia makes of Neutron's refusal of the VIP's port.
+func (c *call) providerFailed(b *balancer, refusal *reply) *reply {
+	var said struct{ NeutronError struct{ Message string } }
+	_ = json.Unmarshal(refusal.body, &said) // It is this package's own JSON.
+	return octaviaError(http.StatusInternalServerError,
+		"Provider '%s' reports error: %s\nNeutron server returns request_ids: ['%s']", b.Provider, said.NeutronError.Message, c.requestID)
 }
 
 func (c *call) deleteBalancer(b *balancer) *reply {

@@ -39,6 +39,9 @@ func (c *call) createListener() *reply {
 	if slices.ContainsFunc(b.Listeners, func(ref reference) bool { return c.listeners.byID[ref.ID].Port == l.Port }) {
 		return octaviaError(http.StatusConflict, "Another Listener on this Load Balancer is already using protocol %s and protocol_port %d", l.Protocol, l.Port)
 	}
+	if refusal := cmp.Or(b.checkProtocol(l.Protocol), b.checkAllowedCIDRs(l.AllowedCIDRs)); refusal != nil {
+		return refusal
+	}
 	l.Balancers = []reference{referTo(b)}
 	created := addPart(c, listenerKind, b, l)
 	b.Listeners = append(b.Listeners, referTo(l))

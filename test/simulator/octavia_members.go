@@ -65,6 +65,9 @@ func (c *call) createMember() *reply {
 			return octaviaError(http.StatusConflict, "Another member on this pool is already using ip %s on protocol_port %d", m.Address, m.Port)
 		}
 	}
+	if refusal := c.checkMemberAddress(p.balancer, m); refusal != nil {
+		return refusal
+	}
 	m.initialize(p.owner, p.balancer)
 	m.provision("PENDING_CREATE", &p.owner.settings.StuckMembers, func() {
 		if p.owner.settings.FailMembers {

@@ -42,6 +42,9 @@ func (c *call) createMonitor() *reply {
 	if p.MonitorID != "" {
 		return octaviaError(http.StatusConflict, "This pool already has a health monitor")
 	}
+	if refusal := p.balancer.checkMonitorType(m.Type); refusal != nil {
+		return refusal
+	}
 	m.pool, m.Pools = p, []reference{referTo(p)}
 	created := addPart(c, monitorKind, p.balancer, m)
 	p.MonitorID = nullable(m.ID)

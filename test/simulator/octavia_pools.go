@@ -44,6 +44,9 @@ func (c *call) createPool() *reply {
 	if hasListener && l.PoolID != "" {
 		return octaviaError(http.StatusConflict, "This listener already has a default pool")
 	}
+	if refusal := cmp.Or(b.checkProtocol(p.Protocol), b.checkAlgorithm(p.Algorithm)); refusal != nil {
+		return refusal
+	}
 	p.Balancers = []reference{referTo(b)}
 	created := addPart(c, poolKind, b, p)
 	b.Pools = append(b.Pools, referTo(p))

@@ -83,6 +83,7 @@ func (p *Project) Configure(change func(*Settings)) {
 	p.cloud.enter()
 	defer p.cloud.leave()
 	p.settings.MissingExtensions = slices.Clone(p.settings.MissingExtensions)
+	p.settings.BalancerProviders = slices.Clone(p.settings.BalancerProviders)
 	change(&p.settings)
 	held := p.held
 	p.held = nil

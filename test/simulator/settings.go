@@ -33,14 +33,20 @@ type Settings struct {
 	// MaxMicroversion is Nova's, and 2.93 if empty.
 	MaxMicroversion string
 	// MissingExtensions are aliases that Neutron lacks, such as "trunk" and
-	// "standard-attr-tag".
+	// "standard-attr-tag". Without "router" it has no floating IPs either.
 	MissingExtensions []string
+	// BalancerProviders are those that Octavia has, the default first. It is Amphora alone if empty.
+	BalancerProviders []string
+	// CellTimeout is how long a request waits for a cell that is down. See Project.SetCellDown.
+	CellTimeout time.Duration
 
 	// StuckBuilds, StuckDeletes, StuckVolumes and StuckMembers hold servers in
 	// BUILD, servers in deletion, volumes in creating and members in
 	// PENDING_CREATE, with their load balancer in PENDING_UPDATE. What is held
 	// finishes once the setting is cleared.
 	StuckBuilds, StuckDeletes, StuckVolumes, StuckMembers bool
+	// StuckBalancers likewise holds each change of a load balancer or of its parts.
+	StuckBalancers bool
 	// BuildFault ends builds in ERROR with this message.
 	BuildFault string
 	// VolumeFault ends new volumes in error with this message in Cinder's messages.

@@ -122,7 +122,7 @@ func (p *Project) list(ctx context.Context, in *Inventory) error {
 		}
 	}
 	in.Ports = slices.DeleteFunc(in.Ports, func(port ports.Port) bool {
-		return strings.HasPrefix(port.DeviceOwner, "network:") || port.DeviceOwner == "Octavia"
+		return strings.HasPrefix(port.DeviceOwner, "network:") || strings.HasPrefix(port.DeviceOwner, "ovn-lb") || port.DeviceOwner == "Octavia"
 	})
 	return failure
 }

@@ -123,6 +123,7 @@ func (p *Project) removeRest(ctx context.Context) error {
 
 func each[T any](ctx context.Context, pager pagination.Pager, extract func(pagination.Page) ([]T, error), remove func(T) error) error {
 	items, err := all(ctx, pager, extract)
+	err = ignoreNotFound(err) // A cloud that lacks an extension answers 404.
 	for _, item := range items {
 		err = errors.Join(err, ignoreNotFound(remove(item)))
 	}
