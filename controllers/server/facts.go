@@ -96,7 +96,7 @@ func (p *pass) findVolumes(ctx context.Context, f *facts) error {
 	}
 	f.cinderNow, f.volumeFaults = p.cloud.Now(cause.Cinder), map[string]string{}
 	if p.deleting() {
-		return fetchMissing(ctx, &f.volumes, slices.Sorted(maps.Values(p.creates.Volumes)), func(v cloud.Volume) string { return v.ID }, p.cloud.Volume)
+		return fetchMissing(ctx, &f.volumes, slices.Sorted(maps.Values(p.creates.Volumes)), volumeID, p.cloud.Volume)
 	}
 	for _, volume := range f.volumes {
 		if volume.Status == volumeError {
@@ -142,6 +142,8 @@ func fetchMissing[T any](ctx context.Context, list *[]T, ids []string, idOf func
 }
 
 func portID(port cloud.Port) string { return port.ID }
+
+func volumeID(volume cloud.Volume) string { return volume.ID }
 
 func (f *facts) wantedVolumes() []resolve.Volume {
 	return resolve.Volumes(f.object.Name, &f.object.Spec)

@@ -90,7 +90,9 @@ func described(description string) func(*cloud.Port) {
 }
 
 func volume(id string, attempt int, status string, edits ...func(*cloud.Volume)) cloud.Volume {
-	return changed(cloud.Volume{ID: id, Name: "vm-root", Size: 1, Status: status, Stamp: stampOf(attempt), CreatedAt: gophercloud.JSONRFC3339MilliNoZ(ago(60))}, edits)
+	return changed(cloud.Volume{
+		ID: id, Name: "vm-root", Description: "Root volume for vm", Size: 1, Status: status, Stamp: stampOf(attempt), CreatedAt: gophercloud.JSONRFC3339MilliNoZ(ago(60)),
+	}, edits)
 }
 
 func attachedTo(server string) func(*cloud.Volume) {

@@ -7,6 +7,7 @@ import (
 	"k8s.io/utils/ptr"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 
+	"github.com/capo-candor/candor/controllers/internal/owner"
 	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/resolve"
 )
@@ -101,18 +102,16 @@ func (f *facts) choosePorts() []*cloud.Port {
 	return chosen
 }
 
-// ownsVolume judges a volume for a device. Stock records none, so one
-// without a stamp is ours if our server has it, or if nobody else could have made it.
+// ownsVolume reports whether a volume may be a device's: by its stamp, by the record, or as stock would take it, by name and size.
 func (f *facts) ownsVolume(volume cloud.Volume, wanted resolve.Volume) bool {
+	e := f.volumeEvidence(volume, wanted)
 	switch {
-	case volume.Name != wanted.Name:
+	case volume.Name != wanted.Name || e.Maker == owner.Another:
 		return false
-	case volume.Stamp.Owner != "":
-		return f.stampedOurs(volume.Stamp)
-	case f.creates.Volumes[wanted.Device] == volume.ID, f.attachedToUs(volume), slices.Contains(f.deletion.Volumes, volume.ID):
+	case e.Maker == owner.Ours || f.recordsVolume(volume, wanted):
 		return true
 	default:
-		return len(volume.Attachments) == 0 && len(f.namesakes) == 0 && volume.Size == wanted.SizeGiB
+		return volume.Size == wanted.SizeGiB && e.Allows(owner.Adopt)
 	}
 }
 

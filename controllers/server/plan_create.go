@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/controllers/internal/owner"
 	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
@@ -19,6 +20,8 @@ type build struct {
 	ports []*cloud.Port
 	// volumes are by device.
 	volumes map[string]cloud.Volume
+	// kept are the IDs of those that Nova must not delete, which it does even with a build that fails.
+	kept    []string
 	targets []string
 }
 
@@ -43,6 +46,9 @@ func planCreate(f *facts, blocked *cause.Cause) plan {
 		if volume := f.chooseVolume(wanted); volume != nil {
 			b.volumes[wanted.Device], p.creates.Volumes[wanted.Device] = *volume, volume.ID
 			p.creates.Latest = max(p.creates.Latest, f.attemptOf(volume.Stamp))
+			if !f.volumeEvidence(*volume, wanted).Allows(owner.Delete) {
+				b.kept = append(b.kept, volume.ID)
+			}
 		}
 	}
 	for _, port := range f.ports {
@@ -161,7 +167,7 @@ func (f *facts) planVolumes(p *plan, b *build) (why *cause.Cause) {
 			why = cause.Worst(why, cause.New(api.VolumeCreateFailedReason, "The %s is in state %s: %s", wanted, status,
 				cmp.Or(f.volumeFaults[volume.ID], "Cinder gives no reason")).WithDetail("volume %s", volume.ID))
 			// The other states of error are those of a volume that holds data.
-			if volume.Status == volumeError && failure != nil && age >= f.options.VolumeReplaceAfter {
+			if volume.Status == volumeError && failure != nil && age >= f.options.VolumeReplaceAfter && f.volumeEvidence(volume, wanted).Allows(owner.Delete) {
 				p.deleteVolumes = append(p.deleteVolumes, volume)
 			}
 		case age >= f.options.VolumeOverdueAfter:

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/controllers/internal/owner"
 	"github.com/capo-candor/candor/controllers/internal/pace"
 	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/pkg/cause"
@@ -55,6 +56,11 @@ func (p *plan) leave(format string, args ...any) {
 	p.left = append(p.left, fmt.Sprintf(format, args...))
 }
 
+// leaveBecause is given a sentence, such as the ownership rule's objection.
+func (p *plan) leaveBecause(because, format string, args ...any) {
+	p.leave("%s, since %s", fmt.Sprintf(format, args...), strings.ToLower(because[:1])+because[1:])
+}
+
 // serverDeleteDue is also true some time after a deletion that came to nothing: a host that is down drops the request.
 func (r record) serverDeleteDue(now time.Time, options Options) bool {
 	return now.Sub(r.deletion.ServerAskedLast) >= options.DeleteRepeatAfter
@@ -75,12 +81,7 @@ func (f *facts) planServers(p *plan) *cause.Cause {
 	if f.serverDeleteDue(f.now, f.options) {
 		p.deleteServers = append(p.deleteServers, *server)
 		if len(f.wantedVolumes()) > 0 && (asked.IsZero() || server.TaskState != taskDeleting) {
-			p.deletion.Launched, p.deletion.Volumes = server.LaunchedAt != "", nil
-			for _, attached := range server.Volumes {
-				if attached.DeleteOnTermination {
-					p.deletion.Volumes = append(p.deletion.Volumes, attached.ID)
-				}
-			}
+			p.deletion.Launched, p.deletion.Volumes = server.LaunchedAt != "", goingWith(server)
 		}
 	}
 	if asked.IsZero() || f.now.Sub(asked) < f.options.DeleteOverdueAfter {
@@ -88,6 +89,16 @@ func (f *facts) planServers(p *plan) *cause.Cause {
 	}
 	return cause.New(api.InstanceDeleteFailedReason, "Nova accepted the server's deletion more than %s ago, and still has it in state %s",
 		f.options.DeleteOverdueAfter, cause.Clean(strings.TrimSuffix(server.Status+": "+server.Fault.Message, ": "))).WithDetail("server %s", server.ID)
+}
+
+// goingWith returns the IDs of the volumes that Nova deletes with a server.
+func goingWith(server *cloud.Server) (ids []string) {
+	for _, attached := range server.Volumes {
+		if attached.DeleteOnTermination {
+			ids = append(ids, attached.ID)
+		}
+	}
+	return ids
 }
 
 // planPorts goes by name as well as by record, since stock leaves unrecorded ports.
@@ -138,14 +149,14 @@ func (f *facts) planOldVolumes(p *plan, spares []cloud.Volume) (why *cause.Cause
 			continue
 		}
 		spare := slices.ContainsFunc(spares, func(v cloud.Volume) bool { return v.ID == volume.ID }) || f.awaitedAsSpare(p, volume, f.wantedVolumes()[i])
-		because := f.whyVolumeStays(volume, f.wantedVolumes()[i], spare)
-		if because == "" {
+		because := f.oldVolumeEvidence(volume, f.wantedVolumes()[i], spare).Objection(owner.Delete)
+		if because == "" || volume.Status == volumeDeleting {
 			var wait *cause.Cause
 			wait, because = f.planOldVolume(p, volume)
 			why = cause.Worst(why, wait)
 		}
 		if because != "" {
-			p.leave("volume %s (%s), which %s", volume.Name, volume.ID, because)
+			p.leaveBecause(because, "volume %s (%s)", volume.Name, volume.ID)
 		}
 	}
 	return why
@@ -161,29 +172,6 @@ func (f *facts) awaitedAsSpare(p *plan, volume cloud.Volume, wanted resolve.Volu
 	return false
 }
 
-// whyVolumeStays is "" for a volume that may be deleted. Once a guest has run, that is only one that was set to go with the server.
-func (f *facts) whyVolumeStays(volume cloud.Volume, wanted resolve.Volume, spare bool) string {
-	chosen := f.chooseVolume(wanted)
-	switch {
-	case volume.Status == volumeDeleting:
-		return ""
-	case f.attachedToUs(volume) && f.server != nil && f.server.Status == cloud.StateSoftDeleted:
-		return "goes when Nova reclaims the soft-deleted server " + f.id
-	case len(volume.Attachments) > 0 && !f.attachedToUs(volume):
-		return "is attached to server " + volume.Attachments[len(volume.Attachments)-1].ServerID
-	case !f.ownsVolume(volume, wanted):
-		return "somebody has changed"
-	case spare, slices.Contains(f.deletion.Volumes, volume.ID):
-		return ""
-	case f.served || f.deletion.Launched:
-		return "was not set to go with the server"
-	case chosen == nil || chosen.ID != volume.ID:
-		return "may be somebody's copy"
-	default:
-		return ""
-	}
-}
-
 // planOldVolume returns what to wait for, since only a later look-up shows that the volume is gone; or else why it is left.
 func (f *facts) planOldVolume(p *plan, volume cloud.Volume) (wait *cause.Cause, because string) {
 	began, status := cmp.Or(f.deletion.CleanupBegan, f.now), cause.Clean(volume.Status)
@@ -191,7 +179,7 @@ func (f *facts) planOldVolume(p *plan, volume cloud.Volume) (wait *cause.Cause, 
 	failure := f.storedOr(nil, api.VolumeDeleteFailedReason)
 	// Stock's deletion would have ended with the server's, or with Cinder's first answer.
 	if f.graceIsOver() && (wasAsked || volume.Status == volumeDeleting || slices.Contains(f.deletion.Volumes, volume.ID)) {
-		return nil, fmt.Sprintf("is still in state %s after %s", status, f.options.CleanupGrace)
+		return nil, fmt.Sprintf("It is still in state %s after %s", status, f.options.CleanupGrace)
 	}
 	p.awaitVolumes = append(p.awaitVolumes, volume)
 	switch {

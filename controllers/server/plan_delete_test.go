@@ -106,15 +106,15 @@ func TestPlanDeleteOfVolumes(t *testing.T) {
 		"Nova is deleting it":       {ran(volumes(going)), awaits(going, false)},
 		"Nova has failed to":        {ran(volumes(idle), goesWithServer(0, nil)), awaits(idle, true)},
 		"no guest has ever had it":  {[]edit{recordsVolume("v"), volumes(idle)}, awaits(idle, true)},
-		"detached":                  {ran(volumes(idle)), leaves("volume vm-root (v), which was not set to go with the server")},
-		"detached before readiness": {[]edit{serverIsGone, volumes(idle), deletion(deletionRecord{Launched: true})}, leaves("volume vm-root (v), which was not set to go with the server")},
-		"copied":                    {ran(volumes(volume("copy", 1, volumeAvailable)), goesWithServer(0, nil)), leaves("volume vm-root (copy), which was not set to go with the server")},
-		"copied before any server":  {[]edit{recordsVolume("v"), volumes(volume("copy", 1, volumeAvailable))}, leaves("volume vm-root (copy), which may be somebody's copy")},
+		"detached":                  {ran(volumes(idle)), leaves("volume vm-root (v), since somebody has detached or kept it")},
+		"detached before readiness": {[]edit{serverIsGone, volumes(idle), deletion(deletionRecord{Launched: true})}, leaves("volume vm-root (v), since somebody has detached or kept it")},
+		"copied":                    {ran(volumes(volume("copy", 1, volumeAvailable)), goesWithServer(0, nil)), leaves("volume vm-root (copy), since nothing shows that it was made for this object")},
+		"copied before any server":  {[]edit{recordsVolume("v"), volumes(volume("copy", 1, volumeAvailable))}, leaves("volume vm-root (copy), since nothing shows that it was made for this object")},
 		"renamed": {ran(volumes(volume("v", 1, volumeAvailable, func(v *cloud.Volume) { v.Name = "keep" })), goesWithServer(0, nil)),
-			leaves("volume keep (v), which somebody has changed")},
-		"attached elsewhere": {ran(volumes(volume("v", 1, "in-use", attachedTo("x"))), goesWithServer(0, nil)), leaves("volume vm-root (v), which is attached to server x")},
+			leaves("volume keep (v), since somebody has renamed it")},
+		"attached elsewhere": {ran(volumes(volume("v", 1, "in-use", attachedTo("x"))), goesWithServer(0, nil)), leaves("volume vm-root (v), since it is used by server x")},
 		"kept by a soft-deleted server": {ran(knows(vm("s", 1, cloud.StateSoftDeleted)), volumes(volume("v", 1, "in-use", attachedTo("s")))),
-			leaves("volume vm-root (v), which goes when Nova reclaims the soft-deleted server s")},
+			leaves("volume vm-root (v), since it is used by the soft-deleted server s, and goes when Nova reclaims that")},
 		"another machine's": {ran(volumes(volume("x", 1, volumeAvailable, func(v *cloud.Volume) { v.Stamp.Owner = "other" }))), func(*plan) {}},
 
 		"it came back, and the pause is not over": {ran(volumes(idle), goesWithServer(20, map[string]time.Time{"v": ago(4)})), func(p *plan) {
@@ -123,7 +123,7 @@ func TestPlanDeleteOfVolumes(t *testing.T) {
 		"it came back, and the pause is over": {ran(volumes(idle), goesWithServer(20, map[string]time.Time{"v": ago(10)})), func(p *plan) {
 			p.awaitVolumes, p.deleteVolumes, p.cause, p.recheck = []cloud.Volume{idle}, []cloud.Volume{idle}, cameBack, 100*time.Second
 		}},
-		"the grace is over": {ran(volumes(idle), goesWithServer(120, nil)), leaves("volume vm-root (v), which is still in state available after 2m0s")},
+		"the grace is over": {ran(volumes(idle), goesWithServer(120, nil)), leaves("volume vm-root (v), since it is still in state available after 2m0s")},
 		"Cinder is down":    {ran(volumes(), goesWithServer(119, nil), cinderIsDown), func(p *plan) { p.cause, p.recheck = outage, time.Second }},
 		"for longer than the grace": {ran(volumes(), goesWithServer(120, nil), cinderIsDown),
 			leaves("volume v if Nova did not delete it, since Cinder cannot be asked")},

@@ -220,6 +220,9 @@ func (b *builder) createServer(ctx context.Context, userData []byte) *cause.Caus
 	return b.send(ctx, serverTarget, resolve.Inputs(&b.server.Spec), func(stamp cloud.Stamp) (err error) {
 		request, asked := resolve.Instance(b.server, stamp.Owner, userData, b.volumes), b.cloud.Now(cause.Nova)
 		stamp.AddTo(request.Metadata)
+		for i, device := range request.BlockDevice {
+			request.BlockDevice[i].DeleteOnTermination = !slices.Contains(b.kept, device.UUID)
+		}
 		if b.id, err = b.cloud.CreateServer(ctx, request); err == nil {
 			b.server.Status.InstanceID = ptr.To(b.id)
 			b.fleet.Created(b.target(), b.key.Name, asked)

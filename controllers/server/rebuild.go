@@ -63,7 +63,14 @@ func (p *pass) rebuild(ctx context.Context, server *cloud.Server) *cause.Cause {
 		return nil
 	}
 	optedIn, invalid := p.optedIn(ctx)
-	id, plan := p.id, planRebuild(p.facts(server), optedIn)
+	f := p.facts(server)
+	if p.mayRebuild(ctx, server) && server.TaskState != taskDeleting {
+		if err := fetchMissing(ctx, &f.volumes, goingWith(server), volumeID, p.cloud.Volume); err != nil {
+			return cause.Of(err)
+		}
+		f.now, f.cinderNow = p.Clock.Now(), p.cloud.Now(cause.Cinder)
+	}
+	id, plan := p.id, planRebuild(f, optedIn)
 	if plan.cause == nil {
 		p.failed = plan.failed
 		p.noteProgress(server)

@@ -3,6 +3,8 @@ package cloud
 import (
 	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"net/http"
 	"net/url"
 	"slices"
@@ -26,6 +28,21 @@ type Volume struct {
 	Attachments      []struct {
 		ServerID string `json:"server_id"`
 	}
+	// Restored is set if a backup was restored into it. That also brings back the old volume's description and stamp.
+	Restored bool `json:"-"`
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (v *Volume) UnmarshalJSON(data []byte) error {
+	type plain Volume
+	var origin struct {
+		Metadata struct {
+			Backup string `json:"src_backup_id"`
+		}
+	}
+	err := errors.Join(json.Unmarshal(data, (*plain)(v)), json.Unmarshal(data, &origin))
+	v.Restored = origin.Metadata.Backup != ""
+	return err
 }
 
 // Created is when the volume was made, on Cinder's clock.
