@@ -47,6 +47,7 @@ func (p *pass) pools() []pool {
 // eachPool visits the pools in turn until one has a cause. A pool that does not exist has no ID.
 func (in ingress) eachPool(ctx context.Context, visit func(pool) *cause.Cause) *cause.Cause {
 	asked := in.Clock.Now()
+	timeIsUp := func(c attempt.Create) bool { return asked.Sub(c.At) >= in.options.LateCreateWindow }
 	for _, found := range in.pools() {
 		var err error
 		if found.id, err = in.cloud.PoolID(ctx, found.name); found.id != "" {
@@ -59,6 +60,9 @@ func (in ingress) eachPool(ctx context.Context, visit func(pool) *cause.Cause) *
 		if len(in.creates.Unconfirmed) == 1 && found.own() != nil {
 			in.creates.Settle(in.creates.Latest, found.target())
 		}
+		if found.own() == nil {
+			in.creates.Drop(func(c attempt.Create) bool { return c.Target == found.target() && timeIsUp(c) })
+		}
 		if why := in.storeCreates(ctx); why != nil {
 			return why
 		}
@@ -66,7 +70,7 @@ func (in ingress) eachPool(ctx context.Context, visit func(pool) *cause.Cause) *
 			return why
 		}
 	}
-	in.creates.Drop(func(c attempt.Create) bool { return asked.Sub(c.At) >= in.options.LateCreateWindow })
+	in.creates.Drop(timeIsUp)
 	return in.storeCreates(ctx)
 }
 

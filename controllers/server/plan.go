@@ -42,7 +42,7 @@ func (f *facts) planDuplicates() plan {
 	p.creates.Unconfirmed = nil
 	for _, c := range f.creates.Unconfirmed {
 		used, spare := f.resultsOf(c, &p)
-		settled := c.Attempt != attempt.Unknown && (used || c.Found) || !f.now.Before(c.At.Add(f.options.LateCreateWindow))
+		settled := !c.Several() && (used || c.Found) || !f.now.Before(c.At.Add(f.options.LateCreateWindow))
 		if c.Found = spare && c.Attempt != attempt.Unknown; spare || !settled {
 			p.creates.Unconfirmed = append(p.creates.Unconfirmed, c)
 			p.recheck = f.options.DuplicateCheckInterval
@@ -59,7 +59,7 @@ func (f *facts) planDuplicates() plan {
 // resultsOf tells whether a create made something that is used, and something that is spare. It plans the spare's deletion.
 func (f *facts) resultsOf(c attempt.Create, p *plan) (used, spare bool) {
 	made := func(target string, stamp cloud.Stamp) bool {
-		return c.Target == target && f.stampedOurs(stamp) && (c.Attempt == attempt.Unknown || c.Attempt == stamp.AttemptNumber())
+		return c.Target == target && f.stampedOurs(stamp) && (c.Attempt == attempt.Unknown || c.Covers(stamp.AttemptNumber()))
 	}
 	judge := func(isSpare bool) bool {
 		used, spare = used || !isSpare, spare || isSpare

@@ -165,7 +165,7 @@ func (f *facts) planOldVolumes(p *plan, spares []cloud.Volume) (why *cause.Cause
 // awaitedAsSpare reports whether the volume is a duplicate that cannot be deleted yet.
 func (f *facts) awaitedAsSpare(p *plan, volume cloud.Volume, wanted resolve.Volume) bool {
 	for _, c := range p.creates.Unconfirmed {
-		if c.Found && c.Target == volumeTarget(wanted.Device) && c.Attempt == f.attemptOf(volume.Stamp) {
+		if c.Found && c.Target == volumeTarget(wanted.Device) && c.Covers(f.attemptOf(volume.Stamp)) {
 			return true
 		}
 	}

@@ -3,6 +3,7 @@
 package attempt
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"time"
@@ -17,15 +18,28 @@ import (
 // Unknown stands for the attempts of a manager that kept no record. It may have made any number of resources.
 const Unknown = 0
 
+// perTarget is how many entries a target has for creates that were never found. The oldest stands for all before it.
+const perTarget = 8
+
 // Create is an unconfirmed create.
 type Create struct {
-	Attempt int    `json:"attempt"`
-	Target  string `json:"target"`
+	Attempt int `json:"attempt"`
+	// First is set if the entry stands for all the target's creates from that attempt up to Attempt.
+	First  int    `json:"first,omitempty"`
+	Target string `json:"target"`
 	// At is when it was sent, or when its answer was lost.
 	At time.Time `json:"at"`
 	// Found is set once its result has turned up as a duplicate, which has yet to go.
 	Found bool `json:"found,omitempty"`
 }
+
+// Covers reports whether the result of this create may bear an attempt's number.
+func (c Create) Covers(attempt int) bool {
+	return attempt == c.Attempt || c.First != 0 && c.First <= attempt && attempt < c.Attempt
+}
+
+// Several reports whether the entry may have more than one result, so that finding one does not settle it.
+func (c Create) Several() bool { return c.Attempt == Unknown || c.First != 0 }
 
 // Record is the value of api.CreatesAnnotation. Its zero value says that nothing has been asked for.
 type Record struct {
@@ -44,6 +58,16 @@ func Load(object client.Object) (Record, bool) {
 		return Record{}, false
 	}
 	return record, true
+}
+
+// UnmarshalJSON implements json.Unmarshaler. It shrinks the record of a release that had no bound.
+func (r *Record) UnmarshalJSON(data []byte) error {
+	type plain Record
+	if err := json.Unmarshal(data, (*plain)(r)); err != nil {
+		return err
+	}
+	r.fold()
+	return nil
 }
 
 func (r Record) String() string {
@@ -66,6 +90,41 @@ func (r *Record) Add(attempt int, at time.Time, targets ...string) {
 	for _, target := range targets {
 		r.Unconfirmed = append(r.Unconfirmed, Create{Attempt: attempt, Target: target, At: at.UTC().Truncate(time.Millisecond)})
 	}
+	r.fold()
+}
+
+// fold merges each target's oldest entries. Dropping them would leak a result that no look-up has had the chance to find.
+func (r *Record) fold() {
+	foldable := func(c Create) bool { return c.Attempt != Unknown && (!c.Found || c.Several()) }
+	remaining, oldest := map[string]int{}, map[string]int{}
+	for _, c := range r.Unconfirmed {
+		if foldable(c) {
+			remaining[c.Target]++
+		}
+	}
+	var folded []Create
+	for _, c := range r.Unconfirmed {
+		switch i, seen := oldest[c.Target]; {
+		case foldable(c) && seen && remaining[c.Target] > perTarget:
+			folded[i] = folded[i].merge(c)
+			remaining[c.Target]--
+		case foldable(c) && !seen:
+			oldest[c.Target] = len(folded)
+			fallthrough
+		default:
+			folded = append(folded, c)
+		}
+	}
+	r.Unconfirmed = folded
+}
+
+func (c Create) merge(other Create) Create {
+	c.First = min(cmp.Or(c.First, c.Attempt), cmp.Or(other.First, other.Attempt))
+	c.Attempt = max(c.Attempt, other.Attempt)
+	if other.At.After(c.At) {
+		c.At = other.At
+	}
+	return c
 }
 
 // Settle drops creates that are accounted for.
@@ -88,7 +147,7 @@ func (r *Record) Answered(target string, now time.Time, err error) {
 // MayLandFor is how much longer a create may land. It is not positive if none may.
 func (r Record) MayLandFor(now time.Time, window time.Duration) (left time.Duration) {
 	for _, c := range r.Unconfirmed {
-		if !c.Found {
+		if !c.Found || c.Several() {
 			left = max(left, c.At.Add(window).Sub(now))
 		}
 	}
