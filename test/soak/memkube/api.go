@@ -55,11 +55,12 @@ func (a *API) Get(key client.ObjectKey, into client.Object) error {
 	return a.objects.get(key, into)
 }
 
-// List reads all objects of the list's kind.
-func (a *API) List(into client.ObjectList) {
+// List reads the objects of the list's kind. It selects by namespace and labels, and not by fields.
+func (a *API) List(into client.ObjectList, options ...client.ListOption) {
+	asked := new(client.ListOptions).ApplyOptions(options)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.objects.list(into, func(client.Object) bool { return true })
+	a.objects.list(into, func(object client.Object) bool { return selects(asked, object) })
 }
 
 // Create stores an object without its status.
@@ -219,5 +220,8 @@ func overTheWire(object client.Object) (client.Object, error) {
 
 func decode(data []byte, like client.Object) (client.Object, error) {
 	object := reflect.New(reflect.TypeOf(like).Elem()).Interface().(client.Object)
-	return object, json.Unmarshal(data, object)
+	err := json.Unmarshal(data, object)
+	// A typed client drops these too.
+	object.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
+	return object, err
 }

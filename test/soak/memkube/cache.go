@@ -7,14 +7,17 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 )
 
-// informerCache follows the API's writes, each kind in order and at its own pace. It never resyncs, so a controller
+// informerCache follows the API's writes, each kind in order and at its own pace. It resyncs only when told, so a controller
 // that misses a wake-up stays asleep. The methods that it does not define are not supported.
 type informerCache struct {
 	cache.Cache
@@ -92,7 +95,18 @@ func (c *informerCache) drain(f *feed, next change) {
 func (c *informerCache) Get(_ context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.objects.get(key, into)
+	if err := c.objects.get(key, into); err != nil {
+		return err
+	}
+	return setKind(into)
+}
+
+// setKind fills in what only a cache's objects have. Upstream makes owner references of it.
+func setKind(object runtime.Object) error {
+	scheme, _ := kinds()
+	kind, err := apiutil.GVKForObject(object, scheme)
+	object.GetObjectKind().SetGroupVersionKind(kind)
+	return err
 }
 
 func (c *informerCache) List(_ context.Context, into client.ObjectList, options ...client.ListOption) error {
@@ -107,10 +121,34 @@ func (c *informerCache) List(_ context.Context, into client.ObjectList, options 
 		misses := func(r fields.Requirement) bool {
 			return !slices.Contains(c.indexes[kindOf(object)+r.Field](object), r.Value)
 		}
-		return (asked.Namespace == "" || asked.Namespace == object.GetNamespace()) && !slices.ContainsFunc(indexed, misses) &&
-			(asked.LabelSelector == nil || asked.LabelSelector.Matches(labels.Set(object.GetLabels())))
+		return selects(asked, object) && !slices.ContainsFunc(indexed, misses)
 	})
-	return nil
+	return meta.EachListItem(into, setKind)
+}
+
+// selects applies a list's namespace and labels.
+func selects(asked *client.ListOptions, object client.Object) bool {
+	return (asked.Namespace == "" || asked.Namespace == object.GetNamespace()) &&
+		(asked.LabelSelector == nil || asked.LabelSelector.Matches(labels.Set(object.GetLabels())))
+}
+
+// resync hands each object to the handlers again, as an update that changes nothing.
+func (c *informerCache) resync() {
+	c.mu.Lock()
+	feeds := maps.Clone(c.feeds)
+	c.mu.Unlock()
+	for kind, f := range feeds {
+		f.delivery.Lock()
+		c.mu.Lock()
+		all := c.objects.sorted(kind)
+		c.mu.Unlock()
+		for _, object := range all {
+			for _, handle := range f.handlers {
+				handle(change{before: object, after: object})
+			}
+		}
+		f.delivery.Unlock()
+	}
 }
 
 func (c *informerCache) IndexField(_ context.Context, object client.Object, field string, extract client.IndexerFunc) error {

@@ -60,9 +60,8 @@ func (c *apiClient) Get(ctx context.Context, key client.ObjectKey, into client.O
 
 func (c *apiClient) List(ctx context.Context, into client.ObjectList, options ...client.ListOption) error {
 	if c.cache == nil {
-		// It ignores the options, so every object must be in one namespace.
 		return c.intercept(c.alive, Request{Verb: "get", Kind: reflect.TypeOf(into).Elem().Name()}, func() error {
-			c.api.List(into)
+			c.api.List(into, options...)
 			return c.alive.Err()
 		})
 	}

@@ -59,6 +59,9 @@ func HoldCache(mgr manager.Manager, until time.Time) {
 	c.heldUntil = until
 }
 
+// Resync does for a manager of NewManager's what the end of a sync period does.
+func Resync(mgr manager.Manager) { mgr.GetCache().(*informerCache).resync() }
+
 func (m *processManager) Add(runnable manager.Runnable) error {
 	m.runnables = append(m.runnables, runnable)
 	return nil
