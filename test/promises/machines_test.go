@@ -9,8 +9,6 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/trunks"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 
@@ -28,16 +26,6 @@ var (
 		}
 	})
 )
-
-func (r *run) addressFromNewPool() harness.MachineOption {
-	pool := &infrav1alpha1.OpenStackFloatingIPPool{ObjectMeta: r.Meta("pool"), Spec: infrav1alpha1.OpenStackFloatingIPPoolSpec{
-		ReclaimPolicy: infrav1alpha1.ReclaimDelete, IdentityRef: harness.Identity(harness.CredentialsName), FloatingIPNetwork: harness.ExternalNetwork(),
-	}}
-	r.Create(pool)
-	return harness.Spec(func(spec *infrav1.OpenStackMachineSpec) {
-		spec.FloatingIPPoolRef = &corev1.TypedLocalObjectReference{APIGroup: ptr.To(infrav1.GroupName), Kind: "OpenStackFloatingIPPool", Name: pool.Name}
-	})
-}
 
 // holds waits until the project has so many resources of each kind, and no others.
 func (r *run) holds(kinds ...tenant.Kind) {
@@ -60,12 +48,12 @@ func (r *run) stored(m *harness.Machine, annotation string) {
 }
 
 func readyMachinesAreLeftAlone(r *run) {
-	fromPool := r.addressFromNewPool()
+	pool := r.createPool("pool", infrav1alpha1.ReclaimDelete)
 	machines := []*harness.Machine{
 		r.Machine("worker"),
 		r.Machine("on-volumes", harness.RootVolume(1), withDataVolume, withTrunk),
 		r.Machine("control-plane", harness.ControlPlane()),
-		r.Machine("with-address", fromPool),
+		r.Machine("with-address", addressFrom(pool)),
 	}
 	statuses := map[string]infrav1.OpenStackMachineStatus{}
 	for _, m := range machines {

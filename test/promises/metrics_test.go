@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/test/harness"
 	"github.com/capo-candor/candor/test/tenant"
 )
 
@@ -58,7 +59,11 @@ func metricsAreStillServed(r *run) {
 	for _, row := range rows {
 		wanted = append(wanted, row[1])
 	}
-	// A family is served only once it has a value, so each manager sees a machine become ready and another refused.
+	// A family is served only once it has a value, so each manager sees a machine become ready and another refused,
+	// and a cluster that waits.
+	stalled := r.Env.New(r.t, harness.NoCluster(), harness.ManagedNetwork())
+	r.Must(stalled.Project.SetQuota(r.Ctx, tenant.Routers, 0))
+	stalled.CreateCluster()
 	r.Must(r.Project.SetQuota(r.Ctx, tenant.Instances, 1))
 	r.Machine("first").Ready()
 	second := r.Machine("second").Says(api.QuotaExceededReason)
@@ -78,4 +83,5 @@ func metricsAreStillServed(r *run) {
 		return errors.Join(err, released.keptBy(current))
 	})
 	third.Delete().Gone()
+	deleteCluster(stalled)
 }

@@ -18,12 +18,15 @@ import (
 // releases has one line for each commit that was released.
 var releases = []release{
 	{commit: "f90c86b07b4b4ad57c6b6fad0acf0ddc1b26a89f", unconfirmedAnnotation: api.SweepUntilAnnotation},
+	{commit: "9569b080702e8eed1a15f44684167bd0d0b6ee18", unconfirmedAnnotation: api.CreatesAnnotation, wrapsClusters: true},
 }
 
 type release struct {
 	commit string
 	// unconfirmedAnnotation is where its manager records a create whose answer was lost.
 	unconfirmedAnnotation string
+	// wrapsClusters is set if it stamps and records what clusters and pools make. Before that, upstream's reconcilers ran bare.
+	wrapsClusters bool
 }
 
 // comparison is a release, with a Builder for it and one for the working tree.
@@ -38,6 +41,7 @@ func forEachRelease(t *testing.T, test func(*testing.T, comparison)) {
 	must(t, err)
 	for _, r := range releases {
 		t.Run(r.commit[:7], func(t *testing.T) {
+			t.Parallel()
 			released, err := current.At(t.Context(), r.commit)
 			must(t, err)
 			test(t, comparison{r, released, current})

@@ -4,6 +4,8 @@ package promises
 
 import (
 	"os"
+	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -69,7 +71,7 @@ func (s *swap) to(t *testing.T, provider *bed.Manager, launch bed.Launch) {
 
 // All stories share one bed, one upgrade and one return to stock. Each has its own namespace and project.
 func TestUpgrade(t *testing.T) {
-	stories := append([]story{
+	stories := slices.Concat([]story{
 		{"Ready", readyMachinesAreLeftAlone, []harness.Option{harness.Routed(), harness.LoadBalancer()}},
 		{"Waiting", waitingMachinesRecover, nil},
 		{"WaitingWithoutVolumes", waitingMachineKeepsItsPort, nil},
@@ -79,7 +81,7 @@ func TestUpgrade(t *testing.T) {
 		{"Summary", summaryEventIsTakenOver, nil},
 		{"Metrics", metricsAreStillServed, nil},
 		{"Plugin", pluginPrintsTheSameFields, nil},
-	}, unconfirmedCreates()...)
+	}, unconfirmedCreates(), clusterStories)
 
 	forEachRelease(t, func(t *testing.T, c comparison) {
 		current := bed.Launch{Binary: built(t, c.current.Candor), Args: operatorFlags}
@@ -112,10 +114,11 @@ func startRelease(t *testing.T, c comparison) *harness.Env {
 	const moment = 400 * time.Millisecond
 	cloud, err := harness.Simulate(t.Context(), simulator.Settings{BuildTime: moment, DeleteTime: moment, VolumeTime: moment})
 	must(t, err)
-	started, err := bed.Start(t.Context(), bed.Options{
-		ORC: bed.CRDsOnly, LogDir: os.Getenv(harness.LogsVariable),
-		ProviderLaunch: bed.Launch{Binary: built(t, c.released.Candor), Args: operatorFlags},
-	})
+	options := bed.Options{ORC: bed.CRDsOnly, ProviderLaunch: bed.Launch{Binary: built(t, c.released.Candor), Args: operatorFlags}}
+	if logs := os.Getenv(harness.LogsVariable); logs != "" {
+		options.LogDir = filepath.Join(logs, c.commit[:7])
+	}
+	started, err := bed.Start(t.Context(), options)
 	must(t, err)
 	t.Cleanup(func() { must(t, started.Stop()) })
 	return &harness.Env{Bed: started, Cloud: cloud}
