@@ -78,10 +78,18 @@ func reportsOnDeletion(object report.Object) bool {
 // removeIngress gives up after the grace period: a broken load balancer must not keep a server alive.
 func (p *pass) removeIngress(ctx context.Context) *cause.Cause {
 	cluster := p.openStackCluster
-	if p.ingressRemoved() || !p.controlPlane() || cluster == nil || !usesLoadBalancer(cluster) {
+	if p.ingressRemoved() || !p.controlPlane() || cluster == nil {
 		return nil
 	}
-	why := p.withCloud(ctx, func(in ingress) *cause.Cause { return in.removeMembers(ctx) })
+	var why *cause.Cause
+	switch {
+	case usesLoadBalancer(cluster):
+		why = p.withCloud(ctx, func(in ingress) *cause.Cause { return in.removeMembers(ctx) })
+	case usesFloatingIP(cluster) && p.hadAddress() && p.server != nil && p.server.DeletionTimestamp.IsZero():
+		why = p.withCloud(ctx, func(in ingress) *cause.Cause { return in.leaveFloatingIP(ctx) })
+	default:
+		return nil
+	}
 	left := p.options.CleanupGrace - p.Clock.Since(p.machine.DeletionTimestamp.Time)
 	if why != nil && (p.Interrupted() || left > 0 && !kube.Abandoned(p.machine)) {
 		report.Set(p.machine, api.APIServerIngressReadyCondition, why)
@@ -89,8 +97,13 @@ func (p *pass) removeIngress(ctx context.Context) *cause.Cause {
 		return why
 	}
 	report.Set(p.machine, api.APIServerIngressReadyCondition, report.Deleting())
-	if why != nil {
+	switch {
+	case why == nil:
+	case usesLoadBalancer(cluster):
 		p.leaveIngress(ctx, why)
+	default:
+		// In doubt the address is kept. If even that cannot be stored, the server must still go.
+		_ = p.setKeptAddress(ctx, endpointAddress(cluster))
 	}
 	return nil
 }

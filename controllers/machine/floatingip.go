@@ -2,24 +2,27 @@ package machine
 
 import (
 	"context"
+	"net/http"
 	"net/netip"
 	"slices"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
 	"k8s.io/utils/ptr"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
+	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	"sigs.k8s.io/cluster-api-provider-openstack/pkg/record"
 	"sigs.k8s.io/cluster-api-provider-openstack/pkg/utils/names"
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/base"
+	"github.com/capo-candor/candor/controllers/internal/owner"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
 )
 
 // endpointAddress is the API floating IP, or "" if the cluster names none. An endpoint may be a DNS name for it.
-func (p *pass) endpointAddress() string {
-	spec := p.openStackCluster.Spec
+func endpointAddress(cluster *infrav1.OpenStackCluster) string {
+	spec := cluster.Spec
 	if spec.ControlPlaneEndpoint != nil {
 		if _, err := netip.ParseAddr(spec.ControlPlaneEndpoint.Host); err == nil {
 			return spec.ControlPlaneEndpoint.Host
@@ -30,7 +33,7 @@ func (p *pass) endpointAddress() string {
 
 // ensureFloatingIP attaches the API floating IP to this control plane, unless another has it.
 func (in ingress) ensureFloatingIP(ctx context.Context) *cause.Cause {
-	address := in.endpointAddress()
+	address := endpointAddress(in.openStackCluster)
 	if address == "" {
 		return cause.New(api.FloatingIPErrorReason, "OpenStackCluster %q gives no address for the API floating IP: set apiServerFloatingIP, or disableAPIServerFloatingIP", in.openStackCluster.Name)
 	}
@@ -38,8 +41,37 @@ func (in ingress) ensureFloatingIP(ctx context.Context) *cause.Cause {
 	if err == nil && ip == nil {
 		ip, err = in.createFloatingIP(ctx, address)
 	}
-	if err != nil || ip.PortID != "" {
+	switch {
+	case err != nil:
 		return cause.Of(err)
+	case in.cluster != nil && !in.cluster.DeletionTimestamp.IsZero():
+		// Taking it back would have it released with the cluster.
+		return in.noteDetached(ctx, ip)
+	case ip.PortID == "":
+		if why := in.attachFloatingIP(ctx, ip); why != nil {
+			return why
+		}
+	case !slices.Contains(in.recordedPorts(), ip.PortID):
+		return nil
+	}
+	return in.setKeptAddress(ctx, "")
+}
+
+func (p *pass) recordedPorts() (ids []string) {
+	for _, port := range ptr.Deref(p.server.Status.Resources, infrav1alpha1.ServerResources{}).Ports {
+		ids = append(ids, port.ID)
+	}
+	return ids
+}
+
+func (in ingress) attachFloatingIP(ctx context.Context, ip *cloud.FloatingIP) *cause.Cause {
+	evidence, why := in.addressEvidence(ctx, ip)
+	if why != nil {
+		return why
+	}
+	if objection := evidence.Objection(owner.Move); objection != "" {
+		return cause.New(api.FloatingIPErrorReason, "The API floating IP %s is not attached. %s: give this cluster another controlPlaneEndpoint, or name the address in apiServerFloatingIP to take it",
+			ip.Address, objection)
 	}
 	ports, err := in.cloud.PortsOf(ctx, *in.server.Status.InstanceID)
 	if err != nil {
@@ -51,9 +83,9 @@ func (in ingress) ensureFloatingIP(ctx context.Context) *cause.Cause {
 		candidates = append(candidates, port.ID)
 	}
 	// Neutron's times are too coarse to give the spec's order.
-	for _, recorded := range slices.Backward(ptr.Deref(in.server.Status.Resources, infrav1alpha1.ServerResources{}).Ports) {
-		if i := slices.Index(candidates, recorded.ID); i > 0 {
-			candidates = slices.Insert(slices.Delete(candidates, i, i+1), 0, recorded.ID)
+	for _, recorded := range slices.Backward(in.recordedPorts()) {
+		if i := slices.Index(candidates, recorded); i > 0 {
+			candidates = slices.Insert(slices.Delete(candidates, i, i+1), 0, recorded)
 		}
 	}
 	if onClusterNetwork, _ := in.clusterPort(ports); onClusterNetwork != "" {
@@ -66,7 +98,7 @@ func (in ingress) ensureFloatingIP(ctx context.Context) *cause.Cause {
 	if err != nil {
 		return cause.Of(err)
 	}
-	record.Eventf(in.machine, "SuccessfulAssociateFloatingIP", "Associated floating IP %s with port %s", address, portID)
+	record.Eventf(in.machine, "SuccessfulAssociateFloatingIP", "Associated floating IP %s with port %s", ip.Address, portID)
 	in.fleet.Refresh(in.key)
 	return nil
 }
@@ -80,6 +112,10 @@ func (in ingress) createFloatingIP(ctx context.Context, address string) (*cloud.
 	ip, err := in.cloud.CreateFloatingIP(ctx, floatingips.CreateOpts{
 		FloatingIP: address, FloatingNetworkID: cluster.Status.ExternalNetwork.ID, Description: names.GetDescription(in.resourceName()),
 	})
+	if cause.HasStatus(err, http.StatusForbidden) && !cause.Of(err).Blind() {
+		return nil, cause.New(api.FloatingIPErrorReason, "The project has no floating IP %s, and Neutron's policy does not let it ask for that address. "+
+			"Have an administrator allocate it, or name one of the project's in apiServerFloatingIP and controlPlaneEndpoint", address)
+	}
 	if err != nil {
 		return nil, err
 	}

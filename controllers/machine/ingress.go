@@ -65,7 +65,7 @@ func (p *pass) checkIngress(ctx context.Context) *cause.Cause {
 		p.Recheck(p.options.FloatingIPCheckInterval)
 		trusted = p.options.FloatingIPCheckInterval / 2
 	}
-	facts := fmt.Sprint(p.server.Status.Addresses, cluster.Generation, peers)
+	facts := fmt.Sprint(p.server.Status.Addresses, cluster.Generation, balancerID(cluster), peers)
 	if facts == p.memory.ingressFor && p.Clock.Since(p.memory.ingressAt) < trusted && report.IsTrue(p.machine, api.APIServerIngressReadyCondition) {
 		return nil
 	}

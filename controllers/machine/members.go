@@ -11,6 +11,7 @@ import (
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/attempt"
 	"github.com/capo-candor/candor/controllers/internal/kube"
+	"github.com/capo-candor/candor/controllers/internal/owner"
 	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/internal/stock"
 	"github.com/capo-candor/candor/pkg/cause"
@@ -28,6 +29,8 @@ type pool struct {
 	id, name, memberName string
 	port                 int
 	members              []cloud.Member
+	// proven is set if more than its name shows that it is the cluster's.
+	proven bool
 }
 
 func (p *pass) pools() []pool {
@@ -49,11 +52,7 @@ func (in ingress) eachPool(ctx context.Context, visit func(pool) *cause.Cause) *
 	asked := in.Clock.Now()
 	timeIsUp := func(c attempt.Create) bool { return asked.Sub(c.At) >= in.options.LateCreateWindow }
 	for _, found := range in.pools() {
-		var err error
-		if found.id, err = in.cloud.PoolID(ctx, found.name); found.id != "" {
-			found.members, err = in.cloud.Members(ctx, found.id)
-		}
-		if err != nil {
+		if err := in.findPool(ctx, &found); err != nil {
 			return cause.Of(err)
 		}
 		// A member bears no stamp, so it accounts for a create only if no other can have made it.
@@ -72,6 +71,37 @@ func (in ingress) eachPool(ctx context.Context, visit func(pool) *cause.Cause) *
 	}
 	in.creates.Drop(timeIsUp)
 	return in.storeCreates(ctx)
+}
+
+// findPool fills in the pool of the cluster's load balancer, if there is one. Among
+// namesakes that nothing else tells apart, it is that with a member at the machine's address.
+func (in ingress) findPool(ctx context.Context, p *pool) error {
+	named, err := in.cloud.PoolsNamed(ctx, p.name)
+	if err != nil {
+		return err
+	}
+	for _, other := range named {
+		evidence, err := in.balancerEvidence(ctx, other.Balancers[0].ID)
+		if err != nil {
+			return err
+		}
+		if !evidence.Allows(owner.Adopt) {
+			continue
+		}
+		candidate := *p
+		candidate.id, candidate.proven = other.ID, evidence.Maker == owner.Ours
+		if candidate.members, err = in.cloud.Members(ctx, other.ID); err != nil {
+			return err
+		}
+		certain := candidate.proven || candidate.own() != nil && hasAddress(in.machine, candidate.own().Address)
+		if certain || p.id == "" {
+			*p = candidate
+		}
+		if certain {
+			break
+		}
+	}
+	return nil
 }
 
 func (p pool) target() string { return fmt.Sprint("member/", p.port) }
@@ -168,8 +198,8 @@ func (in ingress) changed(ctx context.Context, p pool, err error, pending string
 	if !cause.IsImmutable(err) {
 		return cause.Of(err)
 	}
-	if known := in.openStackCluster.Status.APIServerLoadBalancer; known != nil && known.ID != "" {
-		if balancer, _ := in.cloud.LoadBalancer(ctx, known.ID); balancer != nil && balancer.Status == octaviaError {
+	if id := balancerID(in.openStackCluster); id != "" {
+		if balancer, _ := in.cloud.LoadBalancer(ctx, id); balancer != nil && balancer.Status == octaviaError {
 			return cause.New(api.LoadBalancerMemberErrorReason, "The load balancer is in state ERROR, and Octavia refuses changes to it: %s", cause.Words(err)).
 				WithDetail("load balancer %s", balancer.ID)
 		}
@@ -196,9 +226,15 @@ func (in ingress) waitForOctavia(state string) *cause.Cause {
 // removeMembers returns nil once they are gone.
 func (in ingress) removeMembers(ctx context.Context) *cause.Cause {
 	return in.eachPool(ctx, func(p pool) *cause.Cause {
-		if member := p.own(); member != nil {
+		member := p.own()
+		if member == nil {
+			return nil
+		}
+		objection := memberFacts{machine: in.machine, pool: p}.memberEvidence(*member).Objection(owner.Delete)
+		if objection == "" {
 			return in.deleteMember(ctx, p, *member)
 		}
+		in.Events.Warn(ctx, in.machine, api.LeftBehindEvent, "Left in OpenStack: load balancer member %s (%s). %s.", member.Name, member.ID, objection)
 		return nil
 	})
 }

@@ -1,14 +1,13 @@
 package machine
 
 import (
-	"slices"
-	"strings"
 	"time"
 
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/kube"
+	"github.com/capo-candor/candor/controllers/internal/owner"
 	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
@@ -42,9 +41,11 @@ func planMember(f memberFacts) memberPlan {
 	for _, member := range p.members {
 		ours, here := member.Name == p.memberName, member.Address == f.address && member.Port == p.port
 		// One of an earlier control plane gives way, since Octavia takes an address only once.
-		peer, ofControlPlane := strings.CutPrefix(member.Name, p.name+"-")
-		if ours && !here || here && !ours && ofControlPlane && !slices.Contains(f.soundPeers, peer) {
+		switch objection := f.memberEvidence(member).Objection(owner.Delete); {
+		case ours != here && objection == "":
 			return memberPlan{remove: &member}
+		case ours && objection != "":
+			return memberPlan{cause: cause.New(api.LoadBalancerMemberErrorReason, "Pool %q has a member of this machine's name at another address. %s", p.name, objection)}
 		}
 	}
 	member, stored := p.own(), report.CauseIn(f.machine, api.APIServerIngressReadyCondition)

@@ -44,7 +44,7 @@ func TestPlanMember(t *testing.T) {
 	} {
 		f := memberFacts{
 			machine: &infrav1.OpenStackMachine{}, options: Options{RetryMaxDelay: 30 * time.Second}.withDefaults(), address: here, soundPeers: []string{"peer"},
-			pool: pool{id: "id", name: "pool", memberName: "pool-cp", port: 6443}, octaviaNow: time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC).Add(c.age),
+			pool: pool{id: "id", name: "pool", memberName: "pool-cp", port: 6443, proven: true}, octaviaNow: time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC).Add(c.age),
 		}
 		if c.member != nil {
 			f.pool.members = []cloud.Member{*c.member}

@@ -56,7 +56,8 @@ func clusterChanged(before, after *clusterv1.Cluster) bool {
 }
 
 func infrastructureChanged(before, after *infrav1.OpenStackCluster) bool {
-	return before.Generation != after.Generation || before.Status.Ready != after.Status.Ready || !equality.Semantic.DeepEqual(before.Status.Network, after.Status.Network)
+	return before.Generation != after.Generation || before.Status.Ready != after.Status.Ready || balancerID(before) != balancerID(after) ||
+		!equality.Semantic.DeepEqual(before.Status.Network, after.Status.Network)
 }
 
 // controlPlaneLost, for good or for now, matters to the others, of which one must take over the API floating IP.

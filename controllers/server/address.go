@@ -21,8 +21,10 @@ import (
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/base"
 	"github.com/capo-candor/candor/controllers/internal/kube"
+	"github.com/capo-candor/candor/controllers/internal/owner"
 	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/pkg/cloud"
 )
 
 // claimAddress holds the server back until its pool has given it a floating IP.
@@ -42,6 +44,10 @@ func (p *pass) poolAddress(ctx context.Context) (string, *cause.Cause) {
 	pool := p.server.Spec.FloatingIPPoolRef
 	claim, err := kube.Find[ipamv1.IPAddressClaim](ctx, p.Client, p.key.Namespace, names.GetFloatingAddressClaimName(p.key.Name))
 	if err == nil && claim == nil {
+		if why := p.awaitCluster(); why != nil {
+			// The claim may be about to be restored too.
+			return "", why
+		}
 		claim = p.newClaim()
 		if err = p.Client.Create(ctx, claim); err == nil {
 			p.Events.Note(p.server, "CreatingIPAddressClaim", "Creating IPAddressClaim %s/%s", claim.Namespace, claim.Name)
@@ -126,6 +132,9 @@ func (p *pass) attachAddress(ctx context.Context, addresses *[]corev1.NodeAddres
 		return cause.New(api.FloatingIPErrorReason, "The floating IP from pool %q does not exist in Neutron", p.server.Spec.FloatingIPPoolRef.Name).WithDetail("address %s", address)
 	}
 	if !slices.Contains(recordedPorts(p.server), ip.PortID) {
+		if why := p.checkAddress(ctx, ip); why != nil {
+			return why
+		}
 		if _, err := base.AttachToFirst(ctx, p.cloud, ip, recordedPorts(p.server)); err != nil {
 			return cause.Of(err)
 		}
@@ -135,9 +144,29 @@ func (p *pass) attachAddress(ctx context.Context, addresses *[]corev1.NodeAddres
 	return nil
 }
 
-// releaseClaim takes the finalizer off the claim, and deletes it if it is this object's. One whose address
+// checkAddress keeps a new machine from taking another's floating IP, as when two pools list one.
+// A machine that has served takes its own back, as in stock.
+func (p *pass) checkAddress(ctx context.Context, ip *cloud.FloatingIP) *cause.Cause {
+	evidence := owner.Evidence{Supplied: true}
+	if ip.PortID != "" && !p.served() {
+		holder, err := p.cloud.Port(ctx, ip.PortID)
+		if err != nil {
+			return cause.Of(err)
+		}
+		if holder != nil && owner.MakerOf(holder.Stamp(), p.token, false) == owner.Another {
+			evidence = owner.Evidence{UsedBy: "another machine"}
+		}
+	}
+	if objection := evidence.Objection(owner.Move); objection != "" {
+		return cause.New(api.FloatingIPErrorReason, "The floating IP from pool %q is left where it is. %s: detach it, or take it out of the pool",
+			p.server.Spec.FloatingIPPoolRef.Name, objection).WithDetail("address %s, port %s", ip.Address, ip.PortID)
+	}
+	return nil
+}
+
+// releaseClaim takes the finalizer off the claim, and deletes it if the ownership rule allows. One whose address
 // still serves elsewhere loses its owner instead, so that it is not collected.
-func (p *pass) releaseClaim(ctx context.Context, keep bool) error {
+func (p *pass) releaseClaim(ctx context.Context, livesOn bool) error {
 	if p.server.Spec.FloatingIPPoolRef == nil {
 		return nil
 	}
@@ -145,14 +174,25 @@ func (p *pass) releaseClaim(ctx context.Context, keep bool) error {
 	if claim == nil {
 		return err
 	}
-	before, ours := claim.DeepCopy(), kube.OwnerName(claim, "OpenStackServer") == p.key.Name
-	if keep && ours {
+	address, err := kube.Find[ipamv1.IPAddress](ctx, p.Store.Live, p.key.Namespace, claim.Status.AddressRef.Name)
+	if err != nil {
+		return err
+	}
+	var evidence owner.Evidence
+	if kube.OwnerName(claim, "OpenStackServer") == p.key.Name {
+		evidence.Maker = owner.Ours
+	}
+	if livesOn || kube.BeingMoved(claim) || address != nil && kube.BeingMoved(address) {
+		evidence.UsedBy = "another management cluster"
+	}
+	before, disown := claim.DeepCopy(), evidence.Maker == owner.Ours && !evidence.Allows(owner.Delete)
+	if disown {
 		claim.OwnerReferences = nil
 	}
-	if controllerutil.RemoveFinalizer(claim, infrav1.IPClaimMachineFinalizer) || keep && ours {
+	if controllerutil.RemoveFinalizer(claim, infrav1.IPClaimMachineFinalizer) || disown {
 		err = p.Client.Patch(ctx, claim, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 	}
-	if err == nil && ours && !keep {
+	if err == nil && evidence.Allows(owner.Delete) {
 		err = p.Client.Delete(ctx, claim, client.Preconditions{UID: &claim.UID})
 	}
 	return client.IgnoreNotFound(err)

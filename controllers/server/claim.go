@@ -81,15 +81,25 @@ func judgeClaim(object *infrav1alpha1.OpenStackServer, token, project string, se
 	names := resolve.PortNames(object.Name, &object.Spec)
 	holdsOurPort := slices.ContainsFunc(attached, func(port cloud.Port) bool { return slices.Contains(names, port.Name) })
 	stamp := server.Stamp.Owner
+	// An object that was made again for its server has yet to take over the token.
+	e := owner.Evidence{
+		Maker:        owner.MakerOf(server.Stamp, cmp.Or(token, stamp), true),
+		OtherProject: cmp.Or(server.ProjectID, project) != project,
+	}
 	switch {
-	case cmp.Or(server.ProjectID, project) != project:
+	case !owner.Fits(stamp, object.Name), outranked(object, server, others):
+		e.Maker = owner.Another
+	case e.Maker != owner.Another && !showsItsOwner(object, server) && !holdsOurPort:
+		e.Maker = owner.Unknown
+	}
+	switch {
+	case e.Allows(owner.Delete):
+		return nil
+	case e.OtherProject:
 		return notOwned("is in another project than the credentials'").WithDetail("server %s", server.ID)
-	case stamp != "" && (!owner.Fits(stamp, object.Name) || stamp != cmp.Or(token, stamp)),
-		!showsItsOwner(object, server) && !holdsOurPort,
-		outranked(object, server, others):
+	default:
 		return notOwned("belongs to another machine").WithDetail("server %s", server.ID)
 	}
-	return nil
 }
 
 // outranked reports whether another object has the better claim: by the server's stamp, by its name, by having served, or by age.

@@ -9,8 +9,10 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/controllers/internal/report"
+	"github.com/capo-candor/candor/pkg/cause"
 )
 
 func (p *pass) gatherOwners(ctx context.Context) (err error) {
@@ -33,6 +35,14 @@ func (p *pass) clusterName() string {
 		return name
 	}
 	return kube.ClusterName(p.machine)
+}
+
+// awaitCluster holds back a server that is restored ahead of its Cluster, since that may turn out to be paused.
+func (p *pass) awaitCluster() *cause.Cause {
+	if p.cluster == nil && p.clusterName() != "" {
+		return cause.New(api.WaitingForClusterInfrastructureReason, "Cluster %q does not exist", p.clusterName())
+	}
+	return nil
 }
 
 // watched goes by the nearest owner, since stock puts no watch label on an OpenStackServer.

@@ -19,9 +19,8 @@ const (
 	taskDeleting    = "deleting"
 )
 
-// stampedOurs reports whether a stamp has our token. No stamp is nobody's.
 func (f *facts) stampedOurs(stamp cloud.Stamp) bool {
-	return stamp.Owner != "" && stamp.Owner == f.token
+	return owner.MakerOf(stamp, f.token, false) == owner.Ours
 }
 
 func (f *facts) abandoned(stamp cloud.Stamp) bool {
@@ -59,32 +58,11 @@ func (f *facts) portIndex(port cloud.Port) int {
 	return -1
 }
 
-// ownsPort reports whether the object may use a port: by its stamp, by the record, or as stock would, by name and network.
+// ownsPort reports whether a port is one of the object's, whoever has it now: by its stamp, by the record, or as in stock by name and network.
 func (f *facts) ownsPort(port cloud.Port) bool {
-	if port.Owner() != "" {
-		return f.stampedOurs(port.Stamp())
-	}
-	return slices.Contains(recordedPorts(f.object), port.ID) || f.portIndex(port) >= 0 && !f.namesakeRecords(port.ID)
-}
-
-// mayDeletePort asks more than ownsPort. A port without a stamp needs two of three: the record, the name and the description.
-func (f *facts) mayDeletePort(port cloud.Port) bool {
-	if port.Owner() != "" || !f.ownsPort(port) {
-		return f.ownsPort(port)
-	}
-	described := false
-	for _, spec := range slices.Concat(resolve.PortOutlines(f.object.Name, f.clusterName, &f.object.Spec), f.object.Status.Resolved.Ports) {
-		described = described || spec.Description == port.Description
-	}
-	return described || f.portIndex(port) >= 0 && slices.Contains(recordedPorts(f.object), port.ID)
-}
-
-// usedByOther reports whether anything but the object's own server, or a duplicate of it, has the port.
-func (f *facts) usedByOther(port cloud.Port) bool {
-	if port.DeviceOwner != "" && !strings.HasPrefix(port.DeviceOwner, "compute:") {
-		return true
-	}
-	return slices.ContainsFunc(f.servers, func(s cloud.Server) bool { return s.ID == port.DeviceID && s.ID != f.id && !f.abandoned(s.Stamp) })
+	maker := f.portMaker(port)
+	found := maker == owner.Ours || slices.Contains(recordedPorts(f.object), port.ID) || f.portIndex(port) >= 0
+	return found && owner.Evidence{Maker: maker}.Allows(owner.Adopt)
 }
 
 // choosePorts returns the port for each place in the spec, or nil: the recorded one, else the oldest.
@@ -150,10 +128,11 @@ func (f *facts) chooseVolume(wanted resolve.Volume) *cloud.Volume {
 func (f *facts) chooseServer() (chosen, unproven *cloud.Server) {
 	deleting := !f.object.DeletionTimestamp.IsZero()
 	for i, server := range f.servers {
-		unclaimed := server.Stamp.Owner == "" && server.Name == f.object.Name && !f.namesakeRecords(server.ID)
-		holdsPort := slices.ContainsFunc(f.ports, func(port cloud.Port) bool { return port.DeviceID == server.ID && f.ownsPort(port) })
+		evidence := f.serverEvidence(server)
+		unclaimed := evidence.Maker == owner.Unknown && server.Name == f.object.Name
 		switch {
-		case f.stampedOurs(server.Stamp) && !f.abandoned(server.Stamp), unclaimed && holdsPort:
+		// A name is not enough: the server will be deleted with the object, so it needs a known maker.
+		case evidence.Allows(owner.Move) && !f.abandoned(server.Stamp):
 			if chosen == nil || chosen.Status == cloud.StateError && server.Status != cloud.StateError {
 				chosen = &f.servers[i]
 			}

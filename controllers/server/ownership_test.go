@@ -3,6 +3,7 @@ package server
 import (
 	"testing"
 
+	"github.com/capo-candor/candor/controllers/internal/owner"
 	"github.com/capo-candor/candor/pkg/cloud"
 )
 
@@ -24,8 +25,8 @@ func TestOwnershipOfPorts(t *testing.T) {
 		"a user's with the name, adopted":   {port("p", unstamped, described("")), []edit{recordsPort("p")}, true, true},
 		"a user's that replaced a lost one": {port("p", unstamped, described(""), renamed), []edit{recordsPort("p")}, true, false},
 	} {
-		if f := newFacts(c.facts...); f.ownsPort(c.port) != c.use || f.mayDeletePort(c.port) != c.delete {
-			t.Errorf("%s: may be used: %t, deleted: %t", name, f.ownsPort(c.port), f.mayDeletePort(c.port))
+		if f := newFacts(c.facts...); f.ownsPort(c.port) != c.use || f.portEvidence(c.port).Allows(owner.Delete) != c.delete {
+			t.Errorf("%s: may be used: %t, deleted: %t", name, f.ownsPort(c.port), f.portEvidence(c.port).Allows(owner.Delete))
 		}
 	}
 }

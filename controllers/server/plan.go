@@ -7,6 +7,7 @@ import (
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/attempt"
+	"github.com/capo-candor/candor/controllers/internal/owner"
 	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
@@ -49,7 +50,7 @@ func (f *facts) planDuplicates() plan {
 		}
 	}
 	for _, server := range f.servers {
-		if f.abandoned(server.Stamp) && server.ID != f.id {
+		if f.abandoned(server.Stamp) && server.ID != f.id && f.serverEvidence(server).Allows(owner.Delete) {
 			p.deleteServer(server)
 		}
 	}
@@ -61,17 +62,18 @@ func (f *facts) resultsOf(c attempt.Create, p *plan) (used, spare bool) {
 	made := func(target string, stamp cloud.Stamp) bool {
 		return c.Target == target && f.stampedOurs(stamp) && (c.Attempt == attempt.Unknown || c.Covers(stamp.AttemptNumber()))
 	}
-	judge := func(isSpare bool) bool {
+	judge := func(unneeded bool, evidence owner.Evidence) bool {
+		isSpare := unneeded && evidence.Allows(owner.Delete)
 		used, spare = used || !isSpare, spare || isSpare
 		return isSpare
 	}
 	for _, server := range f.servers {
-		if made(serverTarget, server.Stamp) && judge(server.ID != f.id) && !f.mayReplaceOurs(server) {
+		if made(serverTarget, server.Stamp) && judge(server.ID != f.id, f.serverEvidence(server)) && !f.mayReplaceOurs(server) {
 			p.deleteServer(server)
 		}
 	}
 	for _, port := range f.ports {
-		if made(portTarget(f.portIndex(port)), port.Stamp()) && judge(f.sparePort(port, c)) {
+		if made(portTarget(f.portIndex(port)), port.Stamp()) && judge(f.sparePort(port, c), f.portEvidence(port)) {
 			p.deletePort(port)
 		}
 	}
@@ -83,7 +85,8 @@ func (f *facts) resultsOf(c attempt.Create, p *plan) (used, spare bool) {
 			}
 			// Without the attempt's number, only a volume in use shows which is the spare.
 			proven := c.Attempt != attempt.Unknown || chosen != nil && (f.id == "" || volumeTaken(*chosen))
-			if judge(proven && !volumeTaken(volume) && (chosen == nil || chosen.ID != volume.ID)) && (volume.Status == volumeAvailable || volume.Status == volumeError) {
+			unneeded := proven && !volumeTaken(volume) && (chosen == nil || chosen.ID != volume.ID)
+			if judge(unneeded, f.volumeEvidence(volume, wanted)) && (volume.Status == volumeAvailable || volume.Status == volumeError) {
 				p.deleteVolumes = append(p.deleteVolumes, volume)
 			}
 		}

@@ -60,7 +60,7 @@ func planCreate(f *facts, blocked *cause.Cause) plan {
 	}
 
 	for _, port := range f.ports {
-		if !f.mayDeletePort(port) || f.usedByOther(port) || slices.ContainsFunc(b.ports, func(used *cloud.Port) bool { return used != nil && used.ID == port.ID }) {
+		if !f.portEvidence(port).Allows(owner.Delete) || slices.ContainsFunc(b.ports, func(used *cloud.Port) bool { return used != nil && used.ID == port.ID }) {
 			continue
 		}
 		if slices.Contains(recordedPorts(f.object), port.ID) {

@@ -40,6 +40,11 @@ func planDelete(f *facts) plan {
 		}
 		p.leave("server %s, which has this machine's name but no sign of being its own", unproven.ID)
 	}
+	for _, server := range f.servers {
+		if objection := f.serverEvidence(server).Objection(owner.Delete); objection != "" && server.ID != f.id && f.stampedOurs(server.Stamp) {
+			p.leaveBecause(objection, "server %s", server.ID)
+		}
+	}
 	f.planPorts(&p)
 	p.cause = cause.Worst(f.portsUnknown, f.planOldVolumes(&p, spareVolumes))
 	if len(f.oldSubports) > 0 || len(p.awaitVolumes) > 0 || f.volumesUnknown != nil {
@@ -104,22 +109,20 @@ func goingWith(server *cloud.Server) (ids []string) {
 // planPorts goes by name as well as by record, since stock leaves unrecorded ports.
 func (f *facts) planPorts(p *plan) {
 	for _, port := range f.ports {
-		switch {
-		case !f.ownsPort(port):
-		case f.usedByOther(port):
-			if port.Owner() != "" || slices.Contains(recordedPorts(f.object), port.ID) {
-				p.leave("port %s (%s), which server %s now uses", port.Name, port.ID, port.DeviceID)
-			}
-		case f.mayDeletePort(port):
+		evidence := f.portEvidence(port)
+		// A stranger's port that only has the name is nothing that the object leaves.
+		strangers := evidence.UsedBy != "" && port.Owner() == "" && !slices.Contains(recordedPorts(f.object), port.ID)
+		switch objection := evidence.Objection(owner.Delete); {
+		case objection == "":
 			p.deletePort(port)
-		default:
-			p.leave("port %s (%s), which somebody else made", port.Name, port.ID)
+		case f.ownsPort(port) && !strangers:
+			p.leaveBecause(objection, "port %s (%s)", port.Name, port.ID)
 		}
 	}
 	for _, port := range f.oldSubports {
-		switch {
-		case cmp.Or(port.ProjectID, f.home.Project) != f.home.Project, port.DeviceID != "" && port.DeviceOwner != "trunk:subport":
-			p.leave("sub-port %s, which is no longer the machine's", port.ID)
+		switch objection := f.subportEvidence(port).Objection(owner.Delete); {
+		case objection != "":
+			p.leaveBecause(objection, "sub-port %s", port.ID)
 		case f.graceIsOver() && f.storedOr(nil, api.PortDeleteFailedReason) != nil:
 			p.leave("sub-port %s, which Neutron would not delete", port.ID)
 		default:

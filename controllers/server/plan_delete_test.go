@@ -57,25 +57,33 @@ func TestPlanDeleteOfPorts(t *testing.T) {
 		return func(f *facts) { f.oldSubports = []cloud.Port{changed(cloud.Port{ID: "sub"}, edits)} }
 	}
 	waitingOutTheGrace := func(p *plan) { p.deletion.CleanupBegan, p.recheck = now, 2*time.Minute }
-	leavesSubport := func(p *plan) {
-		waitingOutTheGrace(p)
-		p.left = []string{"sub-port sub, which is no longer the machine's"}
+	leavesSubport := func(because string) func(*plan) {
+		return func(p *plan) {
+			waitingOutTheGrace(p)
+			p.left = []string{"sub-port sub, since " + because}
+		}
 	}
 	testPlans(t, map[string]planCase{
 		"ours, and one that stock lost": {[]edit{serverIsGone, ports(port("p", 1), port("lost", unstamped))}, func(p *plan) {
 			p.deletePorts = []cloud.Port{port("p", 1), port("lost", unstamped)}
 		}},
 		"one that another server uses": {[]edit{serverIsGone, ports(port("p", 1, boundTo("x"))), servers(vm("x", unstamped, cloud.StateActive))},
-			leaves("port vm-0 (p), which server x now uses")},
+			leaves("port vm-0 (p), since it is used by server x")},
+		"one of an abandoned server that somebody has renamed": {
+			[]edit{serverIsGone, abandonedBelow(2), ports(port("p", 1, boundTo("x"))), servers(vm("x", 1, cloud.StateActive, func(s *cloud.Server) { s.Name = "keep" }))},
+			func(p *plan) {
+				p.left = []string{"server x, since somebody has renamed it", "port vm-0 (p), since it is used by server x"}
+			}},
 		"one that somebody attached in place of ours": {
 			[]edit{serverIsGone, recordsPort("p"), ports(port("p", unstamped, described(""), func(p *cloud.Port) { p.Name = "spare" }))},
-			leaves("port spare (p), which somebody else made")},
+			leaves("port spare (p), since nothing shows that it was made for this object")},
 		"an idle sub-port": {[]edit{serverIsGone, subport()}, func(p *plan) {
 			waitingOutTheGrace(p)
 			p.deletePorts = []cloud.Port{{ID: "sub"}}
 		}},
-		"a sub-port that a server has taken": {[]edit{serverIsGone, subport(boundTo("x"))}, leavesSubport},
-		"a sub-port of another project":      {[]edit{serverIsGone, subport(func(p *cloud.Port) { p.ProjectID = "other" })}, leavesSubport},
+		"a sub-port that a server has taken":   {[]edit{serverIsGone, subport(boundTo("x"))}, leavesSubport("it is used by device x")},
+		"another machine's port as a sub-port": {[]edit{serverIsGone, subport(described("[candor-owner=other]"))}, leavesSubport("it was made for another object")},
+		"a sub-port of another project":        {[]edit{serverIsGone, subport(func(p *cloud.Port) { p.ProjectID = "other" })}, leavesSubport("it is in another project")},
 		"a sub-port that will not go": {
 			[]edit{serverIsGone, subport(), deletion(deletionRecord{CleanupBegan: ago(120)}), says(cause.New(api.PortDeleteFailedReason, "In use"))},
 			leaves("sub-port sub, which Neutron would not delete")},

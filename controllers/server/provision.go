@@ -53,9 +53,8 @@ func (p *pass) provision(ctx context.Context) *cause.Cause {
 
 // prepare resolves the spec at every try, so that an image or group that is made again is picked up.
 func (p *pass) prepare(ctx context.Context) (userData []byte, why *cause.Cause) {
-	if p.cluster == nil && p.clusterName() != "" {
-		// A server that is restored ahead of its Cluster waits, since that may turn out to be paused.
-		return nil, cause.New(api.WaitingForClusterInfrastructureReason, "Cluster %q does not exist", p.clusterName())
+	if why := p.awaitCluster(); why != nil {
+		return nil, why
 	}
 	resolver := resolve.Resolver{Cloud: p.cloud, StopAtOutage: true, ImageRef: func(ctx context.Context, name string) (string, *cause.Cause) {
 		return p.images.id(ctx, p.key, name)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
@@ -14,8 +15,9 @@ import (
 
 // LoadBalancer is an Octavia load balancer.
 type LoadBalancer struct {
-	ID, Name string
-	Status   string `json:"provisioning_status"`
+	ID, Name, Description string
+	ProjectID             string `json:"project_id"`
+	Status                string `json:"provisioning_status"`
 }
 
 // Member is a member of an Octavia pool.
@@ -41,15 +43,17 @@ func (c *Connection) LoadBalancer(ctx context.Context, id string) (*LoadBalancer
 	return optional(one[LoadBalancer](ctx, c, octavia("to show the load balancer", "loadbalancer", pathOf("loadbalancers", id)), "loadbalancer"))
 }
 
-// PoolID returns the ID of the project's pool with this name, or "" if there is none.
-func (c *Connection) PoolID(ctx context.Context, name string) (string, error) {
-	found, err := all[Named](ctx, c, octavia("to list pools", "loadbalancer_pool", "pools?name="+url.QueryEscape(name)), "pools")
-	for _, pool := range found {
-		if pool.Name == name {
-			return pool.ID, nil
-		}
-	}
-	return "", err
+// BalancerPool is an Octavia pool.
+type BalancerPool struct {
+	ID, Name string
+	// Balancers has one element.
+	Balancers []Named `json:"loadbalancers"`
+}
+
+// PoolsNamed returns the pools with exactly this name that the credentials can see.
+func (c *Connection) PoolsNamed(ctx context.Context, name string) ([]BalancerPool, error) {
+	found, err := all[BalancerPool](ctx, c, octavia("to list pools", "loadbalancer_pool", "pools?name="+url.QueryEscape(name)), "pools")
+	return slices.DeleteFunc(found, func(p BalancerPool) bool { return p.Name != name || len(p.Balancers) == 0 }), err
 }
 
 func membersOf(poolID string) string { return pathOf("pools", poolID) + "/members" }
