@@ -42,14 +42,13 @@ type Options struct {
 	Timers
 }
 
-// Timers follow RetryMaxDelay while they are 0. Each has a flag, where it is explained.
+// Timers follow RetryMaxDelay while they are 0, but for IngressCheckInterval, which is then off. Each has a flag, where it is explained.
 type Timers struct {
 	MemberReplaceAfter, IngressCheckInterval, FloatingIPCheckInterval time.Duration
 }
 
 func (o Options) withDefaults() Options {
 	o.MemberReplaceAfter = cmp.Or(o.MemberReplaceAfter, o.RetryMaxDelay)
-	o.IngressCheckInterval = cmp.Or(o.IngressCheckInterval, 10*o.RetryMaxDelay)
 	o.FloatingIPCheckInterval = cmp.Or(o.FloatingIPCheckInterval, o.RetryMaxDelay)
 	return o
 }
@@ -66,9 +65,6 @@ type reconciler struct {
 type memory struct {
 	backoff pace.Backoff
 	events  report.EventState
-	// ingressFor sums up the facts under which ingress was last found in order, at ingressAt.
-	ingressFor string
-	ingressAt  time.Time
 	// warnedOf holds the members in ERROR that a Warning has named.
 	warnedOf []string
 	// problem is the last of the machine's own. The server controller announces the server's.
@@ -142,10 +138,8 @@ func (p *pass) conclude(ctx context.Context, own *cause.Cause) (ctrl.Result, err
 
 // reportSlow runs in the middle of a pass, so it stores conditions and nothing that the pass has half done. why may be nil.
 func (p *pass) reportSlow(ctx context.Context, why *cause.Cause) {
-	slow, phase := p.machine.DeepCopy(), report.Existing
-	if slow.Status = *p.stored.Status.DeepCopy(); !slow.DeletionTimestamp.IsZero() {
-		phase = report.Removing
-	}
+	slow, phase := p.machine.DeepCopy(), phaseOf(p.machine)
+	slow.Status = *p.stored.Status.DeepCopy()
 	if why == nil || !report.SetSlow(slow, phase, why) {
 		return
 	}

@@ -2,7 +2,6 @@ package machine
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
@@ -51,7 +50,7 @@ func (p *pass) ensureIngress(ctx context.Context) *cause.Cause {
 	return why
 }
 
-// checkIngress asks the cloud when a fact has changed, and otherwise about once per resync.
+// checkIngress asks the cloud at every reconcile, as stock does.
 func (p *pass) checkIngress(ctx context.Context) *cause.Cause {
 	if why := p.awaitInfrastructure(); why != nil {
 		return why
@@ -60,27 +59,14 @@ func (p *pass) checkIngress(ctx context.Context) *cause.Cause {
 	if !usesLoadBalancer(cluster) && !usesFloatingIP(cluster) {
 		return nil
 	}
-	peers, trusted := p.peers(ctx, p.machine), p.options.IngressCheckInterval
-	if usesFloatingIP(cluster) && slices.Contains(slices.Collect(maps.Values(peers)), true) {
+	p.Recheck(p.options.IngressCheckInterval)
+	if usesLoadBalancer(cluster) {
+		return p.withCloud(ctx, func(in ingress) *cause.Cause { return in.ensureMembers(ctx) })
+	}
+	if slices.Contains(slices.Collect(maps.Values(p.peers(ctx, p.machine))), true) {
 		p.Recheck(p.options.FloatingIPCheckInterval)
-		trusted = p.options.FloatingIPCheckInterval / 2
 	}
-	facts := fmt.Sprint(p.server.Status.Addresses, cluster.Generation, balancerID(cluster), peers)
-	if facts == p.memory.ingressFor && p.Clock.Since(p.memory.ingressAt) < trusted && report.IsTrue(p.machine, api.APIServerIngressReadyCondition) {
-		return nil
-	}
-	p.memory.ingressFor = ""
-	return p.withCloud(ctx, func(in ingress) *cause.Cause {
-		ensure := in.ensureFloatingIP
-		if usesLoadBalancer(cluster) {
-			ensure = in.ensureMembers
-		}
-		why := ensure(ctx)
-		if why == nil {
-			p.memory.ingressFor, p.memory.ingressAt = facts, p.Clock.Now()
-		}
-		return why
-	})
+	return p.withCloud(ctx, func(in ingress) *cause.Cause { return in.ensureFloatingIP(ctx) })
 }
 
 // peers tells of each other control plane in the cluster whether it is troubled.

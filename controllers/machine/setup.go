@@ -2,6 +2,8 @@ package machine
 
 import (
 	"context"
+	"maps"
+	"path"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/utils/ptr"
@@ -17,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/base"
 	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/controllers/internal/owner"
@@ -27,7 +30,7 @@ import (
 // Setup adds the controller to a manager.
 func Setup(mgr ctrl.Manager, identities *cloud.Identities, pool *cloud.Pool, watchers *fleet.Fleet, options Options) error {
 	common, watches := base.New(mgr, base.Config{
-		For: &infrav1.OpenStackMachine{}, EventSource: "openstackmachine-controller",
+		For: &infrav1.OpenStackMachine{}, EventSource: "openstackmachine-controller", Changed: machineChanged,
 		Identities: identities, Pool: pool, Concurrency: options.Concurrency, RetryMaxDelay: options.RetryMaxDelay,
 	})
 	r := &reconciler{Controller: common, options: options.withDefaults(), fleet: watchers}
@@ -42,13 +45,28 @@ func Setup(mgr ctrl.Manager, identities *cloud.Identities, pool *cloud.Pool, wat
 		Complete(r)
 }
 
+func machineChanged(before, after client.Object) bool {
+	return kube.StatusLost(before, after) || nudged(before, after)
+}
+
+// nudged picks a control plane that somebody has annotated, which is how people ask for a reconcile.
+func nudged(before, after client.Object) bool {
+	foreign := func(object client.Object) map[string]string {
+		annotations := maps.Clone(object.GetAnnotations())
+		maps.DeleteFunc(annotations, func(key, _ string) bool { return path.Dir(key) == path.Dir(api.CreatesAnnotation) })
+		return annotations
+	}
+	return isControlPlane(after) && !maps.Equal(foreign(before), foreign(after))
+}
+
 func serverChanged(before, after *infrav1alpha1.OpenStackServer) bool {
 	return before.UID != after.UID || before.DeletionTimestamp.IsZero() != after.DeletionTimestamp.IsZero() || owner.Token(before) != owner.Token(after) ||
 		!equality.Semantic.DeepEqual(before.Status, after.Status)
 }
 
 func ownerChanged(before, after *clusterv1.Machine) bool {
-	return !ptr.Equal(before.Spec.Bootstrap.DataSecretName, after.Spec.Bootstrap.DataSecretName) || isControlPlane(before) != isControlPlane(after)
+	return !ptr.Equal(before.Spec.Bootstrap.DataSecretName, after.Spec.Bootstrap.DataSecretName) || isControlPlane(before) != isControlPlane(after) ||
+		nudged(before, after)
 }
 
 func clusterChanged(before, after *clusterv1.Cluster) bool {

@@ -55,8 +55,7 @@ func reconcileMachineState(machine *infrav1.OpenStackMachine, server *infrav1alp
 	copyConditions(machine, server, api.InstanceReadyCondition)
 	judgeFailure(machine, server, why)
 	if why != nil {
-		report.Set(machine, api.ReadyCondition, why)
-		status.Ready = false
+		lower(machine, why)
 	}
 	return why == nil && server.Status.InstanceID != nil && server.DeletionTimestamp.IsZero()
 }
@@ -131,21 +130,40 @@ func hold(machine *infrav1.OpenStackMachine, phase report.Phase, why *cause.Caus
 		return
 	}
 	report.SetInstance(machine, phase, why)
-	report.Set(machine, api.ReadyCondition, why)
-	machine.Status.Ready = false
+	lower(machine, why)
 }
 
-// holdReady reports a cause that arises once the instance runs. An outage says nothing about the server, so Ready keeps its value.
+// lower says why the machine is not ready.
+func lower(machine *infrav1.OpenStackMachine, why *cause.Cause) {
+	if why.Blind() && phaseOf(machine) == report.Served {
+		report.Doubt(machine, why)
+	} else {
+		report.Set(machine, api.ReadyCondition, why)
+	}
+	machine.Status.Ready = report.IsTrue(machine, api.ReadyCondition)
+}
+
+func phaseOf(machine *infrav1.OpenStackMachine) report.Phase {
+	switch {
+	case !machine.DeletionTimestamp.IsZero():
+		return report.Removing
+	case kube.ProvidedID(machine) != "":
+		return report.Served
+	default:
+		return report.Existing
+	}
+}
+
+// holdReady reports a cause that arises once the instance runs. Neither an outage nor
+// a wait, such as for a member that is put back, says anything about the server, so a True stays.
 func holdReady(machine *infrav1.OpenStackMachine, why *cause.Cause) {
 	if why.Blind() {
 		report.SetAccess(machine, why)
 	}
-	noNews := why.Blind() || why.Reason == api.WaitingForClusterInfrastructureReason
-	if noNews && report.IsTrue(machine, api.ReadyCondition) {
-		return
+	noNews := why.Blind() || why.Entry().Kind == cause.Progress
+	if !noNews || !report.IsTrue(machine, api.ReadyCondition) {
+		lower(machine, why)
 	}
-	report.Set(machine, api.ReadyCondition, why)
-	machine.Status.Ready = false
 }
 
 // announce logs, and emits the Events for, this controller's own causes. The server controller does so for the server's.

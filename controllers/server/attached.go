@@ -20,9 +20,11 @@ func (p *pass) checkPorts(ctx context.Context, addresses []corev1.NodeAddress) *
 	before, now := internalIPs(status.Addresses), internalIPs(addresses)
 	lost := slices.ContainsFunc(before, func(address string) bool { return !slices.Contains(now, address) })
 	tooFew := len(now) < wanted && !slices.Equal(status.Addresses, addresses)
+	// An outage may have taken the place of a loss.
 	stored := report.CauseIn(p.server, api.ReadyCondition)
+	lost = lost || stored != nil && stored.Reason == api.PortDeletedReason || stored.Blind() && p.served()
 	// A duplicate may have unbound a port that Nova still shows on our server.
-	if !lost && !tooFew && len(p.creates.Unconfirmed) == 0 && len(status.Resources.Ports) == wanted && (stored == nil || stored.Reason != api.PortDeletedReason) {
+	if !lost && !tooFew && len(p.creates.Unconfirmed) == 0 && len(status.Resources.Ports) == wanted {
 		return nil
 	}
 	attached, err := p.cloud.PortsOf(ctx, p.id)

@@ -147,6 +147,9 @@ func judge(server *cloud.Server, spec *infrav1alpha1.OpenStackServerSpec, served
 	case cloud.StateActive:
 		return nil
 	case "MIGRATING", "PASSWORD", "VERIFY_RESIZE":
+		if server.Halted() != "" {
+			return cause.New(api.InstanceStoppedReason, "The server is in state %s, and is %s", state, server.Halted())
+		}
 		// The guest runs, and a health check cannot tell one False from another.
 		if served {
 			return nil

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/utils/ptr"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	ctrl "sigs.k8s.io/controller-runtime"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/capo-candor/candor/controllers/internal/pace"
 	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/pkg/cloud"
 )
 
 // conclude stores the record and status, announces what has changed, and schedules the next pass.
@@ -110,6 +112,8 @@ func (p *pass) phase() report.Phase {
 		return report.Removing
 	case p.id == "":
 		return report.Creating
+	case p.served():
+		return report.Served
 	default:
 		return report.Existing
 	}
@@ -123,7 +127,14 @@ func (p *pass) setConditions(why *cause.Cause) {
 	}
 	report.SetPaused(p.server, report.NotPaused)
 	report.SetAccess(p.server, why)
-	if why.Blind() && p.phase() == report.Existing && p.hasVerdict() {
+	// A server that is gone cannot come back during an outage.
+	gone := ptr.Deref(status.InstanceState, "") == cloud.StateDeleted
+	switch phase := p.phase(); {
+	case !why.Blind() || phase == report.Creating || phase == report.Removing:
+	case (phase == report.Existing || gone) && p.hasVerdict():
+		return
+	case phase == report.Served:
+		report.Doubt(p.server, why)
 		return
 	}
 	report.Set(p.server, api.ReadyCondition, why)

@@ -37,6 +37,7 @@ type Server struct {
 	ProjectID string                     `json:"tenant_id"`
 	Status    string                     `json:"status"`
 	TaskState string                     `json:"OS-EXT-STS:task_state"`
+	Power     int                        `json:"OS-EXT-STS:power_state"`
 	Created   time.Time                  `json:"created"`
 	Updated   time.Time                  `json:"updated"`
 	Stamp     Stamp                      `json:"metadata"`
@@ -64,6 +65,11 @@ type ServerAddress struct {
 
 // Deleted reports whether Nova still shows the server but counts it as deleted.
 func (s *Server) Deleted() bool { return s.Status == StateDeleted || s.Status == StateSoftDeleted }
+
+// Halted says how the hypervisor has the guest, if that is not running. It is "" too if Nova does not know.
+func (s *Server) Halted() string {
+	return map[int]string{3: "paused", 4: "shut down", 6: "crashed", 7: "suspended"}[s.Power]
+}
 
 // Addresses are in stock's order, which kubelets and certificates depend on:
 // by network name, IPv4 first, and the server's name last.

@@ -93,5 +93,5 @@ func differs(a, b *cloud.Server) bool {
 	if a.Status == cloud.StateBuild && b.Status == cloud.StateBuild {
 		return false
 	}
-	return a.Status != b.Status || a.Name != b.Name || a.Fault != b.Fault || !maps.EqualFunc(a.Networks, b.Networks, slices.Equal)
+	return a.Status != b.Status || a.Power != b.Power || a.Name != b.Name || a.Fault != b.Fault || !maps.EqualFunc(a.Networks, b.Networks, slices.Equal)
 }

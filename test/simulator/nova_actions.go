@@ -31,6 +31,8 @@ var transitions = map[string]transition{
 	"reboot":         {"reboot", "active stopped paused suspended error", "rebooting", "ACTIVE"},
 	"restore":        {"restore", "soft-delete", "restoring", "ACTIVE"},
 	"os-migrateLive": {"live-migration", "active", "migrating", "ACTIVE"},
+	"migrate":        {"migrate", "active stopped", "resize_migrating", "VERIFY_RESIZE"},
+	"confirmResize":  {"confirmResize", "resized", "", "ACTIVE"},
 }
 
 func (c *call) actOnServer(s *server) *reply {
@@ -90,6 +92,8 @@ func (c *call) checkTransition(s *server, action string) *reply {
 	switch {
 	case action == "os-migrateLive" && !c.isAdmin():
 		return policyForbids("os_compute_api:os-migrate-server:migrate_live")
+	case action == "migrate" && !c.isAdmin():
+		return policyForbids("os_compute_api:os-migrate-server:migrate")
 	case !slices.Contains(strings.Fields(t.from), s.state.vm):
 		return cannot("vm_state", s.state.vm)
 	case s.state.task != "":
@@ -105,7 +109,16 @@ func (c *call) startTransition(s *server, action string) *reply {
 		return refusal
 	}
 	t := transitions[action]
+	end := serverStates[t.to]
 	switch action {
+	case "migrate":
+		// A guest that was stopped stays so, and only its power state shows that.
+		end.power = s.state.power
+		s.enter(serverState{"RESIZE", s.state.vm, t.task, end.power})
+	case "confirmResize":
+		if stopped := serverStates["SHUTOFF"]; s.state.power == stopped.power {
+			end = stopped
+		}
 	case "reboot":
 		var asked struct{ Type string }
 		if refusal := decode(c, action, &asked); refusal != nil {
@@ -122,7 +135,10 @@ func (c *call) startTransition(s *server, action string) *reply {
 		s.begin(t.task)
 	}
 	c.record(s, t.name)
-	c.after(s.owner.settings.ActionTime, s.stillCurrent(func() { s.enter(serverStates[t.to]) }))
+	c.after(s.owner.settings.ActionTime, s.stillCurrent(func() { s.enter(end) }))
+	if action == "confirmResize" {
+		return done(http.StatusNoContent)
+	}
 	if action == "rescue" {
 		return wrapped(http.StatusOK, "adminPass", hexID()[:12])
 	}

@@ -45,6 +45,17 @@ func setFalse(object Object, conditionType clusterv1beta1.ConditionType, reason 
 	Put(object, clusterv1beta1.Condition{Type: conditionType, Status: corev1.ConditionFalse, Reason: reason, Message: why.Message, Severity: why.Entry().Severity()})
 }
 
+// Doubt reports an outage on a machine that has served. True stays, and the rest
+// becomes Unknown: the server may be well by now, and a health check would act on a False.
+func Doubt(object Object, why *cause.Cause) {
+	reasons := map[clusterv1beta1.ConditionType]string{api.ReadyCondition: why.Reason, api.InstanceReadyCondition: coarseReason(Existing, why)}
+	for conditionType, reason := range reasons {
+		if !IsTrue(object, conditionType) {
+			Put(object, clusterv1beta1.Condition{Type: conditionType, Status: corev1.ConditionUnknown, Reason: reason, Message: why.Message})
+		}
+	}
+}
+
 // Put stores a condition. Its time tells since when the reason has held, whatever the message.
 func Put(object Object, condition clusterv1beta1.Condition) {
 	condition.LastTransitionTime = metav1.NewTime(time.Now().Truncate(time.Second))
@@ -95,6 +106,8 @@ type Phase int
 const (
 	Creating Phase = iota
 	Existing
+	// Served is Existing for a server that has been ready.
+	Served
 	Removing
 )
 

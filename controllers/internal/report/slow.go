@@ -17,6 +17,10 @@ func SetSlow(object Object, phase Phase, why *cause.Cause) bool {
 	if ready != nil && ready.Entry().Kind == cause.Problem || phase != Removing && IsTrue(object, api.ReadyCondition) {
 		return true
 	}
+	if phase == Served {
+		Doubt(object, why)
+		return true
+	}
 	Set(object, api.ReadyCondition, why)
 	if phase != Existing || !IsTrue(object, api.InstanceReadyCondition) {
 		SetInstance(object, phase, why)
