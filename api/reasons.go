@@ -56,6 +56,7 @@ const (
 	SubnetNotFoundReason           = "SubnetNotFound"
 	VolumeTypeNotFoundReason       = "VolumeTypeNotFound"
 	FilterAmbiguousReason          = "FilterAmbiguous"
+	LookupRejectedReason           = "LookupRejected"
 	BootstrapDataNotFoundReason    = "BootstrapDataNotFound"
 	BootstrapDataTooLargeReason    = "BootstrapDataTooLarge"
 )

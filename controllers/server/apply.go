@@ -19,7 +19,7 @@ import (
 func (p *pass) apply(ctx context.Context, plan plan) (why *cause.Cause) {
 	p.record, p.goOn = plan.record, plan.goOn
 	p.Recheck(plan.recheck)
-	if len(plan.deleteServers)+len(plan.deletePorts)+len(plan.deleteVolumes) > 0 {
+	if len(plan.deleteServers)+len(plan.deletePorts)+len(plan.release)+len(plan.deleteVolumes) > 0 {
 		if why := p.takeOwnership(ctx); why != nil {
 			return why
 		}
@@ -29,6 +29,12 @@ func (p *pass) apply(ctx context.Context, plan plan) (why *cause.Cause) {
 	}
 	for _, port := range plan.deletePorts {
 		why = cause.Worst(why, p.deletePort(ctx, port))
+	}
+	for _, attachment := range plan.release {
+		if err := p.cloud.DeleteAttachment(ctx, attachment.ID); err != nil && !p.deleting() {
+			// In a deletion the volume's own refusal tells of this, and starts the grace.
+			why = cause.Worst(why, cause.Of(err).WithDetail("volume %s", attachment.VolumeID))
+		}
 	}
 	for _, volume := range plan.deleteVolumes {
 		failed := p.deleteVolume(ctx, volume)

@@ -100,7 +100,10 @@ func (f *facts) recordsVolume(volume cloud.Volume, wanted resolve.Volume) bool {
 // oldVolumeEvidence is for the object's deletion. Once a guest has run, only a volume that was set to go with the server is unchanged.
 func (f *facts) oldVolumeEvidence(volume cloud.Volume, wanted resolve.Volume, spare bool) owner.Evidence {
 	e, chosen := f.volumeEvidence(volume, wanted), f.chooseVolume(wanted)
+	taken := slices.IndexFunc(f.reservations, func(r reservation) bool { return r.VolumeID == volume.ID && !r.stranded })
 	switch {
+	case taken >= 0:
+		e.UsedBy = strings.TrimSpace("server " + f.reservations[taken].ServerID)
 	case f.attachedToUs(volume) && f.server != nil && f.server.Status == cloud.StateSoftDeleted:
 		e.UsedBy = "the soft-deleted server " + f.id + ", and goes when Nova reclaims that"
 	case spare, e.Changed != "", slices.Contains(f.deletion.Volumes, volume.ID):

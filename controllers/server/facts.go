@@ -38,6 +38,7 @@ type facts struct {
 	// ports and volumes have the object's names, or are on its record.
 	ports, oldSubports []cloud.Port
 	volumes            []cloud.Volume
+	reservations       []reservation
 	// volumeFaults has Cinder's words for each volume in error.
 	volumeFaults map[string]string
 	// portsUnknown and volumesUnknown tell why a look-up failed.
@@ -60,6 +61,9 @@ func (p *pass) survey(ctx context.Context, f *facts, listServers bool) *cause.Ca
 		return theirs.madeNothing(&other) || cmp.Or(theirs.home, access.At(p.cloud)) != access.At(p.cloud)
 	})
 	f.portsUnknown, f.volumesUnknown = cause.Of(p.findPorts(ctx, f)), cause.Of(p.findVolumes(ctx, f))
+	if f.volumesUnknown == nil {
+		f.volumesUnknown = cause.Of(p.findReservations(ctx, f))
+	}
 	if err := p.findServers(ctx, f, listServers || f.mayHaveUnrecordedServer()); err != nil {
 		return cause.Of(err)
 	}

@@ -98,7 +98,7 @@ func (f *facts) attachedToUs(volume cloud.Volume) bool {
 }
 
 func volumeTaken(volume cloud.Volume) bool {
-	return len(volume.Attachments) > 0 || slices.Contains([]string{"reserved", "attaching", "in-use"}, volume.Status)
+	return len(volume.Attachments) > 0 || slices.Contains([]string{volumeReserved, "attaching", "in-use"}, volume.Status)
 }
 
 // chooseVolume returns a device's volume, or nil: the recorded one, else one that a server has taken, else the oldest that is sound.

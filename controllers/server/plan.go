@@ -19,6 +19,7 @@ type plan struct {
 	record
 	deleteServers []cloud.Server
 	deletePorts   []cloud.Port
+	release       []cloud.Attachment
 	deleteVolumes []cloud.Volume
 	// build is nil unless the server's parts are to be completed.
 	build *build

@@ -44,7 +44,7 @@ func planCreate(f *facts, blocked *cause.Cause) plan {
 	p.creates.Volumes = map[string]string{}
 	for _, wanted := range f.wantedVolumes() {
 		if volume := f.chooseVolume(wanted); volume != nil {
-			b.volumes[wanted.Device], p.creates.Volumes[wanted.Device] = *volume, volume.ID
+			b.volumes[wanted.Device], p.creates.Volumes[wanted.Device] = f.planRelease(&p, *volume, wanted), volume.ID
 			p.creates.Latest = max(p.creates.Latest, f.attemptOf(volume.Stamp))
 			if !f.volumeEvidence(*volume, wanted).Allows(owner.Delete) {
 				b.kept = append(b.kept, volume.ID)
@@ -106,6 +106,9 @@ func (f *facts) conflict(b *build) *cause.Cause {
 		switch {
 		case !found && foreign >= 0:
 			return nameConflict("volume", wanted.Name, f.volumes[foreign].ID, "belongs to another machine or has another size")
+		case volumeTaken(chosen) && f.stranded(chosen):
+			wait := cause.New(api.ProvisioningReason, "Waiting up to %s in case an earlier request for the server still lands", f.options.LateCreateWindow)
+			return f.storedOr(wait)
 		case volumeTaken(chosen):
 			return nameConflict("volume", wanted.Name, chosen.ID, "is in use by a server")
 		}

@@ -152,6 +152,7 @@ func (f *facts) planOldVolumes(p *plan, spares []cloud.Volume) (why *cause.Cause
 			continue
 		}
 		spare := slices.ContainsFunc(spares, func(v cloud.Volume) bool { return v.ID == volume.ID }) || f.awaitedAsSpare(p, volume, f.wantedVolumes()[i])
+		volume = f.planRelease(p, volume, f.wantedVolumes()[i])
 		because := f.oldVolumeEvidence(volume, f.wantedVolumes()[i], spare).Objection(owner.Delete)
 		if because == "" || volume.Status == volumeDeleting {
 			var wait *cause.Cause

@@ -37,6 +37,12 @@ func saying(pattern string) *regexp.Regexp { return regexp.MustCompile(`(?i)` + 
 // overQuota includes unified limits, whose refusal lacks the word.
 var overQuota = saying(`OverQuota|quota (exceeded|has been met)|exceeds? .*quota|LimitExceeded|ExceedsLimit|maximum number of .*exceed|is over a limit`)
 
+var (
+	zeroDisk = saying(`flavors with zero disk`)
+	// unsupportedByProvider tells Octavia's own 501 from a gateway's.
+	unsupportedByProvider = saying(`provider \S+ (does not support|was not found)`)
+)
+
 // rules is ordered: the first match wins.
 var rules = []rule{
 	{nil, status(0), nil, api.CloudUnreachableReason},
@@ -46,6 +52,10 @@ var rules = []rule{
 	{on(Keystone), status(400, 403), saying(`^(Bad Request|Forbidden)`), api.AuthenticationFailedReason},
 
 	{nil, status(400, 403, 409, 413), overQuota, api.QuotaExceededReason},
+	// Octavia answers 500 for whatever its provider reports, Neutron's refusal of the load balancer's port included.
+	{on(Octavia), status(500), overQuota, api.QuotaExceededReason},
+	{on(Octavia), status(500), saying(`reports error.*already allocated`), api.AddressInUseReason},
+	{on(Octavia), status(501), unsupportedByProvider, api.UnsupportedByCloudReason},
 	{nil, status(413), saying(`rate.?limit`), api.RateLimitedReason},
 	{on(Nova), status(400), saying(`user_data.*(too long|redacted)|user data too large`), api.BootstrapDataTooLargeReason},
 	{on(Nova), status(413), nil, api.BootstrapDataTooLargeReason},
@@ -54,6 +64,7 @@ var rules = []rule{
 	{on(Nova, Cinder), status(400, 404), saying(`find requested image|invalid image identifier|image \S+ could not be found|invalid imageRef`), api.ImageNotFoundReason},
 	{on(Nova, Cinder), status(400), saying(`image \S+ is not active`), api.ImageNotActiveReason},
 	{on(Nova, Cinder), status(400), saying(`flavor's (disk|memory) is (smaller|too small)|smaller than the (image|minimum size)|image .*larger than (the )?volume size`), api.ImageDoesNotFitReason},
+	{on(Nova), status(403), zeroDisk, api.ImageDoesNotFitReason},
 	{on(Nova), status(400, 404), saying(`flavor \S+ could not be found|invalid flavorRef`), api.FlavorNotFoundReason},
 	{on(Nova), status(400, 404), saying(`invalid key_name|keypair .*not found`), api.KeyPairNotFoundReason},
 	{on(Nova, Cinder), status(400), saying(`availability zone .*(not available|invalid)`), api.AvailabilityZoneNotFoundReason},
@@ -93,15 +104,36 @@ func Explain(err error, inputs Inputs) *Cause {
 		return New(api.OpenStackErrorReason, "A request to OpenStack failed: %s", Clean(err.Error()))
 	}
 	reason := reasonFor(failure)
-	if entry, _ := Describe(reason); failure.Read && !entry.Blind() {
+	switch entry, _ := Describe(reason); {
+	case rejectsTheSpec(failure):
+		reason = api.LookupRejectedReason
+	case failure.Read && !entry.Blind():
 		reason = api.OpenStackErrorReason
 	}
-	c := New(reason, "%s%s", inputs.Lead(reason), describe(failure, reason))
+	entry, _ := Describe(reason)
+	c := compose(reason, inputs.Lead(reason)+describe(failure, reason), entry.Next)
+	if advice := adviceFor(failure); advice != "" {
+		// Like the next step, it is never cut.
+		c = compose(reason, c.Text(), advice+" "+entry.Next)
+	}
 	c.After = failure.RetryAfter
 	if failure.RequestID != "" {
 		c = c.WithDetail("request ID %s", failure.RequestID)
 	}
 	return c
+}
+
+// rejectsTheSpec reports whether the service calls a look-up invalid that was made from the spec.
+// Any other refused read must not count against a machine, which may be serving.
+func rejectsTheSpec(f *Failure) bool {
+	fromSpec := f.Otherwise == api.LookupRejectedReason || f.Otherwise == api.InfrastructureFailedReason
+	return f.Read && fromSpec && f.Status == http.StatusBadRequest && f.Key != ""
+}
+
+// refusal reports whether an answer is a known refusal, as even a 5xx can be.
+func (f *Failure) refusal() bool {
+	entry, _ := Describe(reasonFor(f))
+	return !entry.Blind()
 }
 
 func reasonFor(f *Failure) string {

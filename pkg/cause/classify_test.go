@@ -50,6 +50,7 @@ func TestAnswersOfARealCloud(t *testing.T) {
 		{Nova, 403, "forbidden", "Project p is over a limit for [Resource class:VCPU is over limit of 4 due to current usage 4 and delta 1]", api.QuotaExceededReason},
 		{Cinder, 413, "overLimit", "VolumeSizeExceedsLimit: Requested volume size 20G is larger than maximum allowed limit 10G.", api.QuotaExceededReason},
 		{Nova, 403, "forbidden", "Maximum number of ports exceeded", api.QuotaExceededReason},
+		{Nova, 403, "forbidden", "Only volume-backed servers are allowed for flavors with zero disk.", api.ImageDoesNotFitReason},
 		{Nova, 400, "badRequest", "Can not find requested image", api.ImageNotFoundReason},
 		{Nova, 400, "badRequest", "Image " + id + " is not active.", api.ImageNotActiveReason},
 		{Nova, 400, "badRequest", "Flavor's disk is smaller than the minimum size specified in image metadata. Flavor disk is 1073741824 bytes, minimum size is 21474836480 bytes.", api.ImageDoesNotFitReason},

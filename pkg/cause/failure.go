@@ -159,7 +159,7 @@ func MayStillLand(err error) bool {
 		return false
 	}
 	// Any 5xx may: some gateways answer 503 when the service hangs up on a request that it has taken.
-	return f.Status < 400 || f.Status >= 500 || f.Status == http.StatusRequestTimeout
+	return f.Status < 400 || f.Status >= 500 && !f.refusal() || f.Status == http.StatusRequestTimeout
 }
 
 // Words returns what the cloud said in a failed request, without a frame around it.

@@ -24,7 +24,7 @@ func neutronLookup[T any](ctx context.Context, c *Connection, resource, collecti
 	if err != nil {
 		return nil, err
 	}
-	return lookup[T](ctx, c, neutron("to list "+collection, "", resource, path), resource+"s")
+	return lookup[T](ctx, c, neutron("to list "+collection, api.LookupRejectedReason, resource, path), resource+"s")
 }
 
 // Network is a Neutron network.

@@ -26,6 +26,8 @@ type request struct {
 	// class is left zero where the method tells it.
 	class class
 	body  map[string]any
+	// answersDelete is set for the one DELETE that is answered with a 200 and a body.
+	answersDelete bool
 	// secrets are cut out of an error that repeats them.
 	secrets []string
 }
@@ -62,10 +64,10 @@ func (c *Connection) do(ctx context.Context, r request) (envelope, error) {
 	}
 	var answer envelope
 	options := &gophercloud.RequestOpts{OkCodes: []int{200, 201, 202, 204}}
-	if r.method != http.MethodDelete {
+	if r.method != http.MethodDelete || r.answersDelete {
 		options.JSONResponse = &answer
 	} else {
-		// No service answers a DELETE with 200; a gateway's maintenance page does.
+		// To any other DELETE, a 200 is a gateway's maintenance page.
 		options.OkCodes = []int{202, 204}
 	}
 	if r.body != nil {

@@ -84,6 +84,32 @@ func (c *Connection) DeleteVolume(ctx context.Context, id string) error {
 	return c.remove(ctx, cinder("to delete the volume", api.VolumeDeleteFailedReason, "volume", pathOf("volumes", id)))
 }
 
+// Attachment ties a volume to a server. A volume does not show one that is only reserved.
+type Attachment struct {
+	ID, Status string
+	VolumeID   string `json:"volume_id"`
+	ServerID   string `json:"instance"`
+}
+
+func attachmentRequest(what, path string) request {
+	r := cinder(what, api.VolumeCreateFailedReason, "volume_attachment", path)
+	r.microversion = "3.27"
+	return r
+}
+
+// AttachmentsOf lists a volume's attachments.
+func (c *Connection) AttachmentsOf(ctx context.Context, volumeID string) ([]Attachment, error) {
+	found, err := all[Attachment](ctx, c, attachmentRequest("to list attachments", "attachments?volume_id="+url.QueryEscape(volumeID)), "attachments")
+	return slices.DeleteFunc(found, func(a Attachment) bool { return a.VolumeID != volumeID }), err
+}
+
+// DeleteAttachment releases a reservation at once.
+func (c *Connection) DeleteAttachment(ctx context.Context, id string) error {
+	r := attachmentRequest("to release the volume's reservation", pathOf("attachments", id))
+	r.answersDelete = true
+	return c.remove(ctx, r)
+}
+
 // VolumeFault returns Cinder's explanation for a volume in error, or "" if it gives none.
 func (c *Connection) VolumeFault(ctx context.Context, id string) string {
 	r := cinder("to list messages", "", "volume_message", "messages?resource_uuid="+url.QueryEscape(id))

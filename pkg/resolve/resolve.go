@@ -94,6 +94,8 @@ func single[T any](matches []T, err error, missing, kind, asked string, service 
 	var none T
 	subject := strings.ToUpper(kind[:1]) + kind[1:] + " " + asked
 	switch {
+	case err != nil && cause.Of(err).Reason == api.LookupRejectedReason:
+		return none, cause.New(api.LookupRejectedReason, "%s is not valid. %s says: %s", subject, service, cause.Words(err)).WithDetail("%s", cause.Of(err).Detail)
 	case err != nil:
 		return none, cause.Of(err)
 	case len(matches) == 0:

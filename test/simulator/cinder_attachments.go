@@ -33,6 +33,9 @@ var attachmentKind = kind[*attachment]{
 
 func attachmentRoutes() routes {
 	all := attachmentKind.routes((*call).createAttachment, nil, func(c *call, a *attachment) *reply {
+		if s := c.servers.byID[a.ServerID]; s != nil && s.deleted.IsZero() && a.Status == "attached" {
+			return novaError(http.StatusConflict, "ConflictNovaUsingAttachment: Detach volume from instance %s using the Compute API", s.ID)
+		}
 		c.detach(a)
 		return wrapped(http.StatusOK, "attachments", orEmpty(a.volume.attachments))
 	})
@@ -41,6 +44,14 @@ func attachmentRoutes() routes {
 		a.complete()
 		return done(http.StatusNoContent)
 	})
+	for pattern, handle := range all {
+		all[pattern] = func(c *call) *reply {
+			if c.microversion < 27 {
+				return itemNotFound("API version 3.%d is not supported on this method.", c.microversion)
+			}
+			return handle(c)
+		}
+	}
 	return all
 }
 

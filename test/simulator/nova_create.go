@@ -73,6 +73,9 @@ func (c *call) createServer() *reply {
 	}
 	group, refusal := c.groupWithRoom(body.Hints.Group)
 	if refusal != nil {
+		if refusal.status == http.StatusForbidden {
+			c.strandVolumes(asked)
+		}
 		return refusal
 	}
 
@@ -160,6 +163,8 @@ func (c *call) checkServerImage(asked *serverRequest) *reply {
 		return badRequest("Image %s is not active.", image.ID)
 	case image.MinRAM > flavor.RAM:
 		return badRequest("Flavor's memory is too small for requested image.")
+	case flavor.Disk == 0 && !c.isAdmin():
+		return novaError(http.StatusForbidden, "Only volume-backed servers are allowed for flavors with zero disk.")
 	case image.MinDisk > flavor.Disk && flavor.Disk > 0:
 		return badRequest("Flavor's disk is smaller than the minimum size specified in image metadata. Flavor disk is %d bytes, minimum size is %d bytes.",
 			int64(flavor.Disk)*gibibyte, int64(image.MinDisk)*gibibyte)
@@ -237,6 +242,16 @@ func (c *call) checkServerVolumes(asked *serverRequest) *reply {
 		}
 	}
 	return nil
+}
+
+// strandVolumes is what a full server group leaves. Nova has reserved the volumes by then, and releases nothing.
+func (c *call) strandVolumes(asked *serverRequest) {
+	unborn := c.newResource(c.project, "").ID
+	for _, device := range asked.BlockDevices {
+		if device.Source == "volume" {
+			c.reserve(c.volumes.byID[device.ID], unborn)
+		}
+	}
 }
 
 // checkAttachable words Cinder's refusal as Nova passes it on.
