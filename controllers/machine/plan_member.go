@@ -35,7 +35,11 @@ type memberPlan struct {
 
 func planMember(f memberFacts) memberPlan {
 	p := f.pool
-	if p.id == "" {
+	switch {
+	case p.id == "" && kube.ProvidedID(f.machine) != "":
+		// The cluster makes it again, or says why it cannot. A new machine would not help.
+		return memberPlan{cause: cause.New(api.WaitingForClusterInfrastructureReason, "Waiting for the API load balancer's pool %q, which is gone", p.name).RetryIn(f.options.RetryMaxDelay)}
+	case p.id == "":
 		return memberPlan{cause: cause.New(api.LoadBalancerMemberErrorReason, "The load balancer has no pool %q", p.name)}
 	}
 	for _, member := range p.members {

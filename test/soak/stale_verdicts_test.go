@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
+	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/loadbalancers"
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -92,6 +93,22 @@ func TestMemberDeletedByHandIsPutBack(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestControlPlaneStaysReadyWhileItsLoadBalancerIsMadeAgain(t *testing.T) {
+	t.Parallel()
+	mustPlay(t, setup{loadBalancer, briskCloud}, func(w *world) {
+		w.createMachine("a", shape{controlPlane: true})
+		w.converge(time.Minute)
+		w.must(loadbalancers.Delete(w.ctx, w.project.LoadBalancer, w.knobs.Snapshot().LoadBalancers[0].ID, loadbalancers.DeleteOpts{Cascade: true}).Err)
+		w.restart(downtime)
+		w.within(10*time.Minute, w.expect("a", isReady))
+
+		again := w.createLoadBalancer()
+		w.editInfra(func(c *infrav1.OpenStackCluster) { c.Status.APIServerLoadBalancer.ID = again.ID })
+
+		w.within(10*time.Second, w.untruths)
+	})
 }
 
 func (w *world) annotate(object client.Object, annotations labels.Set) {
