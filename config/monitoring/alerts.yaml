@@ -60,6 +60,17 @@ spec:
           annotations:
             summary: The infrastructure of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} has been at {{ $labels.reason }} for over 30 minutes.
             description: Run kubectl candor why -n {{ $labels.cluster_namespace }} {{ $labels.cluster_name }}
+        - alert: CandorLeftBehind
+          # A series begins at 1, which increase() would miss.
+          expr: >-
+            sum by (cluster_namespace, cluster_name) (
+              (candor_left_behind_total unless candor_left_behind_total offset 1h)
+              or candor_left_behind_total > candor_left_behind_total offset 1h)
+          labels:
+            severity: warning
+          annotations:
+            summary: A deletion in {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} has left resources in OpenStack.
+            description: Search the manager's log for LeftBehind, or run kubectl candor leftovers.
         - alert: CandorWatcherStalled
           expr: >-
             max by (project, region) (time() - candor_watcher_last_success_timestamp_seconds) > 600

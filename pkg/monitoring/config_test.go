@@ -120,7 +120,7 @@ func TestEveryQueryFindsRealSeries(t *testing.T) {
 
 	var test strings.Builder
 	test.WriteString("tests:\n- interval: 1m\n  input_series:\n")
-	for series, value := range samplesOf(t, collectorOf("", everyState()...), clustersInEveryState(""), timer.seconds, watchers) {
+	for series, value := range samplesOf(t, collectorOf("", everyState()...), clustersInEveryState(""), timer.seconds, watchers, leftBehindTwice()) {
 		fmt.Fprintf(&test, "  - {series: %q, values: '0+%sx10'}\n", series, value)
 	}
 	test.WriteString("  promql_expr_test:\n")

@@ -30,7 +30,7 @@ func Register(ctx context.Context, mgr ctrl.Manager, watchFilter string, health 
 	}
 	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		var err error
-		for _, collector := range []prometheus.Collector{machines, (*clusterCollector)(machines), timer.seconds, watcherCollector(health)} {
+		for _, collector := range []prometheus.Collector{machines, (*clusterCollector)(machines), timer.seconds, watcherCollector(health), leftBehind} {
 			err = errors.Join(err, metrics.Registry.Register(collector))
 			defer metrics.Registry.Unregister(collector)
 		}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/pkg/monitoring"
 )
 
 const (
@@ -115,10 +116,13 @@ func (a *Announcer) mayReportOutage(namespace string) bool {
 	return limiter.Allow()
 }
 
-// Warn emits and logs a Warning that is no change of cause, such as LeftBehind.
+// Warn emits and logs a Warning that is no change of cause, such as LeftBehind, which it also counts.
 func (a *Announcer) Warn(ctx context.Context, on client.Object, reason, format string, args ...any) {
 	message := strings.TrimSpace(fmt.Sprintf(format, args...))
 	ctrl.LoggerFrom(ctx).Info("Warning", "reason", reason, "message", message)
+	if reason == api.LeftBehindEvent {
+		monitoring.CountLeftBehind(on)
+	}
 	a.recorder.Event(on, corev1.EventTypeWarning, reason, cause.Truncate(message, api.MaxMessageBytes))
 }
 

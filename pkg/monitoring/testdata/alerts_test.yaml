@@ -144,3 +144,20 @@ tests:
             exp_annotations:
               summary: "Machines of ns/a run and do not join: ImagePullFailed."
               description: Run kubectl candor why -n ns a
+
+  - name: what is left behind fires for an hour, the first time and later
+    interval: 1m
+    input_series:
+      - series: candor_left_behind_total{cluster_namespace="ns", cluster_name="a", kind="OpenStackMachine"}
+        values: 1x99 2x99
+    alert_rule_test:
+      - eval_time: 0m
+        alertname: CandorLeftBehind
+        exp_alerts: &left
+          - exp_labels: {severity: warning, cluster_namespace: ns, cluster_name: a}
+            exp_annotations:
+              summary: A deletion in ns/a has left resources in OpenStack.
+              description: Search the manager's log for LeftBehind, or run kubectl candor leftovers.
+      - {eval_time: 61m, alertname: CandorLeftBehind}
+      - {eval_time: 101m, alertname: CandorLeftBehind, exp_alerts: *left}
+      - {eval_time: 161m, alertname: CandorLeftBehind}
