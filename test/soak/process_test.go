@@ -15,7 +15,7 @@ import (
 	"github.com/capo-candor/candor/test/soak/memkube"
 )
 
-// process is one run of the manager, with the default options.
+// process is one run of the manager, with the default options unless the world tunes them.
 type process struct {
 	world *world
 	alive context.Context
@@ -44,6 +44,9 @@ func (w *world) startManager() {
 	options := controllers.DefaultOptions()
 	options.Cloud.Transport, options.Cloud.Fence = p, p
 	w.locked(func() {
+		if w.tune != nil {
+			w.tune(&options)
+		}
 		if w.restartsAlways {
 			// Such a test has a few machines, and would spend most of its time on starting idle workers.
 			options.Concurrency, options.ClusterConcurrency = 4, 1

@@ -16,6 +16,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
 
+	"github.com/capo-candor/candor/controllers"
 	"github.com/capo-candor/candor/test/faults"
 	"github.com/capo-candor/candor/test/invariants"
 	"github.com/capo-candor/candor/test/simulator"
@@ -73,6 +74,8 @@ type world struct {
 	leader *process
 	// restartsAlways is set by restartAlways.
 	restartsAlways bool
+	// tune, if set, changes the options of the managers that start from now on.
+	tune func(*controllers.Options)
 	// repeatsBuilds is set while the Cluster has the annotation.
 	repeatsBuilds bool
 	kubeRules     []*kubeRule
