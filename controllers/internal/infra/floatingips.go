@@ -10,7 +10,9 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
 	"sigs.k8s.io/cluster-api-provider-openstack/pkg/clients"
 
+	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/attempt"
+	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
 )
@@ -39,7 +41,11 @@ func (c networkClient) CreateFloatingIP(options floatingips.CreateOptsBuilder) (
 	}
 	existing = slices.DeleteFunc(existing, func(ip floatingips.FloatingIP) bool { return p.inUse(ip.FloatingIP) })
 	// A port takes only one, so that on the load balancer's port is the endpoint, whoever attached it.
-	i := slices.IndexFunc(existing, func(ip floatingips.FloatingIP) bool { return ip.PortID != "" && ip.PortID == p.balancer.portID })
+	// Upstream calls the cluster ready before it turns to the bastion, which must not get that one.
+	forAPI := !report.IsTrue(p.draft.working, api.ReadyCondition)
+	i := slices.IndexFunc(existing, func(ip floatingips.FloatingIP) bool {
+		return forAPI && ip.PortID != "" && ip.PortID == p.balancer.portID
+	})
 	if i < 0 {
 		i = slices.IndexFunc(existing, func(ip floatingips.FloatingIP) bool { return ip.PortID == "" && p.stampedOurs(ip.Description) })
 	}
