@@ -15,7 +15,7 @@ const RetryFailedBuildsAnnotation = annotationPrefix + "retry-failed-builds"
 const KeptAddressAnnotation = annotationPrefix + "kept-address"
 
 // Annotations that Candor keeps on an OpenStackServer. Unlike status, they
-// survive `clusterctl move` and a restore from backup.
+// survive `clusterctl move` and a restore from backup. A cluster and a pool have the token, the project, the region and the creates.
 const (
 	// OwnerTokenAnnotation is stamped on every server, port and volume made for the object.
 	// The OpenStackMachine has it too, with the project and region, so that they outlive the OpenStackServer.

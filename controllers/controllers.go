@@ -82,7 +82,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Shared, error) {
 func SetupInfrastructure(ctx context.Context, mgr ctrl.Manager, shared Shared, o Options) error {
 	return infra.Setup(ctx, mgr, shared.Scopes, infra.Options{
 		WatchFilter: o.WatchFilter, Concurrency: max(o.ClusterConcurrency, 1), RetryMaxDelay: o.RetryMaxDelay, PollInterval: o.Fleet.BusyInterval,
-		LateCreateWindow: o.LateCreateWindow, BalancerOverdueAfter: o.LoadBalancerOverdueAfter,
+		CleanupGrace: o.CleanupGrace, LateCreateWindow: o.LateCreateWindow, BalancerOverdueAfter: o.LoadBalancerOverdueAfter,
 	})
 }
 

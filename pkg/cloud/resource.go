@@ -73,6 +73,9 @@ type Resource struct {
 	Updated               string `json:"updated_at"`
 	// Status is Octavia's provisioning status.
 	Status string `json:"provisioning_status"`
+	// VIPAddress and VIPPortID are a load balancer's.
+	VIPAddress string `json:"vip_address"`
+	VIPPortID  string `json:"vip_port_id"`
 	// Members are a pool's.
 	Members []struct{ ID string }
 	// Address and PortID are a floating IP's. A trunk has a PortID too.

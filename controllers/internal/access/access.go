@@ -1,4 +1,4 @@
-// Package access connects a machine to the project and region where it lives.
+// Package access connects an object to the project and region where it lives.
 package access
 
 import (
@@ -19,12 +19,13 @@ import (
 	"github.com/capo-candor/candor/pkg/cloud"
 )
 
-// Home is where a machine's resources are. The zero value means unknown.
+// Home is where an object's resources are. The zero value means unknown.
 type Home struct{ Project, Region string }
 
-// HomeOf returns the home that an OpenStackServer records.
-func HomeOf(server *infrav1alpha1.OpenStackServer) Home {
-	return Home{server.Annotations[api.ProjectAnnotation], server.Annotations[api.RegionAnnotation]}
+// HomeOf returns the home that an object records.
+func HomeOf(object client.Object) Home {
+	annotations := object.GetAnnotations()
+	return Home{annotations[api.ProjectAnnotation], annotations[api.RegionAnnotation]}
 }
 
 // At returns where a connection leads.

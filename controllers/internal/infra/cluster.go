@@ -3,7 +3,6 @@ package infra
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -11,7 +10,6 @@ import (
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	capo "sigs.k8s.io/cluster-api-provider-openstack/controllers"
-	"sigs.k8s.io/cluster-api-provider-openstack/pkg/utils/names"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/annotations"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -46,7 +44,7 @@ func (r *clusters) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Re
 	var why *cause.Cause
 	switch {
 	case c.deleting() && kube.Abandoned(c.infra):
-		c.left = []string{fmt.Sprintf("all that is named or described after cluster %s-%s, which was abandoned", c.key.Namespace, c.clusterName)}
+		c.leave(ctx, "all that is named or described after cluster "+stock.ResourceName(c.key.Namespace, c.clusterName), "It was abandoned")
 		return c.release(ctx)
 	case c.cluster == nil:
 		why = cause.New(api.InfrastructureFailedReason, "Cluster %q does not exist, and nothing is made or deleted without it: restore it, or set the abandon annotation", c.clusterName)
@@ -173,7 +171,7 @@ func isBastion(server client.Object) bool { return kube.OwnerName(server, "OpenS
 
 // conclude stores the draft, announces what has changed, and schedules the next pass.
 func (c *clusterPass) conclude(ctx context.Context, why *cause.Cause) (ctrl.Result, error) {
-	failed := c.storeCreates(ctx)
+	failed := c.storeRecord(ctx)
 	if failed == nil && !c.Interrupted() {
 		failed = c.storeEndpoint(ctx)
 	}
@@ -206,10 +204,10 @@ func (c *clusterPass) conclude(ctx context.Context, why *cause.Cause) (ctrl.Resu
 
 // storeEndpoint writes it once. Upstream would replace a DNS name with the load balancer's address, which the webhook refuses.
 func (c *clusterPass) storeEndpoint(ctx context.Context) *cause.Cause {
-	stored, found := c.infra.Spec.ControlPlaneEndpoint, c.working().Spec.ControlPlaneEndpoint
-	if stored != nil && stored.Host != "" {
+	if c.endpoint() != "" {
 		return nil
 	}
+	found := c.working().Spec.ControlPlaneEndpoint
 	return c.ExplainWrite("set the OpenStackCluster's endpoint", c.Store.Patch(ctx, c.infra, func() { c.infra.Spec.ControlPlaneEndpoint = found }))
 }
 
@@ -219,14 +217,6 @@ func (c *clusterPass) working() *infrav1.OpenStackCluster {
 
 func (c *clusterPass) upstream(through client.Client, scopes scopes) reconcile.Reconciler {
 	return &capo.OpenStackClusterReconciler{Client: through, ScopeFactory: scopes}
-}
-
-func (c *clusterPass) description() string {
-	return names.GetDescription(names.ClusterResourceName(c.cluster))
-}
-
-func (c *clusterPass) networkID() string {
-	return ptr.Deref(c.infra.Status.Network, infrav1.NetworkStatusWithSubnets{}).ID
 }
 
 func (c *clusterPass) supplied(address string) bool {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/controllers/internal/access"
 	"github.com/capo-candor/candor/controllers/internal/attempt"
 	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/controllers/internal/owner"
@@ -26,22 +27,31 @@ var repeatable = []cloud.Kind{cloud.NetworkKind, cloud.RouterKind, cloud.Securit
 
 func targetOf(kind cloud.Kind, name string) string { return string(kind) + "/" + name }
 
-// loadCreates passes over the annotations of a copy. The token names the namespace too, which a pool's description does not.
-func (p *pass) loadCreates() {
+// loadRecord passes over the annotations of a copy. The token names the namespace too, which a pool's description does not.
+func (p *pass) loadRecord() {
 	annotations := p.object.GetAnnotations()
-	if token := annotations[api.OwnerTokenAnnotation]; owner.Bound(token, p.key.String()) {
-		p.token = token
+	switch token := annotations[api.OwnerTokenAnnotation]; {
+	case owner.Bound(token, p.key.String()):
+		p.token, p.home = token, access.HomeOf(p.object)
 		_ = json.Unmarshal([]byte(annotations[api.CreatesAnnotation]), &p.creates) // Without it, a deletion only waits less.
+	case token == "":
+		p.home = access.HomeOf(p.object)
 	}
 }
 
+// recordKeys are the annotations that the wrapper writes.
+var recordKeys = []string{api.OwnerTokenAnnotation, api.CreatesAnnotation, api.ProjectAnnotation, api.RegionAnnotation}
+
 func (p *pass) annotations() map[string]string {
-	return map[string]string{api.OwnerTokenAnnotation: p.token, api.CreatesAnnotation: p.creates.String()}
+	return map[string]string{
+		api.OwnerTokenAnnotation: p.token, api.CreatesAnnotation: p.creates.String(),
+		api.ProjectAnnotation: p.home.Project, api.RegionAnnotation: p.home.Region,
+	}
 }
 
-// storeCreates keeps the cloud's answers, even from a pass that loses to another writer.
-func (p *pass) storeCreates(ctx context.Context) *cause.Cause {
-	if p.creates.Empty() {
+// storeRecord keeps the cloud's answers, even from a pass that loses to another writer.
+func (p *pass) storeRecord(ctx context.Context) *cause.Cause {
+	if p.token == "" {
 		return nil
 	}
 	return p.ExplainWrite("record a create", p.Store.Amend(ctx, p.object, p.annotations()))
@@ -53,7 +63,7 @@ func (p *pass) recordCreate(req *http.Request, e exchange) (answered func(error)
 		return func(error) *cause.Cause { return nil }, nil
 	}
 	// A create that the cloud keeps refusing would otherwise rewrite the object at every try.
-	stored, before := storedCause(p.object), p.creates
+	stored, before, formerHome := storedCause(p.object), p.creates, p.home
 	retry := p.token != "" && stored != nil && stored.Entry().Kind == cause.Problem && !p.created
 	token := cmp.Or(p.token, owner.NewToken(p.key.String()))
 	stamp := cloud.Stamp{Owner: token, Attempt: strconv.Itoa(p.creates.Latest + 1)}
@@ -67,18 +77,23 @@ func (p *pass) recordCreate(req *http.Request, e exchange) (answered func(error)
 	target := targetOf(e.kind, name)
 	repeats := slices.ContainsFunc(p.creates.Unconfirmed, func(c attempt.Create) bool { return c.Target == target })
 	p.creates.Open(p.Clock.Now(), target)
-	if p.token = token; !retry {
+	p.token, p.home = token, access.At(p.cloud)
+	if !retry {
 		if err := p.Store.Patch(req.Context(), p.object, func() { kube.Annotate(p.object, p.annotations()) }); err != nil {
-			p.creates = before
+			p.creates, p.home = before, formerHome
 			return nil, p.ExplainWrite("record a create", err)
 		}
 	}
 	return func(err error) *cause.Cause {
 		p.creates.Answered(target, p.Clock.Now(), err)
+		if err != nil && !cause.MayStillLand(err) {
+			// While nothing is made, the user may still correct the project.
+			p.home = formerHome
+		}
 		switch p.created = p.created || err == nil; {
 		case err == nil && repeats:
 			// This one is about to be used, so it must never pass for the duplicate.
-			return p.storeCreates(req.Context())
+			return p.storeRecord(req.Context())
 		case err != nil && retry && !cause.MayStillLand(err):
 			p.creates = before
 		}

@@ -83,19 +83,13 @@ func (p *pass) madeAddress(ip cloud.Resource) bool {
 func (p *pass) deleteAddress(ctx context.Context, ip cloud.Resource) error {
 	err := p.cloud.DeleteResource(ctx, cloud.FloatingIPKind, ip.ID)
 	if cause.HasStatus(err, http.StatusForbidden) && !cause.Of(err).Blind() && p.deleting() {
-		p.leaveAddress(ip, "Neutron refuses to delete it: "+cause.Words(err))
+		p.leaveAddress(ctx, ip, "Neutron refuses to delete it: "+cause.Words(err))
 		return nil
 	}
 	if err == nil {
 		p.Events.Note(p.object, addressDeletedEvent, "Deleted floating IP %s", ip.Address)
 	}
 	return err
-}
-
-func (p *pass) leaveAddress(ip cloud.Resource, because string) {
-	if left := fmt.Sprintf("floating IP %s (%s). %s", ip.Address, ip.ID, because); !slices.Contains(p.left, left) {
-		p.left = append(p.left, left)
-	}
 }
 
 func (p *pass) projectAddresses(ctx context.Context) ([]cloud.Resource, error) {
@@ -137,12 +131,16 @@ func (p *pass) releaseAddresses(ctx context.Context) (why *cause.Cause) {
 		switch {
 		case !p.madeAddress(ip):
 		case !p.stampedOurs(ip.Description) && !p.inUse(ip.Address):
-			p.leaveAddress(ip, "It has the description that CAPO gives, but nothing else shows whose it is")
+			p.leaveAddress(ctx, ip, "It has the description that CAPO gives, but nothing else shows whose it is")
 		case ip.PortID != "":
-			p.leaveAddress(ip, "It is attached to port "+ip.PortID)
+			p.leaveAddress(ctx, ip, "It is attached to port "+ip.PortID)
 		default:
 			why = cause.Worst(why, cause.Of(p.deleteAddress(ctx, ip)))
 		}
 	}
 	return why
+}
+
+func (p *pass) leaveAddress(ctx context.Context, ip cloud.Resource, because string) {
+	p.leave(ctx, fmt.Sprintf("floating IP %s (%s)", ip.Address, ip.ID), because)
 }

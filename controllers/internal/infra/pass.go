@@ -8,6 +8,8 @@ package infra
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -38,6 +40,8 @@ type Options struct {
 	Concurrency int
 	// RetryMaxDelay is the longest time from a mend to the end of the next try, and PollInterval paces the wait for Octavia.
 	RetryMaxDelay, PollInterval time.Duration
+	// CleanupGrace is how much longer than stock's a deletion may take.
+	CleanupGrace time.Duration
 	// LateCreateWindow is how long a create whose answer was lost may still land.
 	LateCreateWindow time.Duration
 	// BalancerOverdueAfter is how long the load balancer may be pending.
@@ -61,6 +65,8 @@ type memory struct {
 	pendingBalancer string
 	// crowded are the targets of which upstream last found more than one.
 	crowded []string
+	// left are the resources that a Warning has named.
+	left []string
 }
 
 // subject is the part of a pass that differs between a cluster and a pool.
@@ -72,6 +78,8 @@ type subject interface {
 	// supplied reports whether the user named an address, and inUse whether the draft accounts for it.
 	supplied(address string) bool
 	inUse(address string) bool
+	// findOwn returns one of the object's resources. Without one, expected tells whether the object is known to have had any.
+	findOwn(context.Context) (found *cloud.Resource, expected bool, err error)
 	// networkID is that of the cluster's network, or "".
 	networkID() string
 }
@@ -88,19 +96,18 @@ type pass struct {
 	draft     *draft
 	finalizer string
 	token     string
+	home      access.Home
 	creates   attempt.Record
 
 	cloud *cloud.Connection
 	requests
 	balancer balancerWatch
-	// left names what a deletion leaves in the cloud.
-	left []string
 }
 
 func (w *wrapper) newPass(object report.Object, finalizer string) *pass {
 	p := &pass{wrapper: w, key: client.ObjectKeyFromObject(object), memory: w.memories.Of(object), object: object, finalizer: finalizer}
 	p.draft = newDraft(w.Client, w.Store.Live, object)
-	p.loadCreates()
+	p.loadRecord()
 	return p
 }
 
@@ -124,7 +131,8 @@ func (p *pass) deleting() bool { return !p.object.GetDeletionTimestamp().IsZero(
 func (p *pass) withCloud(ctx context.Context, identity infrav1.OpenStackIdentityReference, slow func(context.Context, *cause.Cause), work func(context.Context) *cause.Cause) *cause.Cause {
 	ctx = p.Connector.WhenSlow(ctx, p.key, slow)
 	grant := p.Connector.Connect(ctx, access.Request{
-		Key: p.key, Identities: []infrav1.OpenStackIdentityReference{identity}, Urgent: p.deleting() || !report.IsTrue(p.object, api.ResourcesReadyCondition),
+		Key: p.key, Identities: []infrav1.OpenStackIdentityReference{identity}, Home: p.home,
+		Urgent: p.deleting() || !report.IsTrue(p.object, api.ResourcesReadyCondition),
 	})
 	defer grant.Release()
 	if grant.Parked {
@@ -135,6 +143,9 @@ func (p *pass) withCloud(ctx context.Context, identity infrav1.OpenStackIdentity
 	}
 	if p.cloud = grant.Connection; p.cloud == nil {
 		return grant.Cause
+	}
+	if why := p.learnHome(ctx); why != nil {
+		return why
 	}
 	return work(ctx)
 }
@@ -168,11 +179,16 @@ func (p *pass) finishDeletion(ctx context.Context) *cause.Cause {
 	return nil
 }
 
-// release ends a deletion, with a Warning for each thing that it leaves.
-func (p *pass) release(ctx context.Context) (ctrl.Result, error) {
-	for _, left := range p.left {
-		p.Events.Warn(ctx, p.object, api.LeftBehindEvent, "Left in OpenStack: %s.", left)
+// leave warns, once, of something that stays in the cloud.
+func (p *pass) leave(ctx context.Context, what, because string) {
+	if !slices.Contains(p.memory.left, what) {
+		p.memory.left = append(p.memory.left, what)
+		p.Events.Warn(ctx, p.object, api.LeftBehindEvent, "Left in OpenStack: %s. %s.", what, strings.TrimSuffix(because, "."))
 	}
+}
+
+// release ends a deletion.
+func (p *pass) release(ctx context.Context) (ctrl.Result, error) {
 	return kube.Outcome(p.Store.Patch(ctx, p.object, func() { controllerutil.RemoveFinalizer(p.object, p.finalizer) }))
 }
 

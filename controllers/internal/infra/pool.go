@@ -3,7 +3,6 @@ package infra
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -21,6 +20,7 @@ import (
 	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/internal/stock"
 	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/diagnosis"
 )
 
@@ -44,7 +44,7 @@ func (r *addressPools) Reconcile(ctx context.Context, request ctrl.Request) (ctr
 	c.pass = r.newPass(c.pool, infrav1alpha1.OpenStackFloatingIPPoolFinalizer)
 	c.subject = c
 	if c.deleting() && kube.Abandoned(c.pool) {
-		c.left = []string{fmt.Sprintf("the floating IPs of pool %s, which was abandoned", c.key.Name)}
+		c.leave(ctx, "the floating IPs of pool "+c.key.Name, "It was abandoned")
 		return c.release(ctx)
 	}
 	report.Remove(c.draft.stored, poolReady)
@@ -52,7 +52,7 @@ func (r *addressPools) Reconcile(ctx context.Context, request ctrl.Request) (ctr
 	if why == nil && c.upstreamIsDone() && !c.Interrupted() {
 		return c.release(ctx)
 	}
-	why = cause.Worst(why, c.storeCreates(ctx))
+	why = cause.Worst(why, c.storeRecord(ctx))
 	if c.Interrupted() {
 		return c.Result(0), nil
 	}
@@ -140,6 +140,26 @@ func (c *poolPass) upstream(through client.Client, scopes scopes) reconcile.Reco
 }
 
 func (c *poolPass) description() string { return stock.PoolDescription(c.key.Name) }
+
+// findOwn goes by the pool's IPAddresses, which outlive its status.
+func (c *poolPass) findOwn(ctx context.Context) (found *cloud.Resource, expected bool, err error) {
+	given := &ipamv1.IPAddressList{}
+	if err := c.draft.List(ctx, given); err != nil {
+		return nil, false, cause.OfKubernetes("list the pool's IPAddresses", err)
+	}
+	known := slices.Clone(c.pool.Status.AvailableIPs)
+	for _, address := range given.Items {
+		known = append(known, address.Spec.Address)
+	}
+	if len(known) == 0 {
+		return nil, false, nil
+	}
+	addresses, err := c.projectAddresses(ctx)
+	if i := slices.IndexFunc(addresses, func(ip cloud.Resource) bool { return slices.Contains(known, ip.Address) }); i >= 0 {
+		return &addresses[i], true, nil
+	}
+	return nil, len(given.Items) > 0, err
+}
 
 func (c *poolPass) networkID() string { return "" }
 

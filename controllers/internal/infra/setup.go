@@ -65,8 +65,9 @@ func setupPools(ctx context.Context, mgr ctrl.Manager, config base.Config, optio
 func editedByOthers(before, after client.Object) bool {
 	others := func(object client.Object) map[string]string {
 		annotations := maps.Clone(object.GetAnnotations())
-		delete(annotations, api.OwnerTokenAnnotation)
-		delete(annotations, api.CreatesAnnotation)
+		for _, key := range recordKeys {
+			delete(annotations, key)
+		}
 		return annotations
 	}
 	statusLost := len(before.(report.Object).GetConditions()) > 0 && len(after.(report.Object).GetConditions()) == 0

@@ -1,0 +1,55 @@
+package infra
+
+import (
+	"context"
+
+	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/controllers/internal/access"
+	"github.com/capo-candor/candor/controllers/internal/owner"
+	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/pkg/cloud"
+)
+
+// learnHome is for an object with no project on record: stock or an earlier release made its resources, or it was
+// applied again without its annotations. One of those resources, if it has any, shows where it lives.
+func (p *pass) learnHome(ctx context.Context) *cause.Cause {
+	if p.home != (access.Home{}) {
+		return nil
+	}
+	found, expected, err := p.findOwn(ctx)
+	switch {
+	case err != nil:
+		return cause.Of(err)
+	case found != nil && found.ProjectID != p.cloud.ProjectID:
+		// An administrator sees other projects.
+		return cloud.WrongPlace(p.cloud.ProjectID, p.cloud.Region, found.ProjectID, p.cloud.Region)
+	case found != nil:
+		p.home = access.At(p.cloud)
+		p.recoverToken(cloud.StampIn(found.Description).Owner)
+		return nil
+	case !expected:
+		return nil
+	}
+	why := cause.New(api.WrongProjectReason, "The credentials are for project %s in region %q, which has none of the resources that were made", p.cloud.ProjectID, p.cloud.Region)
+	if !p.deleting() {
+		return why
+	}
+	// They may all be deleted already, and then stock's deletion would end.
+	if wait := p.options.CleanupGrace - p.Clock.Since(p.object.GetDeletionTimestamp().Time); wait > 0 {
+		return why.RetryIn(min(wait, p.options.RetryMaxDelay))
+	}
+	p.leave(ctx, "all of its resources, unless they were deleted", why.Text())
+	return nil
+}
+
+// recoverToken takes back the token of an object that has lost its annotations.
+func (p *pass) recoverToken(stamped string) {
+	switch {
+	case p.token != "":
+	case owner.Bound(stamped, p.key.String()):
+		// The record is lost too, and a new attempt must not have the number of an old one.
+		p.token, p.creates.Latest = stamped, int(p.Clock.Now().Unix())
+	default:
+		p.token = owner.NewToken(p.key.String())
+	}
+}
