@@ -99,6 +99,7 @@ const (
 // Reasons that only a cluster's infrastructure, or a floating IP pool, has.
 const (
 	RouterNotFoundReason              = "RouterNotFound"
+	FloatingIPNotFoundReason          = "FloatingIPNotFound"
 	ControlPlaneEndpointMissingReason = "ControlPlaneEndpointMissing"
 	LoadBalancerErrorReason           = "LoadBalancerError"
 	LoadBalancerOverdueReason         = "LoadBalancerOverdue"

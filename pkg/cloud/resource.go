@@ -3,6 +3,7 @@ package cloud
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"net/url"
 	"slices"
@@ -109,4 +110,11 @@ func (c *Connection) Resource(ctx context.Context, kind Kind, id string) (*Resou
 // DeleteResource deletes a resource that has no parts left.
 func (c *Connection) DeleteResource(ctx context.Context, kind Kind, id string) error {
 	return c.remove(ctx, kind.request("delete", pathOf(string(kind), id)))
+}
+
+// LacksExtension reports whether Neutron itself says that it has no such collection, as without routers it has no floating IPs.
+func LacksExtension(err error) bool {
+	var failure *cause.Failure
+	return errors.As(err, &failure) && failure.Service == cause.Neutron && failure.Status == http.StatusNotFound &&
+		strings.Contains(failure.Words, "The resource could not be found")
 }

@@ -3,6 +3,7 @@ package cloud
 import (
 	"regexp"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/capo-candor/candor/api"
@@ -36,6 +37,11 @@ func StampIn(description string) Stamp {
 		return Stamp{Owner: match[3], Attempt: match[2], For: match[1]}
 	}
 	return Stamp{}
+}
+
+// Unstamped returns a description as it was before its stamp was added.
+func Unstamped(description string) string {
+	return strings.TrimSpace(descriptionStamp.ReplaceAllString(description, ""))
 }
 
 // Owner returns the port's owner token, if it has one.

@@ -194,7 +194,7 @@ func TestClusterSpecsThatCannotBeBuilt(t *testing.T) {
 			s.Router = &infrav1.RouterParam{Filter: &infrav1.RouterFilter{Name: "nope"}}
 		}},
 		{api.ControlPlaneEndpointMissingReason, "no API endpoint", func(s *spec) { s.DisableAPIServerFloatingIP = ptr.To(true) }},
-		{api.PolicyForbidsReason, "to create the floating IP", func(s *spec) { s.APIServerFloatingIP = ptr.To("203.0.113.77") }},
+		{api.FloatingIPNotFoundReason, "203.0.113.77, which spec.apiServerFloatingIP names", func(s *spec) { s.APIServerFloatingIP = ptr.To("203.0.113.77") }},
 		{api.InfrastructureFailedReason, "no network or subnets specified", func(s *spec) { s.Network, s.Subnets = nil, nil }},
 		{api.FlavorNotFoundReason, "The bastion is not ready.", func(s *spec) {
 			s.Bastion = &infrav1.Bastion{Spec: &infrav1.OpenStackMachineSpec{Flavor: ptr.To("nope"), Image: shape{}.spec().Image}}

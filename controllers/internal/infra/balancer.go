@@ -41,7 +41,8 @@ type balancerWatch struct {
 // balancerClient watches the load balancer through upstream's eyes, and cuts its waits short.
 type balancerClient struct {
 	clients.LbClient
-	pass *pass
+	pass *clusterPass
+	ctx  context.Context
 }
 
 func (w *balancerWatch) see(balancer *loadbalancers.LoadBalancer) {
@@ -69,6 +70,13 @@ func (c balancerClient) CreateLoadBalancer(options loadbalancers.CreateOptsBuild
 		c.pass.balancer.see(created)
 	}
 	return created, err
+}
+
+func (c balancerClient) DeleteLoadBalancer(id string, options loadbalancers.DeleteOptsBuilder) error {
+	if err := c.pass.releaseAddressesOn(c.ctx, c.pass.balancer.portID); err != nil {
+		return c.pass.stopAt(err)
+	}
+	return c.LbClient.DeleteLoadBalancer(id, options)
 }
 
 func (c balancerClient) GetLoadBalancer(id string) (*loadbalancers.LoadBalancer, error) {

@@ -167,8 +167,6 @@ func clusterWideCause(server *infrav1alpha1.OpenStackServer) *cause.Cause {
 	return nil
 }
 
-func isBastion(server client.Object) bool { return kube.OwnerName(server, "OpenStackCluster") != "" }
-
 // conclude stores the draft, announces what has changed, and schedules the next pass.
 func (c *clusterPass) conclude(ctx context.Context, why *cause.Cause) (ctrl.Result, error) {
 	failed := c.storeRecord(ctx)
@@ -215,17 +213,6 @@ func (c *clusterPass) working() *infrav1.OpenStackCluster {
 	return c.draft.working.(*infrav1.OpenStackCluster)
 }
 
-func (c *clusterPass) upstream(through client.Client, scopes scopes) reconcile.Reconciler {
-	return &capo.OpenStackClusterReconciler{Client: through, ScopeFactory: scopes}
-}
-
-func (c *clusterPass) supplied(address string) bool {
-	spec := c.infra.Spec
-	return address == ptr.Deref(spec.APIServerFloatingIP, "") || spec.Bastion != nil && address == ptr.Deref(spec.Bastion.FloatingIP, "")
-}
-
-func (c *clusterPass) inUse(address string) bool {
-	draft := c.working()
-	endpoint, balancer, bastion := draft.Spec.ControlPlaneEndpoint, draft.Status.APIServerLoadBalancer, draft.Status.Bastion
-	return endpoint != nil && endpoint.Host == address || balancer != nil && balancer.IP == address || bastion != nil && bastion.FloatingIP == address
+func (c *clusterPass) upstream(ctx context.Context) reconcile.Reconciler {
+	return &capo.OpenStackClusterReconciler{Client: bastionClient{c.draft, c}, ScopeFactory: onlyScope{clusterScope{c.watchedScope(ctx), c}}}
 }

@@ -86,6 +86,9 @@ func (p *pass) recordCreate(req *http.Request, e exchange) (answered func(error)
 	}
 	return func(err error) *cause.Cause {
 		p.creates.Answered(target, p.Clock.Now(), err)
+		if err == nil && e.kind == cloud.FloatingIPKind {
+			p.keepUnconfirmed()
+		}
 		if err != nil && !cause.MayStillLand(err) {
 			// While nothing is made, the user may still correct the project.
 			p.home = formerHome
@@ -132,7 +135,7 @@ func (p *pass) stampedOurs(description string) bool {
 // unconfirmed reports whether a resource comes from a create whose outcome is not on record.
 func (p *pass) unconfirmed(description string) bool {
 	return p.stampedOurs(description) && slices.ContainsFunc(p.creates.Unconfirmed, func(c attempt.Create) bool {
-		return c.Attempt == cloud.StampIn(description).AttemptNumber()
+		return c.Covers(cloud.StampIn(description).AttemptNumber())
 	})
 }
 
@@ -177,11 +180,11 @@ func (p *pass) account(target string, asked time.Time, found, spares []cloud.Res
 	var open []attempt.Create
 	for _, c := range p.creates.Unconfirmed {
 		madeIt := func(r cloud.Resource) bool {
-			return p.stampedOurs(r.Description) && cloud.StampIn(r.Description).AttemptNumber() == c.Attempt
+			return p.stampedOurs(r.Description) && c.Covers(cloud.StampIn(r.Description).AttemptNumber())
 		}
 		exists := slices.ContainsFunc(found, madeIt)
 		mustGo := slices.ContainsFunc(spares, madeIt) || exists && p.deleting()
-		mayLand := !exists && !c.Found && asked.Sub(c.At) < p.options.LateCreateWindow
+		mayLand := (c.Several() || !exists && !c.Found) && asked.Sub(c.At) < p.options.LateCreateWindow
 		if c.Target != target || mustGo || mayLand {
 			c.Found = c.Found || mustGo
 			open = append(open, c)

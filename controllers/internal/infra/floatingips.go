@@ -2,145 +2,62 @@ package infra
 
 import (
 	"context"
-	"fmt"
-	"net/http"
-	"net/url"
 	"slices"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
 	"sigs.k8s.io/cluster-api-provider-openstack/pkg/clients"
 
-	"github.com/capo-candor/candor/api"
-	"github.com/capo-candor/candor/controllers/internal/attempt"
-	"github.com/capo-candor/candor/controllers/internal/report"
-	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/controllers/internal/owner"
 	"github.com/capo-candor/candor/pkg/cloud"
 )
 
-// addressDeletedEvent is stock's reason, as its recorder spells it.
-const addressDeletedEvent = "Successfuldeletefloatingip"
-
-var addressTarget = targetOf(cloud.FloatingIPKind, "")
-
-// networkClient has upstream find a floating IP that it made before, and delete none that it did not make.
-type networkClient struct {
+// addressClient has upstream find a floating IP that it made before, and take or delete none against the ownership rule.
+type addressClient struct {
 	clients.NetworkClient
-	scopes
+	pass *pass
+	ctx  context.Context
+}
+
+func addressResource(ip *floatingips.FloatingIP) cloud.Resource {
+	return cloud.Resource{ID: ip.ID, Description: ip.Description, ProjectID: ip.ProjectID, Address: ip.FloatingIP, PortID: ip.PortID}
 }
 
 // CreateFloatingIP looks first, since an address has no name by which upstream could.
-func (c networkClient) CreateFloatingIP(options floatingips.CreateOptsBuilder) (*floatingips.FloatingIP, error) {
-	p := c.pass
-	wanted, _ := options.(floatingips.CreateOpts)
-	if wanted.FloatingIP != "" {
+func (c addressClient) CreateFloatingIP(options floatingips.CreateOptsBuilder) (*floatingips.FloatingIP, error) {
+	if wanted, _ := options.(floatingips.CreateOpts); wanted.FloatingIP != "" {
 		return c.NetworkClient.CreateFloatingIP(options)
 	}
-	existing, err := c.NetworkClient.ListFloatingIP(floatingips.ListOpts{ProjectID: p.cloud.ProjectID, FloatingNetworkID: wanted.FloatingNetworkID})
+	spares, err := c.pass.spareAddresses(c.ctx)
 	if err != nil {
-		return nil, err
+		return nil, c.pass.stopAt(err)
 	}
-	existing = slices.DeleteFunc(existing, func(ip floatingips.FloatingIP) bool { return p.inUse(ip.FloatingIP) })
-	// A port takes only one, so that on the load balancer's port is the endpoint, whoever attached it.
-	// Upstream calls the cluster ready before it turns to the bastion, which must not get that one.
-	forAPI := !report.IsTrue(p.draft.working, api.ReadyCondition)
-	i := slices.IndexFunc(existing, func(ip floatingips.FloatingIP) bool {
-		return forAPI && ip.PortID != "" && ip.PortID == p.balancer.portID
-	})
-	if i < 0 {
-		i = slices.IndexFunc(existing, func(ip floatingips.FloatingIP) bool { return ip.PortID == "" && p.stampedOurs(ip.Description) })
+	if len(spares) > 0 {
+		return c.GetFloatingIP(spares[0].ID)
 	}
-	if i < 0 {
-		return c.NetworkClient.CreateFloatingIP(options)
-	}
-	return &existing[i], nil
+	return c.NetworkClient.CreateFloatingIP(options)
 }
 
-// ListFloatingIP hides the addresses of a pool of the same name in another namespace, which have the same tag.
-func (c networkClient) ListFloatingIP(options floatingips.ListOptsBuilder) ([]floatingips.FloatingIP, error) {
+// ListFloatingIP hides from a pool the addresses with its tag that are not free for it. Each pool of its name has that tag.
+func (c addressClient) ListFloatingIP(options floatingips.ListOptsBuilder) ([]floatingips.FloatingIP, error) {
 	found, err := c.NetworkClient.ListFloatingIP(options)
 	if filter, _ := options.(floatingips.ListOpts); filter.Tags != "" {
 		found = slices.DeleteFunc(found, func(ip floatingips.FloatingIP) bool {
-			return cloud.StampIn(ip.Description).Owner != "" && !c.pass.stampedOurs(ip.Description)
+			return !c.pass.addressEvidence(addressResource(&ip), place{}).Allows(owner.Adopt)
 		})
 	}
 	return found, err
 }
 
-func (c networkClient) DeleteFloatingIP(id string) error {
+// DeleteFloatingIP is asked for an address that the object's record names, or that is on its bastion.
+func (c addressClient) DeleteFloatingIP(id string) error {
 	ip, err := c.pass.cloud.Resource(c.ctx, cloud.FloatingIPKind, id)
-	if ip != nil && c.pass.madeAddress(*ip) {
-		err = c.pass.deleteAddress(c.ctx, *ip)
+	if ip == nil {
+		return c.pass.stopAt(err)
 	}
-	return c.pass.stopAt(err)
-}
-
-// madeAddress also counts one that stock made for the object, which has upstream's description and no stamp.
-func (p *pass) madeAddress(ip cloud.Resource) bool {
-	return !p.supplied(ip.Address) && (p.stampedOurs(ip.Description) || ip.Description == p.description())
-}
-
-// deleteAddress gives up when policy forbids it, since that does not pass.
-func (p *pass) deleteAddress(ctx context.Context, ip cloud.Resource) error {
-	err := p.cloud.DeleteResource(ctx, cloud.FloatingIPKind, ip.ID)
-	if cause.HasStatus(err, http.StatusForbidden) && !cause.Of(err).Blind() && p.deleting() {
-		p.leaveAddress(ctx, ip, "Neutron refuses to delete it: "+cause.Words(err))
-		return nil
-	}
-	if err == nil {
-		p.Events.Note(p.object, addressDeletedEvent, "Deleted floating IP %s", ip.Address)
-	}
-	return err
-}
-
-func (p *pass) projectAddresses(ctx context.Context) ([]cloud.Resource, error) {
-	return p.cloud.Resources(ctx, cloud.FloatingIPKind, url.Values{"project_id": {p.cloud.ProjectID}})
-}
-
-// removeSpareAddresses follows a reconcile in which upstream took all the addresses that it needs.
-func (p *pass) removeSpareAddresses(ctx context.Context) (why *cause.Cause) {
-	if !slices.ContainsFunc(p.creates.Unconfirmed, func(c attempt.Create) bool { return c.Target == addressTarget }) {
-		return nil
-	}
-	asked := p.Clock.Now()
-	found, err := p.projectAddresses(ctx)
+	where, err := c.pass.placeOf(c.ctx)
 	if err != nil {
-		return cause.Of(err)
+		return c.pass.stopAt(err)
 	}
-	spares := slices.DeleteFunc(slices.Clone(found), func(ip cloud.Resource) bool {
-		return !p.unconfirmed(ip.Description) || ip.PortID != "" || p.inUse(ip.Address) || p.supplied(ip.Address)
-	})
-	p.account(addressTarget, asked, found, spares)
-	for _, spare := range spares {
-		why = cause.Worst(why, p.deleteSpare(ctx, cloud.FloatingIPKind, spare))
-	}
-	return why
-}
-
-// releaseAddresses ends a deletion. Upstream releases only those that it finds on a load balancer, on a bastion or in a pool's status.
-func (p *pass) releaseAddresses(ctx context.Context) (why *cause.Cause) {
-	asked := p.Clock.Now()
-	found, err := p.projectAddresses(ctx)
-	if cause.HasStatus(err, http.StatusNotFound) && p.creates.Empty() {
-		// A cloud without routers has no floating IPs either.
-		return nil
-	} else if err != nil {
-		return cause.Of(err)
-	}
-	p.account(addressTarget, asked, found, nil)
-	for _, ip := range found {
-		switch {
-		case !p.madeAddress(ip):
-		case !p.stampedOurs(ip.Description) && !p.inUse(ip.Address):
-			p.leaveAddress(ctx, ip, "It has the description that CAPO gives, but nothing else shows whose it is")
-		case ip.PortID != "":
-			p.leaveAddress(ctx, ip, "It is attached to port "+ip.PortID)
-		default:
-			why = cause.Worst(why, cause.Of(p.deleteAddress(ctx, ip)))
-		}
-	}
-	return why
-}
-
-func (p *pass) leaveAddress(ctx context.Context, ip cloud.Resource, because string) {
-	p.leave(ctx, fmt.Sprintf("floating IP %s (%s)", ip.Address, ip.ID), because)
+	where.recorded = true
+	return c.pass.stopAt(c.pass.releaseAddress(c.ctx, *ip, where))
 }

@@ -1,11 +1,13 @@
 // Package infra wraps upstream's reconcilers of OpenStackClusters and OpenStackFloatingIPPools, which do the work.
 //
-// Upstream changes a copy of its object (draft.go), and its requests pass through requests.go, where a failure
-// is still typed. The wrapper words the cause (explain.go), accounts for creates whose answer was lost
-// (creates.go, floatingips.go), and alone writes the object (cluster.go, pool.go).
+// Upstream changes a copy of its object (draft.go). Its clients (scopes.go) put all that it would delete, move or
+// take over to the ownership rule, and its requests pass through requests.go, where a failure is still typed.
+// The wrapper words the cause (explain.go), accounts for creates whose answer was lost (creates.go), and alone
+// writes the object (cluster.go, pool.go).
 package infra
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -67,17 +69,23 @@ type memory struct {
 	crowded []string
 	// left are the resources that a Warning has named.
 	left []string
+	// upstreamDone is when stock's deletion would have ended.
+	upstreamDone time.Time
 }
 
 // subject is the part of a pass that differs between a cluster and a pool.
 type subject interface {
-	// upstream returns upstream's reconciler, working through the given client and scopes.
-	upstream(client.Client, scopes) reconcile.Reconciler
+	// upstream returns upstream's reconciler, working on the draft and through the pass's connection.
+	upstream(context.Context) reconcile.Reconciler
 	// description is the one that upstream gives the object's floating IPs.
 	description() string
 	// supplied reports whether the user named an address, and inUse whether the draft accounts for it.
 	supplied(address string) bool
 	inUse(address string) bool
+	// handedOver reports whether an address is on record, and is for others to attach and detach.
+	handedOver(address string) bool
+	// placeOf tells where the addresses belong that upstream asks to delete.
+	placeOf(context.Context) (place, error)
 	// findOwn returns one of the object's resources. Without one, expected tells whether the object is known to have had any.
 	findOwn(context.Context) (found *cloud.Resource, expected bool, err error)
 	// networkID is that of the cluster's network, or "".
@@ -158,7 +166,7 @@ func (p *pass) runUpstream(ctx context.Context) (err error) {
 		}
 	}()
 	quiet := ctrl.LoggerInto(ctx, ctrl.LoggerFrom(ctx).V(upstreamVerbosity))
-	_, err = p.upstream(p.draft, scopes{p, ctx}).Reconcile(quiet, ctrl.Request{NamespacedName: p.key})
+	_, err = p.upstream(ctx).Reconcile(quiet, ctrl.Request{NamespacedName: p.key})
 	return err
 }
 
@@ -170,8 +178,14 @@ func (p *pass) upstreamIsDone() bool {
 // finishDeletion removes what upstream does not know of. It returns nil once nothing more can appear.
 func (p *pass) finishDeletion(ctx context.Context) *cause.Cause {
 	asked := p.Clock.Now()
-	if why := cause.Worst(p.removeDuplicates(ctx, false), p.releaseAddresses(ctx)); why != nil {
-		return why
+	p.memory.upstreamDone = cmp.Or(p.memory.upstreamDone, asked)
+	if why := cause.Worst(p.removeDuplicates(ctx, false), p.releaseOtherAddresses(ctx)); why != nil {
+		if grace := p.options.CleanupGrace - asked.Sub(p.memory.upstreamDone); grace > 0 {
+			p.Recheck(grace)
+			return why
+		}
+		p.leave(ctx, "any floating IP that is not attached, and any duplicate from a create whose answer was lost", why.Text())
+		return nil
 	}
 	if left := p.creates.MayLandFor(asked, p.options.LateCreateWindow); left > 0 {
 		return report.AwaitingLateCreate(p.options.LateCreateWindow).RetryIn(min(left, p.options.RetryMaxDelay))

@@ -12,7 +12,6 @@ import (
 	ipamv1 "sigs.k8s.io/cluster-api/api/ipam/v1beta2"
 	conditions "sigs.k8s.io/cluster-api/util/deprecated/v1beta1/conditions"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/capo-candor/candor/api"
@@ -135,8 +134,8 @@ func (c *poolPass) working() *infrav1alpha1.OpenStackFloatingIPPool {
 	return c.draft.working.(*infrav1alpha1.OpenStackFloatingIPPool)
 }
 
-func (c *poolPass) upstream(through client.Client, scopes scopes) reconcile.Reconciler {
-	return &capo.OpenStackFloatingIPPoolReconciler{Client: through, ScopeFactory: scopes}
+func (c *poolPass) upstream(ctx context.Context) reconcile.Reconciler {
+	return &capo.OpenStackFloatingIPPoolReconciler{Client: c.draft, ScopeFactory: onlyScope{c.watchedScope(ctx)}}
 }
 
 func (c *poolPass) description() string { return stock.PoolDescription(c.key.Name) }
@@ -171,3 +170,9 @@ func (c *poolPass) inUse(address string) bool {
 	status := c.working().Status
 	return slices.Contains(status.ClaimedIPs, address) || slices.Contains(status.AvailableIPs, address)
 }
+
+// handedOver is the same as inUse, since an IPAddress is stored as soon as it is given out.
+func (c *poolPass) handedOver(address string) bool { return c.inUse(address) }
+
+// placeOf expects an address to be free by the time that the pool lets go of it.
+func (c *poolPass) placeOf(context.Context) (place, error) { return place{mayBeDetached: true}, nil }

@@ -3,7 +3,6 @@ package infra
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -12,12 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-logr/logr"
-	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
-	"sigs.k8s.io/cluster-api-provider-openstack/pkg/clients"
-	"sigs.k8s.io/cluster-api-provider-openstack/pkg/scope"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/cause"
@@ -65,37 +59,6 @@ func (e exchange) call(service cause.Service) cause.Call {
 		call.What = "to " + cmp.Or(actions[e.action], verbs[e.method]) + " the " + e.kind.Noun()
 	}
 	return call
-}
-
-// scopes gives upstream the pass's connection, with the context of the pass's own log.
-type scopes struct {
-	pass *pass
-	ctx  context.Context
-}
-
-func (s scopes) NewClientScopeFromObject(context.Context, client.Client, []byte, logr.Logger, ...infrav1.IdentityRefProvider) (scope.Scope, error) {
-	return watchedScope{s.pass.cloud.InterceptedScope(s.ctx, s.pass.intercept), s}, nil
-}
-
-// watchedScope keeps the error of a service that is missing, whose type upstream would lose.
-type watchedScope struct {
-	scope.Scope
-	scopes
-}
-
-func (s watchedScope) NewComputeClient() (clients.ComputeClient, error) {
-	inner, err := s.Scope.NewComputeClient()
-	return inner, s.pass.stopAt(err)
-}
-
-func (s watchedScope) NewNetworkClient() (clients.NetworkClient, error) {
-	inner, err := s.Scope.NewNetworkClient()
-	return networkClient{inner, s.scopes}, s.pass.stopAt(err)
-}
-
-func (s watchedScope) NewLbClient() (clients.LbClient, error) {
-	inner, err := s.Scope.NewLbClient()
-	return balancerClient{inner, s.pass}, s.pass.stopAt(err)
 }
 
 // stopAt ends upstream's requests at the first error that it is given, and returns each.
