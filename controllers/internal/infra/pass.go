@@ -114,7 +114,7 @@ type pass struct {
 
 func (w *wrapper) newPass(object report.Object, finalizer string) *pass {
 	p := &pass{wrapper: w, key: client.ObjectKeyFromObject(object), memory: w.memories.Of(object), object: object, finalizer: finalizer}
-	p.draft = newDraft(w.Client, w.Store.Live, object)
+	p.draft = newDraft(w.Client, object)
 	p.loadRecord()
 	return p
 }

@@ -40,6 +40,9 @@ func (r *addressPools) Reconcile(ctx context.Context, request ctrl.Request) (ctr
 	if found, err := r.get(ctx, request.NamespacedName, c.pool, infrav1alpha1.OpenStackFloatingIPPoolFinalizer); !found {
 		return ctrl.Result{}, err
 	}
+	if held, err := isHeld(ctx, r.Client, c.pool, kube.ClusterName(c.pool)); held || err != nil {
+		return ctrl.Result{}, err
+	}
 	c.pass = r.newPass(c.pool, infrav1alpha1.OpenStackFloatingIPPoolFinalizer)
 	c.subject = c
 	if c.deleting() && kube.Abandoned(c.pool) {
@@ -84,7 +87,7 @@ func (c *poolPass) work(ctx context.Context) *cause.Cause {
 // addressesInUse names the claims for which upstream, with an error, refuses to delete the pool.
 func (c *poolPass) addressesInUse(ctx context.Context, err error) *cause.Cause {
 	addresses := &ipamv1.IPAddressList{}
-	if err == nil || !c.deleting() || c.draft.List(ctx, addresses) != nil || len(addresses.Items) == 0 {
+	if err == nil || !c.deleting() || c.claims().List(ctx, addresses) != nil || len(addresses.Items) == 0 {
 		return nil
 	}
 	var claims []string
@@ -134,8 +137,10 @@ func (c *poolPass) working() *infrav1alpha1.OpenStackFloatingIPPool {
 	return c.draft.working.(*infrav1alpha1.OpenStackFloatingIPPool)
 }
 
+func (c *poolPass) claims() claimsClient { return claimsClient{c.draft, c.Store.Live} }
+
 func (c *poolPass) upstream(ctx context.Context) reconcile.Reconciler {
-	return &capo.OpenStackFloatingIPPoolReconciler{Client: c.draft, ScopeFactory: onlyScope{c.watchedScope(ctx)}}
+	return &capo.OpenStackFloatingIPPoolReconciler{Client: c.claims(), ScopeFactory: onlyScope{c.watchedScope(ctx)}}
 }
 
 func (c *poolPass) description() string { return stock.PoolDescription(c.key.Name) }
@@ -143,7 +148,7 @@ func (c *poolPass) description() string { return stock.PoolDescription(c.key.Nam
 // findOwn goes by the pool's IPAddresses, which outlive its status.
 func (c *poolPass) findOwn(ctx context.Context) (found *cloud.Resource, expected bool, err error) {
 	given := &ipamv1.IPAddressList{}
-	if err := c.draft.List(ctx, given); err != nil {
+	if err := c.claims().List(ctx, given); err != nil {
 		return nil, false, cause.OfKubernetes("list the pool's IPAddresses", err)
 	}
 	known := slices.Clone(c.pool.Status.AvailableIPs)

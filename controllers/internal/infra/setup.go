@@ -55,10 +55,12 @@ func setupPools(ctx context.Context, mgr ctrl.Manager, config base.Config, optio
 	}
 	config.For, config.EventSource, config.Concurrency = &infrav1alpha1.OpenStackFloatingIPPool{}, "floatingippool-controller", 1
 	common, watches := base.New(mgr, config)
+	r := &addressPools{wrapper{Controller: common, options: options}}
 	return watches.
+		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(r.poolsBeside), kube.On(kube.PauseChanged)).
 		Watches(&ipamv1.IPAddressClaim{}, handler.EnqueueRequestsFromMapFunc(poolOf), kube.On(kube.NewVersion)).
 		Watches(&ipamv1.IPAddress{}, handler.EnqueueRequestsFromMapFunc(poolOf), kube.On(kube.NewVersion)).
-		Complete(&addressPools{wrapper{Controller: common, options: options}})
+		Complete(r)
 }
 
 // editedByOthers picks a lost status, and any annotation but the record: with stock, people add one to bring on a reconcile.
@@ -113,6 +115,18 @@ func memberFailed() builder.Predicates {
 		DeleteFunc: func(event.DeleteEvent) bool { return false },
 		UpdateFunc: func(e event.UpdateEvent) bool { return failed(e.ObjectOld) != failed(e.ObjectNew) },
 	})
+}
+
+// poolsBeside returns all pools of a Cluster's namespace, since any may serve it.
+func (r *addressPools) poolsBeside(ctx context.Context, cluster client.Object) (requests []reconcile.Request) {
+	pools := &infrav1alpha1.OpenStackFloatingIPPoolList{}
+	if err := r.Client.List(ctx, pools, client.InNamespace(cluster.GetNamespace())); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Cannot list the pools of a namespace", "namespace", cluster.GetNamespace())
+	}
+	for i := range pools.Items {
+		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&pools.Items[i])})
+	}
+	return requests
 }
 
 func poolOf(_ context.Context, object client.Object) []reconcile.Request {

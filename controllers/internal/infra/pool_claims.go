@@ -1,0 +1,114 @@
+package infra
+
+import (
+	"cmp"
+	"context"
+	"reflect"
+	"slices"
+
+	"k8s.io/utils/ptr"
+	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ipamv1 "sigs.k8s.io/cluster-api/api/ipam/v1beta2"
+	"sigs.k8s.io/cluster-api/util/annotations"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/capo-candor/candor/controllers/internal/kube"
+)
+
+// claimsClient is upstream's client for a pool. It keeps from upstream, which knows neither, what is paused or being moved.
+// It reads IPAddresses past the cache: missing one, upstream would give its address out again.
+type claimsClient struct {
+	*draft
+	live client.Reader
+}
+
+func (c claimsClient) Get(ctx context.Context, key client.ObjectKey, into client.Object, options ...client.GetOption) error {
+	if _, isAddress := into.(*ipamv1.IPAddress); isAddress {
+		return c.live.Get(ctx, key, into, options...)
+	}
+	return c.draft.Get(ctx, key, into, options...)
+}
+
+func (c claimsClient) List(ctx context.Context, into client.ObjectList, options ...client.ListOption) error {
+	switch list := into.(type) {
+	case *ipamv1.IPAddressList:
+		return c.listAddresses(ctx, list)
+	case *ipamv1.IPAddressClaimList:
+		return c.listClaims(ctx, list, options...)
+	default:
+		return c.draft.List(ctx, into, options...)
+	}
+}
+
+// listAddresses shows an IPAddress as not yet deleted for as long as it is held.
+func (c claimsClient) listAddresses(ctx context.Context, list *ipamv1.IPAddressList) error {
+	if err := c.live.List(ctx, list, client.InNamespace(c.stored.GetNamespace())); err != nil {
+		return err
+	}
+	list.Items = slices.DeleteFunc(list.Items, func(address ipamv1.IPAddress) bool { return poolName(address.Spec.PoolRef) != c.stored.GetName() })
+	for i := range list.Items {
+		address := &list.Items[i]
+		if address.DeletionTimestamp.IsZero() {
+			continue
+		}
+		held, err := c.addressIsHeld(ctx, address)
+		if err != nil {
+			return err
+		}
+		if held {
+			address.DeletionTimestamp = nil
+		}
+	}
+	return nil
+}
+
+func (c claimsClient) addressIsHeld(ctx context.Context, address *ipamv1.IPAddress) (bool, error) {
+	if kube.BeingMoved(address) || annotations.HasPaused(address) {
+		return true, nil
+	}
+	claim, err := kube.Find[ipamv1.IPAddressClaim](ctx, c.draft, address.Namespace, address.Spec.ClaimRef.Name)
+	if claim == nil {
+		return false, err
+	}
+	return c.claimIsHeld(ctx, claim)
+}
+
+// listClaims leaves out those that wait for an address and are held. A move brings a claim ahead of its IPAddress.
+func (c claimsClient) listClaims(ctx context.Context, list *ipamv1.IPAddressClaimList, options ...client.ListOption) error {
+	err := c.draft.List(ctx, list, options...)
+	list.Items = slices.DeleteFunc(list.Items, func(claim ipamv1.IPAddressClaim) bool {
+		if claim.Status.AddressRef.Name != "" || err != nil {
+			return false
+		}
+		var held bool
+		held, err = c.claimIsHeld(ctx, &claim)
+		return held
+	})
+	return err
+}
+
+func (c claimsClient) claimIsHeld(ctx context.Context, claim *ipamv1.IPAddressClaim) (bool, error) {
+	// The cache may show a claim before it shows the Cluster, or that Cluster's pause.
+	return isHeld(ctx, c.live, claim, cmp.Or(claim.Spec.ClusterName, kube.ClusterName(claim)))
+}
+
+// isHeld reports whether an object is being moved, or it or its Cluster is paused. clusterName may be "".
+func isHeld(ctx context.Context, reader client.Reader, object client.Object, clusterName string) (bool, error) {
+	if kube.BeingMoved(object) || annotations.HasPaused(object) {
+		return true, nil
+	}
+	if clusterName == "" {
+		return false, nil
+	}
+	cluster, err := kube.Find[clusterv1.Cluster](ctx, reader, object.GetNamespace(), clusterName)
+	return cluster != nil && ptr.Deref(cluster.Spec.Paused, false), err
+}
+
+// poolName is "" for a pool that is not CAPO's.
+func poolName(ref ipamv1.IPPoolReference) string {
+	if ref.Kind != reflect.TypeFor[infrav1alpha1.OpenStackFloatingIPPool]().Name() {
+		return ""
+	}
+	return ref.Name
+}
