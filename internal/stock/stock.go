@@ -18,7 +18,9 @@ const (
 	NetworkPrefix = "k8s-clusterapi-cluster-"
 	// CreatedBy begins the description of most Neutron resources.
 	CreatedBy = "Created by cluster-api-provider-openstack "
-	// PoolKind follows it on a pool's floating IPs.
+	// GroupDescription is that of a managed security group.
+	GroupDescription = "Cluster API managed group"
+	// PoolKind follows CreatedBy on a pool's floating IPs.
 	PoolKind = "OpenStackFloatingIPPool"
 )
 

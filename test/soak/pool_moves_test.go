@@ -103,6 +103,7 @@ func TestPausedPoolDoesNothing(t *testing.T) {
 	playCluster(t, func(w *world) {
 		w.poolWithAnAddress()
 		w.annotatePool(clusterv1.PausedAnnotation, "")
+		time.Sleep(time.Second)
 		changedNothing := w.watchCloud()
 
 		w.must(w.kube.Delete(&ipamv1.IPAddressClaim{ObjectMeta: named(claimName)}))

@@ -36,7 +36,7 @@ func (p *pass) addressEvidence(ip cloud.Resource, where place) owner.Evidence {
 	stamp, described := cloud.StampIn(ip.Description), cloud.Unstamped(ip.Description) == p.description()
 	evidence := owner.Evidence{
 		Maker:        owner.MakerOf(stamp, p.token, where.recorded && described),
-		OtherProject: ip.ProjectID != p.cloud.ProjectID,
+		OtherProject: p.elsewhere(ip),
 		Supplied:     p.supplied(ip.Address),
 	}
 	if where.recorded && owner.Bound(stamp.Owner, p.key.String()) {

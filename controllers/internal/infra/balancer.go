@@ -10,6 +10,7 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/listeners"
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/loadbalancers"
+	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/monitors"
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
 	"sigs.k8s.io/cluster-api-provider-openstack/pkg/clients"
 
@@ -33,6 +34,8 @@ type balancerWatch struct {
 	// state is zero if there is none.
 	state  cloud.Resource
 	portID string
+	// pools has the IDs of those that it had before this pass.
+	pools []string
 	// pendingPolls counts upstream's looks since it was last ACTIVE.
 	pendingPolls int
 	brokenPart   *cause.Cause
@@ -55,6 +58,12 @@ func (w *balancerWatch) see(balancer *loadbalancers.LoadBalancer) {
 // ListLoadBalancers puts a duplicate that has just landed last, since upstream takes the first.
 func (c balancerClient) ListLoadBalancers(options loadbalancers.ListOptsBuilder) ([]loadbalancers.LoadBalancer, error) {
 	found, err := c.LbClient.ListLoadBalancers(options)
+	if err != nil {
+		return nil, err
+	}
+	found, err = visible(c.ctx, c.pass, cloud.LoadBalancerKind, found, func(b loadbalancers.LoadBalancer) cloud.Resource {
+		return cloud.Resource{ID: b.ID, Name: b.Name, Description: b.Description, ProjectID: b.ProjectID}
+	})
 	if i := slices.IndexFunc(found, func(b loadbalancers.LoadBalancer) bool { return !c.pass.unconfirmed(b.Description) }); i > 0 {
 		found[0], found[i] = found[i], found[0]
 	}
@@ -96,8 +105,12 @@ func (c balancerClient) GetLoadBalancer(id string) (*loadbalancers.LoadBalancer,
 	return balancer, nil
 }
 
+// ListListeners, like the lists of pools and monitors, hides those of the same name on another load balancer.
 func (c balancerClient) ListListeners(options listeners.ListOptsBuilder) ([]listeners.Listener, error) {
 	found, err := c.LbClient.ListListeners(options)
+	found = slices.DeleteFunc(found, func(listener listeners.Listener) bool {
+		return !slices.Contains(listener.Loadbalancers, listeners.LoadBalancerID{ID: c.pass.balancer.state.ID})
+	})
 	for _, listener := range found {
 		c.pass.balancer.seePart(cloud.ListenerKind, listener.ID, listener.Name, listener.ProvisioningStatus)
 	}
@@ -106,10 +119,20 @@ func (c balancerClient) ListListeners(options listeners.ListOptsBuilder) ([]list
 
 func (c balancerClient) ListPools(options pools.ListOptsBuilder) ([]pools.Pool, error) {
 	found, err := c.LbClient.ListPools(options)
+	found = slices.DeleteFunc(found, func(pool pools.Pool) bool {
+		return !slices.Contains(pool.Loadbalancers, pools.LoadBalancerID{ID: c.pass.balancer.state.ID})
+	})
 	for _, pool := range found {
+		c.pass.balancer.pools = append(c.pass.balancer.pools, pool.ID)
 		c.pass.balancer.seePart(cloud.PoolKind, pool.ID, pool.Name, pool.ProvisioningStatus)
 	}
 	return found, err
+}
+
+func (c balancerClient) ListMonitors(options monitors.ListOptsBuilder) ([]monitors.Monitor, error) {
+	found, err := c.LbClient.ListMonitors(options)
+	isOurs := func(pool monitors.PoolID) bool { return slices.Contains(c.pass.balancer.pools, pool.ID) }
+	return slices.DeleteFunc(found, func(monitor monitors.Monitor) bool { return !slices.ContainsFunc(monitor.Pools, isOurs) }), err
 }
 
 func (w *balancerWatch) seePart(kind cloud.Kind, id, name, status string) {

@@ -32,6 +32,8 @@ type clusterPass struct {
 	// cluster is nil if the owner is gone.
 	cluster     *clusterv1.Cluster
 	clusterName string
+	// doomedNetwork is the ID of the network that this pass is going to delete.
+	doomedNetwork string
 }
 
 // Reconcile has upstream work on a draft, and stores that with a cause fit to show.
@@ -97,7 +99,7 @@ func (c *clusterPass) work(ctx context.Context) *cause.Cause {
 	case !c.deleting():
 		return c.removeSpareAddresses(ctx)
 	case c.upstreamIsDone():
-		return c.finishDeletion(ctx)
+		return c.finishDeletion(ctx, c.leaveRenamed(ctx))
 	case c.balancer.state.ID != "":
 		// Upstream has just asked for its deletion, or found that under way.
 		c.memory.pendingBalancer = c.balancer.state.ID
@@ -108,16 +110,21 @@ func (c *clusterPass) work(ctx context.Context) *cause.Cause {
 	}
 }
 
-// begin gives a new object its finalizer, and something to say during the first reconcile, which can take minutes.
+// begin gives a new object something to say during the first reconcile, which can take minutes, and its finalizer.
 func (c *clusterPass) begin(ctx context.Context) *cause.Cause {
 	if c.deleting() {
 		return nil
 	}
-	if why := c.addFinalizer(ctx); why != nil || len(c.infra.Status.Conditions) > 0 {
+	if len(c.infra.Status.Conditions) == 0 {
+		first := cause.New(api.ProvisioningReason, "Asking OpenStack for the cluster's network, security groups and API endpoint")
+		if err := c.report(ctx, verdict{why: first}, c.infra); err != nil {
+			return c.ExplainWrite("update the OpenStackCluster's status", err)
+		}
+	}
+	if why := c.checkNewName(ctx); why != nil {
 		return why
 	}
-	first := cause.New(api.ProvisioningReason, "Asking OpenStack for the cluster's network, security groups and API endpoint")
-	return c.ExplainWrite("update the OpenStackCluster's status", c.report(ctx, verdict{why: first}, c.infra))
+	return c.addFinalizer(ctx)
 }
 
 func deletingCluster() *cause.Cause {

@@ -75,7 +75,7 @@ func (c *clusterPass) findOwn(ctx context.Context) (found *cloud.Resource, expec
 	}
 	// If the network that the spec supplies is this project's, the rest was deleted by hand.
 	network, err := c.cloud.Resource(ctx, cloud.NetworkKind, c.networkID())
-	if network == nil || network.ProjectID != c.cloud.ProjectID {
+	if network == nil || c.elsewhere(*network) {
 		return nil, true, err
 	}
 	return network, true, nil

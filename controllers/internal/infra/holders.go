@@ -17,11 +17,12 @@ const (
 	// mostHolders bounds the requests for their names.
 	mostHolders, namedHolders = 10, 4
 	routerInterface           = "network:router_interface"
+	onNetwork                 = "has a port on the network"
 )
 
 // explainHolders names what keeps Neutron from deleting a resource. It returns nil if it finds nothing.
 func (p *pass) explainHolders(ctx context.Context, refused exchange) *cause.Cause {
-	kind, relation, filter := refused.kind, "has a port on the network", url.Values{"network_id": {refused.id}}
+	kind, relation, filter := refused.kind, onNetwork, url.Values{"network_id": {refused.id}}
 	holds := func(port cloud.Resource) bool { return !neutronsOwn(port) }
 	switch {
 	case refused.action != "" && p.networkID() == "":
@@ -40,9 +41,18 @@ func (p *pass) explainHolders(ctx context.Context, refused exchange) *cause.Caus
 	}
 	ports, err := p.cloud.Resources(ctx, cloud.PortKind, filter)
 	ports = slices.DeleteFunc(ports, func(port cloud.Resource) bool { return !holds(port) })
+	if len(ports) == 0 {
+		return cause.Of(err)
+	}
+	return p.nameHolders(ctx, kind, relation, ports)
+}
+
+// nameHolders words what the ports, of which there is at least one, belong to.
+func (p *pass) nameHolders(ctx context.Context, kind cloud.Kind, relation string, ports []cloud.Resource) *cause.Cause {
 	// A load balancer's own port explains those of its amphorae, which a tenant cannot trace.
 	slices.SortStableFunc(ports, func(a, b cloud.Resource) int { return cmp.Compare(balancerOf(b), balancerOf(a)) })
 	var holders []string
+	var err error
 	for _, port := range ports[:min(len(ports), mostHolders)] {
 		holder, failed := p.holderOf(ctx, port, kind)
 		if err = cmp.Or(err, failed); holder != "" && !slices.Contains(holders, holder) {
@@ -50,7 +60,7 @@ func (p *pass) explainHolders(ctx context.Context, refused exchange) *cause.Caus
 		}
 	}
 	switch {
-	case len(ports) == 0, len(holders) == 0 && err != nil:
+	case len(holders) == 0 && err != nil:
 		return cause.Of(err)
 	case len(holders) == 0:
 		holders = []string{"a server of another project"}

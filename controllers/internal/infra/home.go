@@ -20,7 +20,7 @@ func (p *pass) learnHome(ctx context.Context) *cause.Cause {
 	switch {
 	case err != nil:
 		return cause.Of(err)
-	case found != nil && found.ProjectID != p.cloud.ProjectID:
+	case found != nil && p.elsewhere(*found):
 		// An administrator sees other projects.
 		return cloud.WrongPlace(p.cloud.ProjectID, p.cloud.Region, found.ProjectID, p.cloud.Region)
 	case found != nil:
@@ -52,4 +52,9 @@ func (p *pass) recoverToken(stamped string) {
 	default:
 		p.token = owner.NewToken(p.key.String())
 	}
+}
+
+// elsewhere reports whether a resource says that it is in another project than the credentials'.
+func (p *pass) elsewhere(r cloud.Resource) bool {
+	return r.ProjectID != "" && r.ProjectID != p.cloud.ProjectID
 }

@@ -176,15 +176,16 @@ func (p *pass) upstreamIsDone() bool {
 }
 
 // finishDeletion removes what upstream does not know of. It returns nil once nothing more can appear.
-func (p *pass) finishDeletion(ctx context.Context) *cause.Cause {
+// unfinished is what holds up the subject's own last steps, or nil.
+func (p *pass) finishDeletion(ctx context.Context, unfinished *cause.Cause) *cause.Cause {
 	asked := p.Clock.Now()
 	p.memory.upstreamDone = cmp.Or(p.memory.upstreamDone, asked)
-	if why := cause.Worst(p.removeDuplicates(ctx, false), p.releaseOtherAddresses(ctx)); why != nil {
+	if why := cause.Worst(p.removeDuplicates(ctx, false), p.releaseOtherAddresses(ctx), unfinished); why != nil {
 		if grace := p.options.CleanupGrace - asked.Sub(p.memory.upstreamDone); grace > 0 {
 			p.Recheck(grace)
 			return why
 		}
-		p.leave(ctx, "any floating IP that is not attached, and any duplicate from a create whose answer was lost", why.Text())
+		p.leave(ctx, "any floating IP that is not attached, anything renamed, and any duplicate from a create whose answer was lost", why.Text())
 		return nil
 	}
 	if left := p.creates.MayLandFor(asked, p.options.LateCreateWindow); left > 0 {

@@ -75,7 +75,7 @@ func (c *poolPass) work(ctx context.Context) *cause.Cause {
 	case err != nil || why != nil || c.Interrupted():
 		return why
 	case c.upstreamIsDone():
-		return c.finishDeletion(ctx)
+		return c.finishDeletion(ctx, nil)
 	}
 	var full *cause.Cause
 	if conditions.GetReason(c.working(), poolReady) == infrav1alpha1.MaxIPsReachedReason {

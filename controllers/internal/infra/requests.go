@@ -25,6 +25,8 @@ type requests struct {
 	halt error
 	// created is set once a create has succeeded.
 	created bool
+	// deleted has the IDs of what upstream has deleted.
+	deleted []string
 }
 
 // exchange is one request and its outcome.
@@ -84,6 +86,9 @@ func (p *pass) intercept(service cause.Service, req *http.Request, next http.Rou
 	}
 	if p.last = e; e.method != http.MethodGet {
 		e.log(req, service, resp)
+	}
+	if e.method == http.MethodDelete && e.err == nil {
+		p.deleted = append(p.deleted, e.id)
 	}
 	p.noteCrowd(e)
 	if why := answered(e.err); why != nil {
