@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +17,7 @@ import (
 	"sigs.k8s.io/cluster-api-provider-openstack/pkg/clients"
 
 	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/internal/stock"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
 )
@@ -74,6 +77,11 @@ func (c balancerClient) ListLoadBalancers(options loadbalancers.ListOptsBuilder)
 }
 
 func (c balancerClient) CreateLoadBalancer(options loadbalancers.CreateOptsBuilder) (*loadbalancers.LoadBalancer, error) {
+	if former := c.pass.recordedID(cloud.LoadBalancerKind, stock.BalancerName(c.pass.resourceName())); former != "" {
+		// One that was only renamed goes on serving.
+		found, err := c.pass.cloud.Resource(c.ctx, cloud.LoadBalancerKind, former)
+		c.pass.endpointLost = found == nil && err == nil
+	}
 	created, err := c.LbClient.CreateLoadBalancer(options)
 	if err == nil {
 		c.pass.balancer.see(created)
@@ -105,11 +113,33 @@ func (c balancerClient) GetLoadBalancer(id string) (*loadbalancers.LoadBalancer,
 	return balancer, nil
 }
 
+func (c balancerClient) CreateListener(options listeners.CreateOptsBuilder) (*listeners.Listener, error) {
+	created, err := c.LbClient.CreateListener(options)
+	wanted, _ := options.(listeners.CreateOpts)
+	c.pass.noteMissingPart(wanted.Name)
+	return created, err
+}
+
+func (c balancerClient) CreatePool(options pools.CreateOptsBuilder) (*pools.Pool, error) {
+	created, err := c.LbClient.CreatePool(options)
+	wanted, _ := options.(pools.CreateOpts)
+	c.pass.noteMissingPart(wanted.Name)
+	return created, err
+}
+
+// noteMissingPart follows the create of a listener or pool. A conflict means that it is there under another name.
+func (c *clusterPass) noteMissingPart(name string) {
+	endpoint := c.infra.Spec.ControlPlaneEndpoint
+	if endpoint != nil && strings.HasSuffix(name, fmt.Sprintf("-%d", endpoint.Port)) && !cause.HasStatus(c.last.err, http.StatusConflict) {
+		c.endpointLost = true
+	}
+}
+
 // ListListeners, like the lists of pools and monitors, hides those of the same name on another load balancer.
 func (c balancerClient) ListListeners(options listeners.ListOptsBuilder) ([]listeners.Listener, error) {
 	found, err := c.LbClient.ListListeners(options)
 	found = slices.DeleteFunc(found, func(listener listeners.Listener) bool {
-		return !slices.Contains(listener.Loadbalancers, listeners.LoadBalancerID{ID: c.pass.balancer.state.ID})
+		return len(listener.Loadbalancers) > 0 && !slices.Contains(listener.Loadbalancers, listeners.LoadBalancerID{ID: c.pass.balancer.state.ID})
 	})
 	for _, listener := range found {
 		c.pass.balancer.seePart(cloud.ListenerKind, listener.ID, listener.Name, listener.ProvisioningStatus)
@@ -120,7 +150,7 @@ func (c balancerClient) ListListeners(options listeners.ListOptsBuilder) ([]list
 func (c balancerClient) ListPools(options pools.ListOptsBuilder) ([]pools.Pool, error) {
 	found, err := c.LbClient.ListPools(options)
 	found = slices.DeleteFunc(found, func(pool pools.Pool) bool {
-		return !slices.Contains(pool.Loadbalancers, pools.LoadBalancerID{ID: c.pass.balancer.state.ID})
+		return len(pool.Loadbalancers) > 0 && !slices.Contains(pool.Loadbalancers, pools.LoadBalancerID{ID: c.pass.balancer.state.ID})
 	})
 	for _, pool := range found {
 		c.pass.balancer.pools = append(c.pass.balancer.pools, pool.ID)
@@ -132,50 +162,13 @@ func (c balancerClient) ListPools(options pools.ListOptsBuilder) ([]pools.Pool, 
 func (c balancerClient) ListMonitors(options monitors.ListOptsBuilder) ([]monitors.Monitor, error) {
 	found, err := c.LbClient.ListMonitors(options)
 	isOurs := func(pool monitors.PoolID) bool { return slices.Contains(c.pass.balancer.pools, pool.ID) }
-	return slices.DeleteFunc(found, func(monitor monitors.Monitor) bool { return !slices.ContainsFunc(monitor.Pools, isOurs) }), err
+	return slices.DeleteFunc(found, func(monitor monitors.Monitor) bool {
+		return len(monitor.Pools) > 0 && !slices.ContainsFunc(monitor.Pools, isOurs)
+	}), err
 }
 
 func (w *balancerWatch) seePart(kind cloud.Kind, id, name, status string) {
 	if status == octaviaError && w.brokenPart == nil {
 		w.brokenPart = cause.New(api.LoadBalancerErrorReason, "The API load balancer's %s %s is in state ERROR", kind.Noun(), cause.Clean(name)).WithDetail("%s %s", kind.Noun(), id)
 	}
-}
-
-// judgeBalancer returns nil for one that is neither pending nor broken.
-func (p *pass) judgeBalancer(balancer cloud.Resource) (why *cause.Cause) {
-	name, status := cause.Clean(balancer.Name), cause.Clean(balancer.Status)
-	changed := cloud.ParseTime(cmp.Or(balancer.Updated, balancer.Created))
-	switch overdueAfter := p.options.BalancerOverdueAfter; {
-	case status == octaviaError:
-		why = cause.New(api.LoadBalancerErrorReason, "The API load balancer %s is in state ERROR", name)
-	case !pending(status):
-		return nil
-	case !changed.IsZero() && p.cloud.Now(cause.Octavia).Sub(changed) >= overdueAfter:
-		why = cause.New(api.LoadBalancerOverdueReason, "The API load balancer %s has been in state %s for more than %s", name, status, overdueAfter)
-	default:
-		why = cause.New(api.WaitingForLoadBalancerReason, "Waiting for Octavia: the API load balancer is in state %s", status).RetryIn(p.options.PollInterval)
-	}
-	return why.WithDetail("load balancer %s", balancer.ID)
-}
-
-// awaitBalancer asks about a pending load balancer with one request, where upstream would first go through the whole network.
-func (p *pass) awaitBalancer(ctx context.Context) *cause.Cause {
-	if p.memory.pendingBalancer == "" {
-		return nil
-	}
-	balancer, err := p.cloud.Resource(ctx, cloud.LoadBalancerKind, p.memory.pendingBalancer)
-	if balancer == nil || !pending(balancer.Status) {
-		p.memory.pendingBalancer = ""
-		return cause.Of(err)
-	}
-	return p.judgeBalancer(*balancer)
-}
-
-// balancerCause explains a pass that the load balancer has ended.
-func (p *pass) balancerCause() *cause.Cause {
-	if pending(p.balancer.state.Status) {
-		p.memory.pendingBalancer = p.balancer.state.ID
-	}
-	return cmp.Or(cause.Worst(p.judgeBalancer(p.balancer.state), p.balancer.brokenPart),
-		cause.New(api.WaitingForLoadBalancerReason, "Waiting for Octavia: the API load balancer is busy with another change").RetryIn(p.options.PollInterval))
 }

@@ -34,6 +34,8 @@ type clusterPass struct {
 	clusterName string
 	// doomedNetwork is the ID of the network that this pass is going to delete.
 	doomedNetwork string
+	// endpointLost is set once this pass finds that a part of the way to the API is missing.
+	endpointLost bool
 }
 
 // Reconcile has upstream work on a draft, and stores that with a cause fit to show.
@@ -102,7 +104,7 @@ func (c *clusterPass) work(ctx context.Context) *cause.Cause {
 		return c.finishDeletion(ctx, c.leaveRenamed(ctx))
 	case c.balancer.state.ID != "":
 		// Upstream has just asked for its deletion, or found that under way.
-		c.memory.pendingBalancer = c.balancer.state.ID
+		c.beginWait()
 		c.Recheck(c.options.PollInterval)
 		return cmp.Or(c.judgeBalancer(c.balancer.state), deletingCluster())
 	default:
@@ -117,7 +119,7 @@ func (c *clusterPass) begin(ctx context.Context) *cause.Cause {
 	}
 	if len(c.infra.Status.Conditions) == 0 {
 		first := cause.New(api.ProvisioningReason, "Asking OpenStack for the cluster's network, security groups and API endpoint")
-		if err := c.report(ctx, verdict{why: first}, c.infra); err != nil {
+		if err := c.report(ctx, verdict{why: first, serves: c.serves(c.infra)}, c.infra); err != nil {
 			return c.ExplainWrite("update the OpenStackCluster's status", err)
 		}
 	}
@@ -183,15 +185,14 @@ func (c *clusterPass) conclude(ctx context.Context, why *cause.Cause) (ctrl.Resu
 	if c.Interrupted() {
 		return c.Result(0), nil
 	}
-	v, draft := verdict{why: cause.Worst(why, failed)}, c.working()
+	draft := c.working()
 	if failed != nil {
 		// Cluster API must not see the infrastructure ready before its endpoint.
 		draft.Status.Ready, draft.Status.Initialization = c.infra.Status.Ready, c.infra.Status.Initialization
-	} else if report.IsTrue(draft, api.ReadyCondition) && c.balancer.brokenPart == nil {
-		v = verdict{why: cmp.Or(c.serversCause(ctx), why), serves: true}
-		if why.Blind() {
-			v.why = why
-		}
+	}
+	v := verdict{why: cause.Worst(why, failed), serves: c.serves(draft)}
+	if v.serves {
+		v.why = cause.Worst(v.why, c.serversCause(ctx))
 	}
 	if !equality.Semantic.DeepEqual(draft.Status.Bastion, c.infra.Status.Bastion) {
 		// The load balancer's allowed CIDRs include the bastion's addresses.

@@ -65,6 +65,7 @@ func (n clusterNetwork) CreateFloatingIP(options floatingips.CreateOptsBuilder) 
 			return &attached[0], nil
 		}
 	}
+	c.endpointLost = c.endpointLost || !c.atBastion()
 	created, err := n.addressClient.CreateFloatingIP(options)
 	if err == nil || wanted.FloatingIP == "" || !cause.HasStatus(c.last.err, http.StatusForbidden) {
 		return created, err
@@ -97,6 +98,8 @@ func (n clusterNetwork) UpdateFloatingIP(id string, options floatingips.UpdateOp
 	attached, err := n.NetworkClient.UpdateFloatingIP(id, options)
 	if err == nil {
 		n.cluster.putToUse(addressResource(attached))
+	} else if !n.cluster.atBastion() {
+		n.cluster.endpointLost = true
 	}
 	return attached, err
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
+	conditions "sigs.k8s.io/cluster-api/util/deprecated/v1beta1/conditions"
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/report"
@@ -19,8 +20,16 @@ import (
 // verdict is what a pass has found.
 type verdict struct {
 	why *cause.Cause
-	// serves is set if upstream calls the infrastructure ready all the same, as it does whatever becomes of a bastion or a pool.
+	// serves keeps Ready True all the same.
 	serves bool
+}
+
+// serves is the rule for Ready, without which Cluster API stops its health checks: a cluster that has served loses it
+// only while its endpoint is known to be lost. That lasts until upstream has been through all of the endpoint again.
+func (c *clusterPass) serves(draft *infrav1.OpenStackCluster) bool {
+	wasLost := !report.IsTrue(c.infra, api.ReadyCondition) && conditions.IsFalse(c.infra, infrav1.APIEndpointReadyCondition)
+	lost := (c.endpointLost || wasLost) && !report.IsTrue(draft, infrav1.APIEndpointReadyCondition)
+	return draft.Status.Ready && !lost && !c.deleting()
 }
 
 // clusterStatus returns the draft's status with conditions fit to show.
@@ -31,14 +40,19 @@ func clusterStatus(stored, draft *infrav1.OpenStackCluster, v verdict) infrav1.O
 		// Upstream empties the subnets before it looks them up, and machines need them.
 		status.Network = was
 	}
-	passing := v.why.Blind() || v.why != nil && v.why.Entry().Kind == cause.Progress
-	switch ready := report.IsTrue(stored, api.ReadyCondition) && stored.DeletionTimestamp.IsZero(); {
-	case passing && ready:
-		// Neither an outage nor a busy load balancer says anything against a working cluster, and health checks stop while Ready is False.
-		status.Conditions, status.FailureReason, status.FailureMessage = slices.Clone(stored.Status.Conditions), nil, nil
-	case v.why == nil || v.serves:
+	if v.serves {
+		status.FailureReason, status.FailureMessage = nil, nil
+	}
+	switch passing := v.why.Blind() || v.why != nil && v.why.Entry().Kind == cause.Progress; {
+	case v.serves && passing && report.IsTrue(stored, api.ReadyCondition):
+		// Neither an outage nor a busy load balancer says anything against a working cluster.
+		status.Conditions = slices.Clone(stored.Status.Conditions)
+	case v.serves || v.why == nil:
 		report.Set(next, api.ResourcesReadyCondition, v.why)
 		report.Put(next, clusterv1beta1.Condition{Type: api.ReadyCondition, Status: corev1.ConditionTrue, Message: cmp.Or(v.why, &cause.Cause{}).Message})
+		if v.why != nil {
+			reword(next, v.why)
+		}
 	default:
 		setNotReady(next, api.ReadyCondition, v.why)
 		if status.FailureMessage != nil {
@@ -50,12 +64,16 @@ func clusterStatus(stored, draft *infrav1.OpenStackCluster, v verdict) infrav1.O
 	return *status
 }
 
-// setNotReady puts the cause's words in place of upstream's, which hold whole HTTP answers. Upstream's reasons stay.
 func setNotReady(object report.Object, ready clusterv1beta1.ConditionType, why *cause.Cause) {
 	report.Set(object, api.ResourcesReadyCondition, why)
 	if stocks := report.Get(object, ready); stocks == nil || stocks.Status != corev1.ConditionFalse {
 		report.Put(object, clusterv1beta1.Condition{Type: ready, Status: corev1.ConditionFalse, Reason: infrav1.OpenStackErrorReason})
 	}
+	reword(object, why)
+}
+
+// reword puts the cause's words in place of upstream's, which hold whole HTTP answers. Upstream's reasons stay.
+func reword(object report.Object, why *cause.Cause) {
 	for _, condition := range slices.Clone(object.GetConditions()) {
 		if condition.Status != corev1.ConditionFalse || !stock.WritesClusterCondition(condition.Type) {
 			continue
@@ -84,6 +102,6 @@ func (c *clusterPass) report(ctx context.Context, v verdict, draft *infrav1.Open
 // reportSlow runs in the middle of upstream's reconcile, so it stores nothing of the draft.
 func (c *clusterPass) reportSlow(ctx context.Context, why *cause.Cause) {
 	if known := storedCause(c.infra); known == nil || known.Entry().Kind == cause.Progress {
-		_ = c.report(ctx, verdict{why: why}, c.infra) // If this write fails, so does the pass's own.
+		_ = c.report(ctx, verdict{why: why, serves: c.serves(c.infra)}, c.infra) // If this write fails, so does the pass's own.
 	}
 }

@@ -62,9 +62,8 @@ type memory struct {
 	backoff pace.Backoff
 	events  report.EventState
 	// event is a cluster's standing Event, or nil if that has yet to be read.
-	event *corev1.Event
-	// pendingBalancer is the ID of the load balancer that was last seen pending.
-	pendingBalancer string
+	event        *corev1.Event
+	balancerWait balancerWait
 	// crowded are the targets of which upstream last found more than one.
 	crowded []string
 	// left are the resources that a Warning has named.

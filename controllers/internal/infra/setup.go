@@ -65,15 +65,16 @@ func setupPools(ctx context.Context, mgr ctrl.Manager, config base.Config, optio
 
 // editedByOthers picks a lost status, and any annotation but the record: with stock, people add one to bring on a reconcile.
 func editedByOthers(before, after client.Object) bool {
-	others := func(object client.Object) map[string]string {
-		annotations := maps.Clone(object.GetAnnotations())
-		for _, key := range recordKeys {
-			delete(annotations, key)
-		}
-		return annotations
-	}
 	statusLost := len(before.(report.Object).GetConditions()) > 0 && len(after.(report.Object).GetConditions()) == 0
-	return statusLost || !maps.Equal(others(before), others(after))
+	return statusLost || !maps.Equal(othersAnnotations(before), othersAnnotations(after))
+}
+
+func othersAnnotations(object client.Object) map[string]string {
+	annotations := maps.Clone(object.GetAnnotations())
+	for _, key := range recordKeys {
+		delete(annotations, key)
+	}
+	return annotations
 }
 
 func (r *clusters) infrastructureOf(ctx context.Context, member client.Object) []reconcile.Request {
