@@ -36,6 +36,10 @@ type clusterPass struct {
 	doomedNetwork string
 	// endpointLost is set once this pass finds that a part of the way to the API is missing.
 	endpointLost bool
+	// oldRules are the security group rules that upstream wants gone.
+	oldRules []string
+	// bastionVetted is set once the bastion's new spec has been found sound.
+	bastionVetted bool
 }
 
 // Reconcile has upstream work on a draft, and stores that with a cause fit to show.
@@ -95,7 +99,7 @@ func (c *clusterPass) work(ctx context.Context) *cause.Cause {
 		return why
 	}
 	err := c.runUpstream(ctx)
-	switch why := c.explain(ctx, err, missingEndpoint(c.working())); {
+	switch why := cause.Worst(c.deleteOldRules(ctx), c.explain(ctx, err, missingEndpoint(c.working()))); {
 	case err != nil || why != nil || c.Interrupted():
 		return why
 	case !c.deleting():
