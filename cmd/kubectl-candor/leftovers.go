@@ -25,6 +25,7 @@ type leftoversOptions struct {
 	format        *format
 	allNamespaces bool
 	osCloud       string
+	named         []string
 }
 
 func newLeftovers(name string, flags *genericclioptions.ConfigFlags) *cobra.Command {
@@ -32,13 +33,17 @@ func newLeftovers(name string, flags *genericclioptions.ConfigFlags) *cobra.Comm
 	cmd := &cobra.Command{
 		Use:   "leftovers [CLUSTER]",
 		Short: "List what Candor or CAPO made in a project and no object accounts for",
-		Long: `List what Candor or CAPO made in a project and no object in any namespace accounts for, with the
-commands that would remove it. It changes nothing. Another management cluster may own what it lists.
+		Long: `List what Candor or CAPO made in a project and no object in any namespace accounts for, with its
+state. It changes nothing. Another management cluster may own what it lists.
+
+It prints the commands that would remove what is idle. What runs or serves gets one only if
+--commands-for names it or its cluster, and a volume or a detached address only if it is named itself.
 
 It looks at the project of the named cluster, of every cluster in the namespace, or of --os-cloud.
 The exit code is 0 if there are no leftovers, 1 if there are, and 2 if it cannot tell.`,
-		Example: fmt.Sprintf(`  %[1]s leftovers -A                 # the projects of all clusters
-  %[1]s leftovers --os-cloud mycloud # a project that has no cluster left`, name),
+		Example: fmt.Sprintf(`  %[1]s leftovers -A                       # the projects of all clusters
+  %[1]s leftovers --os-cloud mycloud       # a project that has no cluster left
+  %[1]s leftovers --commands-for team/prod # with commands for what that cluster left running`, name),
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeCluster(flags),
 		RunE:              o.run,
@@ -46,6 +51,8 @@ The exit code is 0 if there are no leftovers, 1 if there are, and 2 if it cannot
 	o.format = addFormat(cmd)
 	cmd.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "Look at the projects of every namespace's clusters")
 	cmd.Flags().StringVar(&o.osCloud, "os-cloud", "", "Look at the project of this entry of your own clouds.yaml")
+	cmd.Flags().StringSliceVar(&o.named, leftovers.NamingFlag, nil,
+		"Also print commands for these, even if they run or hold data: a cluster as NAMESPACE/NAME, an ID or a floating address")
 	cmd.MarkFlagsMutuallyExclusive("all-namespaces", "os-cloud")
 	return cmd
 }
@@ -67,7 +74,8 @@ func (o *leftoversOptions) run(cmd *cobra.Command, args []string) error {
 	}
 	report := leftovers.Report{Projects: []leftovers.Project{}}
 	for _, inventory := range inventories {
-		report.Projects = append(report.Projects, inventory.Find(accounts))
+		inventory.AskAboutUnlistedServers(ctx, accounts)
+		report.Projects = append(report.Projects, inventory.Find(accounts, o.named))
 	}
 	if report.Count() > 0 {
 		report.Caution = leftovers.Caution
@@ -77,7 +85,10 @@ func (o *leftoversOptions) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	for _, gap := range gaps {
-		cmd.PrintErrln("warning:", screen.Printable(gap))
+		cmd.PrintErr(leftovers.Comment("warning: " + gap))
+	}
+	for _, name := range leftovers.Named(o.named).Unmatched(report) {
+		cmd.PrintErr(leftovers.Comment(fmt.Sprintf("warning: --%s %s matches no leftover. It takes NAMESPACE/CLUSTER, an ID or a floating address.", leftovers.NamingFlag, name)))
 	}
 	switch {
 	case report.Count() > 0:

@@ -15,31 +15,38 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/volumes"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/routers"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 
 	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/test/harness"
 	"github.com/capo-candor/candor/test/tenant"
 )
 
 // leftovers waits until the plugin lists exactly these, as "kind name cluster machine", and returns its commands.
-func leftovers(s *harness.Scenario, want ...string) (commands []string) {
+func leftovers(s *harness.Scenario, want ...string) []string {
+	s.T.Helper()
+	return leftoversNaming(s, "", want...)
+}
+
+func leftoversNaming(s *harness.Scenario, named string, want ...string) (commands []string) {
 	s.T.Helper()
 	s.Eventually("the leftovers are listed", func() error {
 		var report struct {
 			Projects []struct {
 				Leftovers []struct {
-					Kind, Name, Cluster, Machine, Evidence, Created string
-					Commands                                        []string
+					Kind, Name, Cluster, Machine, Evidence, Created, State string
+					Commands                                               []string
 				}
 			}
 		}
-		s.Must(json.Unmarshal([]byte(pluginPrints(s, min(len(want), 1), []string{"leftovers", "-o", "json"})), &report))
+		s.Must(json.Unmarshal([]byte(pluginPrints(s, min(len(want), 1), []string{"leftovers", "-o", "json", "--commands-for=" + named})), &report))
 		var got []string
 		commands = nil
 		for _, l := range harness.Only(s, "projects", report.Projects).Leftovers {
-			if l.Evidence == "" || l.Created == "" {
-				return fmt.Errorf("%+v lacks evidence or an age", l)
+			if l.Evidence == "" || l.Created == "" || l.State == "" {
+				return fmt.Errorf("%+v lacks evidence, an age or a state", l)
 			}
 			got, commands = append(got, strings.TrimSpace(fmt.Sprintln(l.Kind, l.Name, l.Cluster, l.Machine))), append(commands, l.Commands...)
 		}
@@ -131,10 +138,16 @@ func TestLeftoversOfAnAbandonedMachineAndOfARestore(t *testing.T) {
 		force(s, forgotten.OpenStackServer(), forgotten.OpenStackMachine(), forgotten.Machine())
 		s.Proxy.ResetRequests()
 		of := " " + s.Namespace + "/cluster "
-		commands := leftovers(s,
-			"server abandoned"+of+"abandoned", "server forgotten"+of+"forgotten", "trunk forgotten-0"+of+"forgotten",
-			"port abandoned-0"+of+"abandoned", "port forgotten-0"+of+"forgotten", "volume abandoned-root"+of+"abandoned")
-		pluginPrints(s, 1, []string{"leftovers"}, "6 leftovers in project", "openstack server delete --wait "+id, "Another one may own")
+		listed := []string{
+			"server abandoned" + of + "abandoned", "server forgotten" + of + "forgotten", "trunk forgotten-0" + of + "forgotten",
+			"port abandoned-0" + of + "abandoned", "port forgotten-0" + of + "forgotten", "volume abandoned-root" + of + "abandoned",
+		}
+		// Both servers run, and the argument only says which project to look at.
+		harness.Equal(s, "commands", len(leftovers(s, listed...)), 0)
+		text := pluginPrints(s, 1, []string{"leftovers", harness.ClusterName}, "6 leftovers in project", "State:      ACTIVE", "Another one may own")
+		harness.Equal(s, "a command is printed", strings.Contains(text, "openstack "), false)
+		pluginPrints(s, 1, []string{"leftovers", "--commands-for", id}, "openstack server delete --wait "+id)
+		commands := leftoversNaming(s, s.Namespace+"/cluster", listed...)
 		for _, write := range s.Proxy.Requests().Writes() {
 			s.Must(lacksAny(write.Path, "/auth/tokens"))
 		}
@@ -156,9 +169,33 @@ func TestLeftoversOfAnAbandonedCluster(t *testing.T) {
 	s.Gone(cluster, infra)
 
 	name, of := s.Namespace+"-cluster", " "+s.Namespace+"/cluster"
-	runCommands(host, leftovers(host,
-		"floating IP "+address+of, "load balancer k8s-clusterapi-cluster-"+name+"-kubeapi"+of,
-		"router k8s-clusterapi-cluster-"+name+of, "network k8s-clusterapi-cluster-"+name+of,
-		"security group k8s-cluster-"+name+"-secgroup-controlplane"+of, "security group k8s-cluster-"+name+"-secgroup-worker"+of))
+	listed := []string{
+		"floating IP " + address + of, "load balancer k8s-clusterapi-cluster-" + name + "-kubeapi" + of,
+		"router k8s-clusterapi-cluster-" + name + of, "network k8s-clusterapi-cluster-" + name + of,
+		"security group k8s-cluster-" + name + "-secgroup-controlplane" + of, "security group k8s-cluster-" + name + "-secgroup-worker" + of,
+	}
+	harness.Equal(host, "commands", len(leftovers(host, listed...)), 0)
+	runCommands(host, leftoversNaming(host, s.Namespace+"/cluster", listed...))
 	leftovers(host)
+}
+
+func TestLeftoversOfARescuedVolumeAndOfAServerThatIsGone(t *testing.T) {
+	s := harness.New(t)
+	const gone = "0b5e55ed-0000-4000-8000-000000000000"
+	cluster := s.Namespace + "/cluster"
+	stamp := cloud.Stamp{Owner: "lost", For: cluster + "/m"}
+	metadata := map[string]string{}
+	stamp.AddTo(metadata)
+	volume, err := volumes.Create(s.Ctx, s.Project.Volume, volumes.CreateOpts{Name: "m-data-keep", Size: 1, Metadata: metadata}, nil).Extract()
+	s.Must(err)
+	port, err := ports.Create(s.Ctx, s.Project.Network, ports.CreateOpts{
+		Name: "m-0", NetworkID: s.Project.Net.ID, Description: stamp.AppendTo(""), DeviceID: gone, DeviceOwner: "compute:az1",
+	}).Extract()
+	s.Must(err)
+	pluginPrints(s, 1, []string{"leftovers"}, "State:      available", gone+", which is gone")
+
+	listed := []string{"port m-0 " + cluster + " m", "volume m-data-keep " + cluster + " m"}
+	s.Must(harness.Differs(leftoversNaming(s, cluster, listed...), []string{"openstack port delete " + port.ID}))
+	runCommands(s, leftoversNaming(s, volume.ID, listed...))
+	leftovers(s)
 }

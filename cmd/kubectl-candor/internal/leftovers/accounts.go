@@ -77,6 +77,11 @@ func (a Accounts) add(role role, object *unstructured.Unstructured) error {
 	return err
 }
 
+func (a Accounts) has(h holder) bool {
+	_, exists := a.untokened[h]
+	return exists
+}
+
 // claims reports whether an object holds the resource's ID or token, or would take it by name.
 func (a Accounts) claims(o origin, id string) bool {
 	if a.words[id] || a.words[o.token] {

@@ -24,7 +24,7 @@ func stockCluster() *Inventory {
 				{ID: "i", NetworkID: "n", DeviceID: "r", DeviceOwner: "network:router_interface"},
 			},
 			cloud.FloatingIPKind:    {{ID: "f", Address: "203.0.113.7", Description: stocks, PortID: "p"}},
-			cloud.RouterKind:        {{ID: "r", Description: stocks}},
+			cloud.RouterKind:        {{ID: "r", Name: "k8s-clusterapi-cluster-team-prod", Description: stocks}},
 			cloud.NetworkKind:       {{ID: "n", Name: "k8s-clusterapi-cluster-team-prod"}},
 			cloud.SecurityGroupKind: {{ID: "g", Name: "k8s-cluster-team-prod-secgroup-worker"}},
 		},
@@ -82,7 +82,7 @@ func TestFind(t *testing.T) {
 				}
 			}
 			var got []string
-			for _, l := range in.Find(accounts).Leftovers {
+			for _, l := range in.Find(accounts, Named{"team/prod", "v"}).Leftovers {
 				if got = append(got, l.Commands...); l.Note != "" {
 					got = append(got, l.ID+": "+strings.Join(strings.Fields(l.Note)[:4], " "))
 				}

@@ -3,6 +3,7 @@ package leftovers
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/duration"
@@ -16,8 +17,8 @@ const Caution = "Only this management cluster was asked. Another one may own the
 
 // Report is the schema of -o json.
 type Report struct {
-	Projects []Project `json:"projects"`
 	Caution  string    `json:"caution,omitempty"`
+	Projects []Project `json:"projects"`
 }
 
 // Project is one project in one region.
@@ -30,9 +31,11 @@ type Project struct {
 
 // Leftover is one resource. A floating IP's name is its address.
 type Leftover struct {
-	Kind     string    `json:"kind"`
-	ID       string    `json:"id"`
-	Name     string    `json:"name"`
+	Kind string `json:"kind"`
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	// State is the cloud's status of a server, volume or load balancer. Of the rest, it says what they are attached to or used by.
+	State    string    `json:"state"`
 	Created  time.Time `json:"created,omitzero"`
 	Evidence string    `json:"evidence"`
 	// Cluster is namespace/name by Candor's stamp. CAPO joins the two with a dash.
@@ -41,6 +44,9 @@ type Leftover struct {
 	// Commands remove it. Where there are none, Note says why.
 	Commands []string `json:"commands,omitempty"`
 	Note     string   `json:"note,omitempty"`
+
+	// address is a floating IP's.
+	address string
 }
 
 // Count returns the number of leftovers.
@@ -51,31 +57,36 @@ func (r Report) Count() (count int) {
 	return count
 }
 
-// Text draws each project, followed by its commands as they can be pasted.
-func (r Report) Text(s screen.Screen, now time.Time) (text string) {
+// Text is a shell script: the caution and each project are comments, and the commands follow their project.
+func (r Report) Text(s screen.Screen, now time.Time) string {
+	var text strings.Builder
+	if r.Caution != "" {
+		text.WriteString(commentTree(s, screen.Node{Heading: screen.Line{Style: screen.Yellow, Label: "Caution:", Text: r.Caution}}) + "\n")
+	}
 	for _, p := range r.Projects {
 		where := fmt.Sprintf("in project %s, %s.", p.ID, p.Region)
-		root, commands := screen.Node{Heading: screen.Line{Style: screen.Green, Label: "No leftovers", Text: where}}, ""
+		root := screen.Node{Heading: screen.Line{Style: screen.Green, Label: "No leftovers", Text: where}}
+		var commands []string
 		for _, l := range p.Leftovers {
 			root.Heading.Style, root.Heading.Label = screen.Red, diagnosis.Count(len(p.Leftovers), "leftover")
-			heading := screen.Line{Style: screen.Bold, Label: l.Kind, Text: l.Name}
-			if !l.Created.IsZero() {
-				heading.Text += ", " + duration.HumanDuration(max(now.Sub(l.Created), 0)) + " old"
-			}
-			root.Children = append(root.Children, screen.Node{Heading: heading, Lines: []screen.Line{
-				screen.Field("ID", l.ID), screen.Field("Cluster", l.Cluster), screen.Field("Machine", l.Machine),
-				screen.Field("Evidence", l.Evidence), screen.Field("Note", l.Note),
-			}})
-			for _, command := range l.Commands {
-				commands += "  " + command + "\n"
-			}
+			root.Children, commands = append(root.Children, l.node(now)), append(commands, l.Commands...)
 		}
-		if text += s.Tree(root); commands != "" {
-			text += "\nWith the project's credentials, these remove them, in this order:\n" + commands + "\n"
+		text.WriteString(commentTree(s, root))
+		if len(commands) > 0 {
+			text.WriteString("\n" + commentTree(s, screen.Node{Heading: screen.Line{Text: "With the project's credentials, these remove those without a note, in this order:"}}))
+			text.WriteString("  " + strings.Join(commands, "\n  ") + "\n\n")
 		}
 	}
-	if r.Caution != "" {
-		text += s.Tree(screen.Node{Heading: screen.Line{Style: screen.Yellow, Label: "!", Text: r.Caution}})
+	return text.String()
+}
+
+func (l Leftover) node(now time.Time) screen.Node {
+	heading := screen.Line{Style: screen.Bold, Label: l.Kind, Text: l.Name}
+	if !l.Created.IsZero() {
+		heading.Text += ", " + duration.HumanDuration(max(now.Sub(l.Created), 0)) + " old"
 	}
-	return text
+	return screen.Node{Heading: heading, Lines: []screen.Line{
+		screen.Field("ID", l.ID), screen.Field("State", l.State), screen.Field("Cluster", l.Cluster), screen.Field("Machine", l.Machine),
+		screen.Field("Evidence", l.Evidence), screen.Field("Note", l.Note),
+	}}
 }

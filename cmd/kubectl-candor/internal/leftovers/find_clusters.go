@@ -1,0 +1,124 @@
+package leftovers
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/capo-candor/candor/internal/stock"
+	"github.com/capo-candor/candor/pkg/cloud"
+	"github.com/capo-candor/candor/pkg/diagnosis"
+)
+
+// ovnHealthOwner owns the port from which OVN checks a subnet's members. It goes with the last of them.
+const ovnHealthOwner = "ovn-lb-hm:distributed"
+
+// isVIPOf also goes by the name, since older releases of the OVN provider give the port no device.
+func isVIPOf(port cloud.Resource, balancerID string) bool {
+	return port.DeviceID == "lb-"+balancerID || (strings.HasPrefix(port.Name, "ovn-lb-vip-") && strings.HasSuffix(port.Name, balancerID))
+}
+
+func isInterface(port cloud.Resource) bool {
+	return strings.HasPrefix(port.DeviceOwner, "network:") && strings.Contains(port.DeviceOwner, "_interface")
+}
+
+// unlessRenamed is the note for what no longer has a name that CAPO gives.
+func (f *finder) unlessRenamed(c candidate, given ...string) string {
+	if slices.Contains(given, c.Name) {
+		return ""
+	}
+	return f.named.unlessNamedItself(c, "Someone has renamed it.")
+}
+
+func (f *finder) findBalancers() {
+	for _, balancer := range f.unclaimed(cloud.LoadBalancerKind, f.accounts) {
+		note := cmp.Or(f.unlessRenamed(balancer, stock.BalancerName(stockName(balancer.cluster))), f.named.unlessNamed(balancer, "It may be serving."))
+		f.add(balancer, balancer.Status, note, command("loadbalancer delete --cascade --wait", balancer.ID))
+		for _, port := range f.ports {
+			if isVIPOf(port, balancer.ID) {
+				f.listed[port.ID], f.going[port.ID] = true, f.going[balancer.ID]
+			}
+		}
+	}
+}
+
+// findFloatingIPs passes over an address on a stranger's port. One that is released never comes back, so each needs naming.
+func (f *finder) findFloatingIPs() {
+	for _, ip := range f.unclaimed(cloud.FloatingIPKind, f.accounts) {
+		state, note := "attached to port "+f.portName(ip.PortID), ""
+		switch {
+		case ip.PortID == "":
+			state, note = "not attached", f.named.unlessNamedItself(ip, "Someone may have kept it for its address.")
+		case !f.listed[ip.PortID]:
+			continue
+		case f.going[ip.PortID] || !f.named.hasCluster(ip.cluster):
+			note = f.named.unlessNamed(ip, "It may be serving.")
+		default:
+			note = f.named.unlessNamedItself(ip, "Its port stays.")
+		}
+		f.add(ip, state, note, command("floating ip delete", ip.ID))
+	}
+}
+
+func (f *finder) portsWhere(matches func(cloud.Resource) bool) (found []cloud.Resource) {
+	for _, port := range f.ports {
+		if matches(port) {
+			found = append(found, port)
+		}
+	}
+	return found
+}
+
+// usersOf leaves out the ports that the cloud itself keeps on a network.
+func (f *finder) usersOf(networkID string) []cloud.Resource {
+	return f.portsWhere(func(port cloud.Resource) bool {
+		return port.NetworkID == networkID && !strings.HasPrefix(port.DeviceOwner, "network:") && port.DeviceOwner != ovnHealthOwner
+	})
+}
+
+// usedBy is a note on the first of the ports that stays, or "".
+func (f *finder) usedBy(ports []cloud.Resource) string {
+	for _, port := range ports {
+		if !f.going[port.ID] {
+			return fmt.Sprintf("The port %s still uses it.", cmp.Or(port.Name, port.ID))
+		}
+	}
+	return ""
+}
+
+// findRouters wants each named: it may serve another project's ports on a shared network, which the inventory lacks.
+func (f *finder) findRouters() {
+	for _, router := range f.unclaimed(cloud.RouterKind, f.accounts) {
+		interfaces := f.portsWhere(func(port cloud.Resource) bool { return port.DeviceID == router.ID && isInterface(port) })
+		var commands []string
+		used := ""
+		for _, port := range interfaces {
+			commands, used = append(commands, command("router remove port", router.ID, port.ID)), cmp.Or(used, f.usedBy(f.usersOf(port.NetworkID)))
+		}
+		note := cmp.Or(used, f.unlessRenamed(router, stock.NetworkPrefix+stockName(router.cluster)), f.named.unlessNamed(router, "It may be serving."))
+		f.add(router, diagnosis.Count(len(interfaces), "interface"), note, append(commands, command("router delete", router.ID))...)
+	}
+}
+
+func (f *finder) findNetworks() {
+	for _, network := range f.unclaimed(cloud.NetworkKind, f.accounts) {
+		users, routed := f.usersOf(network.ID), ""
+		for _, port := range f.ports {
+			if port.NetworkID == network.ID && isInterface(port) && !f.going[port.DeviceID] {
+				routed = fmt.Sprintf("The router %s still uses it.", port.DeviceID)
+			}
+		}
+		note := cmp.Or(f.usedBy(users), routed, f.unlessRenamed(network, stock.NetworkPrefix+stockName(network.cluster)), f.unlessIdle(network))
+		f.add(network, diagnosis.Count(len(users), "port"), note, command("network delete", network.ID))
+	}
+}
+
+func (f *finder) findSecurityGroups() {
+	for _, group := range f.unclaimed(cloud.SecurityGroupKind, f.accounts) {
+		users := f.portsWhere(func(port cloud.Resource) bool { return slices.Contains(port.SecurityGroups, group.ID) })
+		cluster := stockName(group.cluster)
+		renamed := f.unlessRenamed(group, stock.GroupName(cluster, "controlplane"), stock.GroupName(cluster, "worker"), stock.GroupName(cluster, "bastion"))
+		f.add(group, diagnosis.Count(len(users), "port"), cmp.Or(f.usedBy(users), renamed, f.unlessIdle(group)), command("security group delete", group.ID))
+	}
+}

@@ -1,0 +1,119 @@
+package leftovers
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/capo-candor/candor/pkg/cloud"
+)
+
+func (f *finder) unclaimedServers() iter.Seq2[candidate, cloud.Server] {
+	portsOf := map[string][]cloud.Resource{}
+	for _, port := range f.ports {
+		portsOf[port.DeviceID] = append(portsOf[port.DeviceID], port)
+	}
+	return func(yield func(candidate, cloud.Server) bool) {
+		for _, server := range f.servers {
+			o := serverOrigin(server, portsOf[server.ID])
+			if o.evidence == "" || f.accounts.claims(o, server.ID) {
+				continue
+			}
+			if !yield(candidate{cloud.Resource{ID: server.ID, Name: server.Name}, o, serverKind, server.Created}, server) {
+				return
+			}
+		}
+	}
+}
+
+// neverRan is true of a failed build that has no volume, which could be one that someone filled beforehand.
+func neverRan(server cloud.Server) bool {
+	return server.Status == cloud.StateError && server.LaunchedAt == "" && len(server.Volumes) == 0
+}
+
+func (f *finder) findServers() {
+	for c, server := range f.unclaimedServers() {
+		note := f.named.unlessNamed(c, "It may be running, or hold data.")
+		if neverRan(server) {
+			note = f.unlessIdle(c)
+		}
+		f.add(c, server.Status, note, command("server delete --wait", server.ID))
+		if !f.going[server.ID] {
+			f.stayingMachines[server.Name] = true
+		}
+	}
+}
+
+// findVolumes passes over a volume that a stranger's server has. Its name cannot tell a rescued volume: "m-data-keep" may be the
+// block device "data-keep" of the machine m.
+func (f *finder) findVolumes() {
+	serversOf, terminated := map[string][]string{}, map[string]bool{}
+	for _, server := range f.servers {
+		for _, volume := range server.Volumes {
+			serversOf[volume.ID], terminated[volume.ID] = append(serversOf[volume.ID], server.ID), volume.DeleteOnTermination
+		}
+	}
+	for _, volume := range f.volumes {
+		o, servers := volumeOrigin(volume), serversOf[volume.ID]
+		if o.evidence == "" || f.accounts.claims(o, volume.ID) || slices.ContainsFunc(servers, func(id string) bool { return !f.listed[id] }) {
+			continue
+		}
+		for _, attachment := range volume.Attachments {
+			servers = append(servers, attachment.ServerID)
+		}
+		c := candidate{cloud.Resource{ID: volume.ID, Name: volume.Name}, o, volumeKind, volume.Created()}
+		note := f.named.unlessNamedItself(c, "It may hold data.")
+		if terminated[volume.ID] {
+			note = "Nova deletes it with its server."
+		} else if i := slices.IndexFunc(servers, func(id string) bool { return !f.going[id] }); i >= 0 {
+			note = fmt.Sprintf("It is attached to server %s.", servers[i])
+		}
+		f.add(c, volume.Status, note, command("volume delete", volume.ID))
+	}
+}
+
+// findPorts passes over a port that something else has taken.
+func (f *finder) findPorts() {
+	for _, port := range f.unclaimed(cloud.PortKind, f.accounts) {
+		state, note := "attached to server "+port.DeviceID, ""
+		switch {
+		case f.going[port.DeviceID]:
+		case f.listed[port.DeviceID]:
+			note = "Its server stays."
+		case f.goneServers[port.DeviceID]:
+			state, note = state+", which is gone", f.freePortNote(port)
+		case f.hasUnlistedServer(port.Resource):
+			note = "Nova does not list its server, but has not said that it is gone. A cell may be down, or the server soft-deleted."
+		case port.DeviceID == "" && isForAServer(port.Resource):
+			state, note = "not attached", f.freePortNote(port)
+		default:
+			continue
+		}
+		f.add(port, state, note, command("port delete", port.ID))
+	}
+	for _, trunk := range f.unclaimed(cloud.TrunkKind, f.accounts) {
+		if !f.listed[trunk.PortID] {
+			continue
+		}
+		note := ""
+		if !f.going[trunk.PortID] {
+			note = "Its port stays."
+		}
+		f.add(trunk, "on port "+f.portName(trunk.PortID), note, command("network trunk delete", trunk.ID))
+	}
+}
+
+func (f *finder) freePortNote(port candidate) string {
+	if slices.ContainsFunc(f.resources[cloud.FloatingIPKind], func(ip cloud.Resource) bool { return ip.PortID == port.ID }) {
+		return f.named.unlessNamed(port, "A floating IP leads to it.")
+	}
+	return f.unlessIdle(port)
+}
+
+func (f *finder) portName(id string) string {
+	if i := slices.IndexFunc(f.ports, func(port cloud.Resource) bool { return port.ID == id }); i >= 0 {
+		return cmp.Or(f.ports[i].Name, id)
+	}
+	return id
+}
