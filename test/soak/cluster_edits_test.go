@@ -176,3 +176,12 @@ func TestReadyEndsWhileTheEndpointIsLost(t *testing.T) {
 		w.await(5*time.Minute, w.clusterIsWell)
 	})
 }
+
+func TestRefusalNamesTheFieldToChange(t *testing.T) {
+	playCluster(t, func(w *world) {
+		mistyped := balancedCluster.with(func(s *infrav1.OpenStackClusterSpec) { s.ManagedSubnets[0].CIDR = "10.9.0.0/33" })
+		mistyped.create(w)
+		w.within(5*time.Second, w.clusterSays(api.LookupRejectedReason, "spec.managedSubnets[0].cidr"))
+		mistyped.end(w)
+	})
+}

@@ -34,6 +34,8 @@ func (p *pass) explain(ctx context.Context, err error, unexplained *cause.Cause)
 	switch last := p.last; {
 	case errors.Is(p.halt, errNotActive):
 		return p.balancerCause()
+	case p.halt != nil && last.query.Has("cidr") && cause.HasStatus(last.err, http.StatusBadRequest):
+		return blaming(last.field(), cause.Of(p.halt))
 	case p.halt != nil:
 		return cause.Of(p.halt)
 	case err == nil:
@@ -62,9 +64,7 @@ func (p *pass) explain(ctx context.Context, err error, unexplained *cause.Cause)
 func (p *pass) explainRefusal(ctx context.Context, last exchange) *cause.Cause {
 	why := cause.Of(last.err)
 	if field := last.field(); field != "" && why.Reason == api.InfrastructureFailedReason && cause.HasStatus(last.err, http.StatusBadRequest) {
-		named := cause.New(why.Reason, "Check %s. %s", field, why.Text())
-		named.Detail = why.Detail
-		return named
+		return blaming(field, why)
 	}
 	if why.Reason != api.InfrastructureFailedReason || !cause.HasStatus(last.err, http.StatusConflict) {
 		return why
@@ -76,32 +76,6 @@ func (p *pass) explainRefusal(ctx context.Context, last exchange) *cause.Cause {
 		return cmp.Or(p.explainHolders(ctx, last), why)
 	}
 	return why
-}
-
-// specFields are the parts of an OpenStackCluster from which upstream fills in a request.
-var specFields = map[cloud.Kind]string{
-	cloud.NetworkKind:      "spec.networkMTU, spec.disablePortSecurity and spec.tags",
-	cloud.SubnetKind:       "spec.managedSubnets",
-	cloud.RouterKind:       "spec.externalNetwork and spec.externalRouterIPs",
-	cloud.RuleKind:         "the rules in spec.managedSecurityGroups",
-	cloud.LoadBalancerKind: "spec.apiServerLoadBalancer and spec.apiServerFixedIP",
-	cloud.ListenerKind:     "spec.apiServerLoadBalancer.allowedCIDRs and additionalPorts",
-	cloud.MonitorKind:      "spec.apiServerLoadBalancer.monitor",
-}
-
-// field names what to change for a write that was refused as invalid, or returns "".
-func (e exchange) field() string {
-	switch words := cause.Words(e.err); {
-	case e.method == http.MethodDelete:
-		return ""
-	case e.action == "tags":
-		return "spec.tags"
-	case e.kind == cloud.SubnetKind && (e.method == http.MethodPut || strings.Contains(words, "nameserver")):
-		return "spec.managedSubnets[0].dnsNameservers"
-	case e.kind == cloud.SubnetKind && strings.Contains(strings.ToLower(words), "cidr"):
-		return "spec.managedSubnets[0].cidr"
-	}
-	return specFields[e.kind]
 }
 
 func (e exchange) noun() string {
