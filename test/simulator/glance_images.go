@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha512"
+	"encoding/csv"
 	"encoding/hex"
 	"encoding/json"
 	"maps"
@@ -115,6 +116,9 @@ func (c *call) listImages() *reply {
 	}
 	c.query["tags"] = c.query["tag"]
 	c.query.Set("os_hidden", cmp.Or(c.query.Get("os_hidden"), "false"))
+	if refusal := readOperators(c.query); refusal != nil {
+		return refusal
+	}
 	found := search(c, &c.images)
 	c.query = asked
 	page, next, refusal := paginate(c, &c.images, found, newestFirst)
@@ -130,6 +134,29 @@ func (c *call) listImages() *reply {
 		body.Next = "/v2/images?" + next.Encode()
 	}
 	return answer(http.StatusOK, body)
+}
+
+// readOperators replaces each filter that has an operator with the values that it allows.
+// Glance takes whatever stands before a colon for one, unless the whole is a time.
+func readOperators(query url.Values) *reply {
+	for _, field := range []string{"name", "id", "status", "container_format", "disk_format"} {
+		operator, operand, found := strings.Cut(query.Get(field), ":")
+		_, notTime := time.Parse("2006-01-02T15:04:05", strings.TrimSuffix(query.Get(field), "Z"))
+		switch {
+		case !found || notTime == nil:
+		case operator == "eq":
+			query.Set(field, operand)
+		case operator == "in":
+			values, err := csv.NewReader(strings.NewReader(operand)).Read()
+			if err != nil {
+				return plainError(http.StatusBadRequest, "Invalid filter value %s. The quote is not closed.", operand)
+			}
+			query[field] = values
+		default:
+			return plainError(http.StatusBadRequest, "Unable to filter by unknown operator '%s'.", operator)
+		}
+	}
+	return nil
 }
 
 func (c *call) patchImage(i *image) *reply {

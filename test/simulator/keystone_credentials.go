@@ -85,7 +85,7 @@ func (c *call) createCredential(u *user) *reply {
 		return notAuthorized()
 	}
 	credential := &applicationCredential{
-		resource: c.newResource(c.project, asked.Name), ProjectID: c.project.ID, ExpiresAt: asked.ExpiresAt, AccessRules: asked.AccessRules,
+		resource: c.newResource(c.project, asked.Name), ProjectID: c.project.ID, AccessRules: asked.AccessRules,
 		secret: cmp.Or(asked.Secret, hexID()+hexID()), user: u,
 	}
 	credential.ID, credential.projectID = hexID(), u.ID
@@ -94,6 +94,7 @@ func (c *call) createCredential(u *user) *reply {
 		if credential.expires, err = time.Parse("2006-01-02T15:04:05", strings.TrimSuffix(string(asked.ExpiresAt), "Z")); err != nil {
 			return c.invalid("Timestamp not in expected format.")
 		}
+		credential.ExpiresAt = nullable(credential.expires.Format(zonelessLayout))
 	}
 	shown := *c.credentials.add(credential)
 	shown.Secret = credential.secret

@@ -8,6 +8,8 @@ import (
 	"time"
 )
 
+const zonelessLayout = "2006-01-02T15:04:05.000000"
+
 type token struct {
 	id         string
 	user       *user
@@ -151,6 +153,9 @@ func (c *call) issueToken() *reply {
 	if t.expires.IsZero() {
 		t.expires = c.now.Add(cmp.Or(c.settings().TokenLifetime, time.Hour))
 	}
+	if t.credential != nil && !t.credential.expires.IsZero() && t.credential.expires.Before(t.expires) {
+		t.expires = t.credential.expires
+	}
 	c.tokens[t.id] = t
 	return c.showToken(http.StatusCreated, t)
 }
@@ -190,7 +195,7 @@ type endpoint struct {
 }
 
 func (c *call) showToken(status int, t *token) *reply {
-	const layout = "2006-01-02T15:04:05.000000Z"
+	const layout = zonelessLayout + "Z"
 	skew := c.settings().ClockSkew
 	view := struct {
 		Methods    []string       `json:"methods"`
@@ -210,12 +215,20 @@ func (c *call) showToken(status int, t *token) *reply {
 	}
 	if t.credential != nil {
 		view.Credential = map[string]any{"id": t.credential.ID, "name": t.credential.Name}
+		if t.expires.Equal(t.credential.expires) {
+			view.ExpiresAt = pythonTime(t.expires.Add(skew))
+		}
 		if rules := t.credential.AccessRules; len(rules) > 0 {
 			view.Credential["access_rules"] = rules
 		}
 	}
 	c.header.Set("X-Subject-Token", t.id)
 	return wrapped(status, "token", view)
+}
+
+// pythonTime is how Keystone writes the end of a token that its credential cuts short: without a zone.
+func pythonTime(t time.Time) string {
+	return strings.TrimSuffix(t.UTC().Format(zonelessLayout), ".000000")
 }
 
 func (c *call) catalog(p *Project) []catalogEntry {
