@@ -74,7 +74,7 @@ var machineEntries = []Entry{
 		Advice:  "If it recurs, lower --cloud-qps or ask for a higher limit."},
 	{Reason: api.EndpointNotFoundReason, Kind: Outage, Retry: Backoff, Shared: true, Next: "Retrying until it is listed.",
 		Meaning: "Keystone's catalog has no endpoint for a service in this region and interface.",
-		Advice:  "Correct region_name or interface in clouds.yaml, or the region in identityRef."},
+		Advice:  "Correct region_name or endpoint_type in clouds.yaml, or the region in identityRef."},
 	{Reason: api.UnsupportedByCloudReason, Kind: Problem, Retry: Backoff, Shared: true, Next: "Change the spec; retrying in case the cloud gains it.",
 		Meaning: "The spec needs a Nova microversion, a Neutron extension or a feature of an Octavia provider that the cloud lacks.",
 		Advice:  "Remove the feature from the template or OpenStackCluster, or ask the cloud's operator for it."},

@@ -61,7 +61,7 @@ func Answered(call Call, status int, header http.Header, body []byte) *Failure {
 		words = string(body)
 	}
 	return &Failure{
-		Call: call, Status: status, Key: key, Words: Clean(words),
+		Call: call, Status: status, Key: Truncate(key, 128), Words: Clean(words),
 		RequestID:  Truncate(oneLine(header.Get("X-Openstack-Request-Id")), 64),
 		RetryAfter: RetryAfter(header),
 	}

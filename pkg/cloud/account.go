@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -55,6 +56,17 @@ func (a *account) project() string {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.projectID
+}
+
+// gates returns those that the account's requests pass.
+func (a *account) gates() []*gate {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	gates := []*gate{a.keystone}
+	for _, connection := range a.connections {
+		gates = append(gates, connection.gate)
+	}
+	return gates
 }
 
 func (a *account) idleFor() time.Duration {
@@ -146,7 +158,6 @@ func (a *account) keepToken() {
 // issuedToken is what both creating and validating a token return.
 type issuedToken interface {
 	ExtractInto(any) error
-	ExtractToken() (*tokens.Token, error)
 	ExtractProject() (*tokens.Project, error)
 	ExtractServiceCatalog() (*tokens.ServiceCatalog, error)
 }
@@ -163,30 +174,46 @@ func (a *account) login(ctx context.Context) (*session, *cause.Cause) {
 		err = openstack.AuthenticateV3(ctx, provider, &auth, gophercloud.EndpointOpts{})
 	}
 	if err != nil {
-		return nil, cause.Of(translate(call, err, auth.Password, auth.ApplicationCredentialSecret, auth.TokenID))
+		why := cause.Of(translate(call, err, auth.Password, auth.ApplicationCredentialSecret, auth.TokenID))
+		if why.Reason == api.AuthenticationFailedReason && a.creds.unsupported != "" {
+			why = cause.New(why.Reason, "The login failed, and %s. %s", a.creds.unsupported, why.Text())
+		}
+		return nil, why
 	}
 
 	issued, _ := provider.GetAuthResult().(issuedToken)
 	if issued == nil || provider.Token() == "" {
 		return nil, cause.Of(malformed(call))
 	}
-	token, tokenErr := issued.ExtractToken()
 	project, projectErr := issued.ExtractProject()
 	catalog, catalogErr := issued.ExtractServiceCatalog()
-	var restrictions struct {
+	var token struct {
+		ExpiresAt  string `json:"expires_at"`
 		Credential struct {
 			AccessRules []struct{} `json:"access_rules"`
 		} `json:"application_credential"`
 	}
-	if errors.Join(tokenErr, projectErr, catalogErr, issued.ExtractInto(&restrictions)) != nil {
+	if errors.Join(projectErr, catalogErr, issued.ExtractInto(&token)) != nil {
 		return nil, cause.Of(malformed(call))
 	}
 	if project == nil || project.ID == "" {
 		return nil, cause.New(api.CredentialsInvalidReason, "The credentials are valid but name no project: add auth.project_id or auth.trust_id to clouds.yaml")
 	}
-	life := max(token.ExpiresAt.Sub(a.keystone.now(cause.Keystone)), time.Minute)
+	used := slices.DeleteFunc(catalog.Entries, isUnused)
+	if err := checkKept(call, []any{project.ID, used}); err != nil {
+		return nil, cause.Of(err)
+	}
+	life := max(parseExpiry(token.ExpiresAt).Sub(a.keystone.now(cause.Keystone)), time.Minute)
 	return &session{
-		token: provider.Token(), projectID: project.ID, catalog: catalog.Entries, hasAccessRules: len(restrictions.Credential.AccessRules) > 0,
+		token: provider.Token(), projectID: project.ID, catalog: slices.Clone(used), hasAccessRules: len(token.Credential.AccessRules) > 0,
 		renewAt: time.Now().Add(life * 3 / 4), expiresAt: time.Now().Add(life),
 	}, nil
+}
+
+// parseExpiry also reads a time without a zone, which Keystone writes in an application credential's last hour.
+func parseExpiry(text string) time.Time {
+	if expiry, err := time.Parse(time.RFC3339, text); err == nil {
+		return expiry
+	}
+	return ParseTime(text)
 }

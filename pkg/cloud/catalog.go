@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/gophercloud/gophercloud/v2"
@@ -31,6 +32,15 @@ var services = map[cause.Service]struct {
 func newIdentityV3(provider *gophercloud.ProviderClient, options gophercloud.EndpointOpts) (*gophercloud.ServiceClient, error) {
 	endpoint, err := provider.EndpointLocator(options)
 	return &gophercloud.ServiceClient{ProviderClient: provider, Endpoint: strings.TrimSuffix(endpoint, "v3/") + "v3/"}, err
+}
+
+func isUnused(entry tokens.CatalogEntry) bool {
+	for _, service := range services {
+		if slices.Contains(service.types, entry.Type) {
+			return false
+		}
+	}
+	return true
 }
 
 var oldCinder = regexp.MustCompile(`/v[12](/|$)`)
@@ -64,12 +74,8 @@ func regionOf(endpoint tokens.Endpoint) string { return cmp.Or(endpoint.RegionID
 // so that both look for a machine in the same one.
 func (s *session) place(creds *Credentials) (place, error) {
 	computes := s.endpoints(cause.Nova, creds.availability)
-	wanted := creds.regions
-	if creds.region != "" {
-		wanted = []string{creds.region}
-	}
 	for _, endpoint := range computes {
-		if len(wanted) == 0 || slices.Contains(wanted, endpoint.Region) || slices.Contains(wanted, endpoint.RegionID) {
+		if creds.region == "" || creds.region == endpoint.Region || creds.region == endpoint.RegionID {
 			return place{regionOf(endpoint), creds.availability}, nil
 		}
 	}
@@ -79,11 +85,15 @@ func (s *session) place(creds *Credentials) (place, error) {
 	}
 	slices.Sort(offered)
 	where := "any region"
-	if len(wanted) > 0 {
-		where = "region " + quoted(slices.Clone(wanted))
+	if creds.region != "" {
+		where = "region " + strconv.Quote(creds.region)
 	}
 	return place{}, cause.New(api.EndpointNotFoundReason, "Keystone's catalog has no %s endpoint for Nova in %s; its regions are %s",
 		creds.availability, where, quoted(slices.Compact(offered)))
+}
+
+func (s *session) offers(at place) bool {
+	return slices.ContainsFunc(s.endpoints(cause.Nova, at.availability), func(endpoint tokens.Endpoint) bool { return regionOf(endpoint) == at.region })
 }
 
 func (s *session) endpoint(service cause.Service, at place) (string, error) {

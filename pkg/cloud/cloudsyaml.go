@@ -1,25 +1,13 @@
 package cloud
 
 import (
-	"errors"
-	"fmt"
-	"regexp"
-	"slices"
+	"cmp"
 	"strings"
 
 	"github.com/gophercloud/utils/v2/openstack/clientconfig"
 	"go.yaml.in/yaml/v3"
-)
 
-// A clouds.yaml is a tenant's input. A real one is 7 levels deep at most, and has about 500 bytes and 25 values for each cloud.
-const (
-	maxFileBytes = 256 << 10
-	maxDepth     = 32
-	// The decoder compares each key of a mapping with every other.
-	maxKeys = 2000
-	// These two count what an alias stands for, each time that it is used.
-	maxValues        = 100_000
-	maxExpandedBytes = 1 << 20
+	"github.com/capo-candor/candor/internal/tenantyaml"
 )
 
 // cloudEntry is one cloud of the file.
@@ -32,32 +20,21 @@ type cloudEntry struct {
 // readClouds parses the file and leaves its entries undecoded, so that a fault in one harms nobody else.
 // Its errors quote nothing from the file.
 func readClouds(content []byte) (map[string]yaml.Node, error) {
-	if len(content) > maxFileBytes {
-		return nil, fmt.Errorf("it has %d bytes, and the limit is %d KiB", len(content), maxFileBytes>>10)
-	}
-	var document yaml.Node
-	if err := yaml.Unmarshal(content, &document); err != nil {
-		return nil, withoutValues(err)
-	}
-	if err := new(extent).add(&document, 0); err != nil {
+	document, err := tenantyaml.Parse(content, func(document *yaml.Node) {
+		for _, root := range document.Content {
+			lowerKeys(root)
+		}
+	})
+	if err != nil {
 		return nil, err
-	}
-	for _, root := range document.Content {
-		lowerKeys(root)
 	}
 	var file struct{ Clouds map[string]yaml.Node }
-	if err := eachNode(&document, keepLastKeys); err != nil {
-		return nil, err
-	}
-	err := document.Decode(&file)
-	return file.Clouds, withoutValues(err)
+	err = tenantyaml.Decode(document, &file)
+	return file.Clouds, err
 }
 
 func decodeEntry(node *yaml.Node) (entry cloudEntry, err error) {
-	if err := eachNode(node, func(n *yaml.Node) error {
-		lowerKeys(n)
-		return keepLastKeys(n)
-	}); err != nil {
+	if err := tenantyaml.Rekey(node, lowerKeys); err != nil {
 		return entry, err
 	}
 	var extra struct {
@@ -65,59 +42,9 @@ func decodeEntry(node *yaml.Node) (entry cloudEntry, err error) {
 			TrustID string `yaml:"trust_id"`
 		}
 	}
-	err = errors.Join(node.Decode(&entry.Cloud), node.Decode(&extra))
+	err = cmp.Or(tenantyaml.Decode(node, &entry.Cloud), tenantyaml.Decode(node, &extra))
 	entry.trustID = extra.Auth.TrustID
-	return entry, withoutValues(err)
-}
-
-// overlay applies the values that the file gives for one region.
-func (e *cloudEntry) overlay(values clientconfig.Cloud) error {
-	// Every field is omitted when empty, so decoding over the entry merges the two.
-	var node yaml.Node
-	if err := node.Encode(values); err != nil {
-		return withoutValues(err)
-	}
-	return withoutValues(node.Decode(&e.Cloud))
-}
-
-// extent is the size of a document with its aliases expanded.
-type extent struct{ values, bytes int }
-
-func (e *extent) add(node *yaml.Node, depth int) error {
-	if node.Alias != nil {
-		node = node.Alias
-	}
-	e.values, e.bytes = e.values+1, e.bytes+len(node.Value)
-	switch {
-	case depth > maxDepth:
-		return fmt.Errorf("line %d is nested more than %d levels deep", node.Line, maxDepth)
-	case e.bytes > maxExpandedBytes:
-		return fmt.Errorf("its aliases expand it to more than %d MiB", maxExpandedBytes>>20)
-	case e.values > maxValues:
-		return fmt.Errorf("it has, or its aliases expand it to, more than %d values", maxValues)
-	}
-	for _, child := range node.Content {
-		if err := e.add(child, depth+1); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// eachNode follows aliases, so the document's extent must have been checked.
-func eachNode(node *yaml.Node, visit func(*yaml.Node) error) error {
-	if node.Alias != nil {
-		node = node.Alias
-	}
-	if err := visit(node); err != nil {
-		return err
-	}
-	for _, child := range node.Content {
-		if err := eachNode(child, visit); err != nil {
-			return err
-		}
-	}
-	return nil
+	return entry, err
 }
 
 // lowerKeys is for mappings of fields, whose names stock matches in any case.
@@ -125,57 +52,4 @@ func lowerKeys(node *yaml.Node) {
 	for i := 0; node.Kind == yaml.MappingNode && i < len(node.Content); i += 2 {
 		node.Content[i].Value = strings.ToLower(node.Content[i].Value)
 	}
-}
-
-// keepLastKeys reads a repeated key as stock does: the last one counts, and every merge applies.
-func keepLastKeys(node *yaml.Node) error {
-	if node.Kind != yaml.MappingNode {
-		return nil
-	}
-	var kept []*yaml.Node
-	valueAt := map[string]int{}
-	for pair := range slices.Chunk(node.Content, 2) {
-		key, value := pair[0], pair[1]
-		switch at, repeated := valueAt[key.Value]; {
-		case !repeated:
-			kept = append(kept, key, value)
-			valueAt[key.Value] = len(kept) - 1
-		case key.Tag == "!!merge":
-			kept[at] = &yaml.Node{Kind: yaml.SequenceNode, Content: slices.Concat(merged(value), merged(kept[at]))}
-		default:
-			kept[at] = value
-		}
-		if len(valueAt) > maxKeys || key.Tag == "!!merge" && len(merged(kept[valueAt[key.Value]])) > maxDepth {
-			return fmt.Errorf("the mapping at line %d has more than %d keys or %d merges", node.Line, maxKeys, maxDepth)
-		}
-	}
-	node.Content = kept
-	return nil
-}
-
-// merged lists the mappings that a merge key's value names, the strongest first.
-func merged(value *yaml.Node) []*yaml.Node {
-	if value.Kind == yaml.SequenceNode {
-		return value.Content
-	}
-	return []*yaml.Node{value}
-}
-
-var (
-	yamlLine   = regexp.MustCompile(`line \d+`)
-	yamlSyntax = regexp.MustCompile(`^yaml: ((line \d+: )?(exceeded max depth of \d+|([a-zA-Z -]|':'|','|'[\]}-]')+))$`)
-)
-
-// withoutValues words a YAML error without the text that the parser quotes from the file.
-func withoutValues(err error) error {
-	if err == nil {
-		return nil
-	}
-	if match := yamlSyntax.FindStringSubmatch(err.Error()); match != nil {
-		return errors.New(match[1])
-	}
-	if line := yamlLine.FindString(err.Error()); line != "" {
-		return errors.New(line + " has a value of the wrong type")
-	}
-	return errors.New("it is not valid YAML; a value that starts with *, & or ! needs quotes")
 }

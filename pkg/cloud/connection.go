@@ -2,7 +2,7 @@ package cloud
 
 import (
 	"context"
-	"encoding/json"
+	"maps"
 	"net/http"
 	"regexp"
 	"sync"
@@ -26,7 +26,7 @@ type Connection struct {
 	place   place
 	gate    *gate
 
-	lookups      memo[[]json.RawMessage]
+	lookups      memo[any]
 	images       memo[*Image]
 	novaVersions memo[[]byte]
 	extensions   sync.Map
@@ -47,6 +47,7 @@ func (a *account) connect(ctx context.Context, creds *Credentials, gateOf func(t
 	defer a.mu.Unlock()
 	// A project that is deleted and made again under its name has a new ID.
 	if known := a.connections[at]; known == nil || known.ProjectID != s.projectID {
+		maps.DeleteFunc(a.connections, func(old place, _ *Connection) bool { return !s.offers(old) })
 		a.connections[at] = &Connection{ProjectID: s.projectID, Region: at.region, account: a, place: at, gate: regional}
 	}
 	return a.connections[at], nil

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -21,6 +22,9 @@ import (
 	"github.com/capo-candor/candor/pkg/cause"
 )
 
+// maxCABytes is twice the bundle of all public CAs.
+const maxCABytes = 512 << 10
+
 // Credentials are one entry of a clouds.yaml, ready for use.
 type Credentials struct {
 	auth     gophercloud.AuthOptions
@@ -28,12 +32,14 @@ type Credentials struct {
 	insecure bool
 	// tls covers the two fields above.
 	tls [sha256.Size]byte
+	// unsupported names an auth_type that cannot work, if the entry has one.
+	unsupported string
 	// fingerprint covers the fields above: equal credentials share one token.
 	fingerprint [sha256.Size]byte
 
-	region string
-	// regions narrows the choice from the catalog when no region is named.
-	regions      []string
+	// entry is the same for all versions of one cloud in one Secret. It is empty for a file.
+	entry        string
+	region       string
 	availability gophercloud.Availability
 }
 
@@ -60,29 +66,55 @@ func ParseCredentials(secret *corev1.Secret, ref infrav1.OpenStackIdentityRefere
 		return nil, unreadable(err)
 	}
 
-	creds := &Credentials{region: cmp.Or(ref.Region, entry.RegionName), caCert: defaultCA}
-	for _, region := range entry.Regions {
-		creds.regions = append(creds.regions, region.Name)
+	// Like stock, this ignores interface and regions, which would lead elsewhere after a swap.
+	creds := &Credentials{
+		region: cmp.Or(ref.Region, entry.RegionName), availability: clientconfig.GetEndpointType(entry.EndpointType),
+		caCert: defaultCA, unsupported: unsupportedAuthType(entry.AuthType),
 	}
-	if i := slices.Index(creds.regions, creds.region); i >= 0 {
-		if err := entry.overlay(entry.Regions[i].Values); err != nil {
-			return nil, unreadable(err)
-		}
+	if secret.Namespace != "" {
+		creds.entry = secret.Namespace + "/" + secret.Name + "/" + ref.CloudName
 	}
-	if creds.auth, err = authOptions(entry); err != nil {
+	creds.auth, err = authOptions(entry)
+	switch {
+	case err != nil && creds.unsupported != "":
+		return nil, invalid("cannot be used for cloud %q: %s", ref.CloudName, creds.unsupported)
+	case err != nil && entry.Profile+entry.Cloud.Cloud != "":
+		return nil, invalid("cannot be used for cloud %q: %v, and its profile is not read: copy the profile's values into the entry", ref.CloudName, err)
+	case err != nil:
 		return nil, invalid("cannot be used for cloud %q: %v", ref.CloudName, err)
 	}
 	if caCert, found := secret.Data[scope.CASecretKey]; found {
+		if len(caCert) > maxCABytes {
+			return nil, invalid("has a %s of %d bytes, and the limit is %d KiB", scope.CASecretKey, len(caCert), maxCABytes>>10)
+		}
 		creds.caCert = caCert
 	}
 	creds.insecure = entry.Verify != nil && !*entry.Verify
-	creds.availability = clientconfig.GetEndpointType(cmp.Or(entry.EndpointType, entry.Interface))
 
 	auth, authScope := creds.auth, *creds.auth.Scope
 	auth.Scope = nil
 	creds.tls = sha256.Sum256(fmt.Appendf(nil, "%t %s", creds.insecure, creds.caCert))
-	creds.fingerprint = sha256.Sum256(fmt.Appendf(nil, "%#v %#v %x", auth, authScope, creds.tls))
+	creds.fingerprint = sha256.Sum256(fmt.Appendf(nil, "%#v %#v %x %s", auth, authScope, creds.tls, creds.unsupported))
 	return creds, nil
+}
+
+var (
+	supportedAuthType = regexp.MustCompile(`(?i)^(v[23])?(password|token|application_?credential)?$`)
+	// Anything else may be a secret on the wrong line.
+	quotableAuthType = regexp.MustCompile(`^v3[a-z0-9]{1,30}$`)
+)
+
+// unsupportedAuthType is no error by itself: stock tries the entry's password whatever the type, and that may work.
+func unsupportedAuthType(authType clientconfig.AuthType) string {
+	const advice = " is not supported: use an application credential"
+	switch {
+	case supportedAuthType.MatchString(string(authType)):
+		return ""
+	case quotableAuthType.MatchString(string(authType)):
+		return fmt.Sprintf("auth_type %q", authType) + advice
+	default:
+		return "its auth_type" + advice
+	}
 }
 
 func authOptions(entry cloudEntry) (gophercloud.AuthOptions, error) {

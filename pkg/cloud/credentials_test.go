@@ -1,7 +1,7 @@
 package cloud
 
 import (
-	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 	"unicode/utf16"
@@ -75,20 +75,21 @@ func TestPasswordsStayAsWritten(t *testing.T) {
 	}
 }
 
-func TestRegionsAndInterface(t *testing.T) {
-	content := edited(`    region_name: "RegionOne"
-    interface: "public"`, `    interface: internal
+// What stock ignores must not lead Candor elsewhere after a swap.
+func TestOnlyWhatStockReadsChoosesTheEndpoints(t *testing.T) {
+	want, _ := parse(horizon, "south")
+	content := edited(`    interface: "public"`, `    interface: internal
     regions:
     - north
     - name: south
       values:
-        verify: false
+        endpoint_type: admin
         auth: {auth_url: "https://south.test"}`)
-	north, _ := parse(content, "north")
-	south, _ := parse(content, "south")
-	got := fmt.Sprint(north.cloud(), north.insecure, north.availability, " ", south.cloud(), south.insecure, south.auth.Username)
-	if want := fmt.Sprint("https://keystone.test:5000", false, "internal", " ", "https://south.test", true, "ops"); got != want {
-		t.Errorf("got %s, want %s", got, want)
+	if got, why := parse(content, "south"); !reflect.DeepEqual(got, want) {
+		t.Errorf("interface or regions changed the credentials: %v", why)
+	}
+	if got, _ := parse(content+"    endpoint_type: internalURL\n", ""); got.availability != "internal" {
+		t.Errorf("endpoint_type gave the interface %s", got.availability)
 	}
 }
 

@@ -1,11 +1,9 @@
 package cloud
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"sync"
@@ -13,14 +11,15 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/capo-candor/candor/internal/budget"
 	"github.com/capo-candor/candor/pkg/cause"
 )
 
 const (
-	maxErrorBody = 1 << 20
-	maxBody      = 128 << 20
 	// sharedSlotTime is how long a request keeps its place among all projects' requests, so that a hang takes none for long.
 	sharedSlotTime = time.Second
+	// maxCircuits is more than a catalog needs. A cloud's redirects can name new hosts without end.
+	maxCircuits = 256
 )
 
 // throttle bounds requests in rate and concurrency.
@@ -51,6 +50,7 @@ type gate struct {
 	options *Options
 	// shared is that of the region, or of Keystone, and learns nothing.
 	own, shared *throttle
+	memory      *budget.Tenant
 
 	mu          sync.Mutex
 	circuits    map[circuitKey]*circuit
@@ -59,22 +59,36 @@ type gate struct {
 	lastHalving time.Time
 }
 
-func newGate(options *Options, shared *throttle) *gate {
+func newGate(options *Options, shared *throttle, memory *budget.Budget) *gate {
 	return &gate{
-		options: options, own: newThrottle(*options), shared: shared,
+		options: options, own: newThrottle(*options), shared: shared, memory: memory.NewTenant(),
 		circuits: map[circuitKey]*circuit{}, skew: map[cause.Service]time.Duration{}, pageSizes: map[cause.Service]pageSize{},
 	}
 }
 
 // send makes one request and reads its whole answer.
 func (g *gate) send(network http.RoundTripper, service cause.Service, kind class, req *http.Request) (*http.Response, error) {
-	key := circuitKey{service, req.URL.Host, kind}
-	probe, err := g.admit(key)
+	ctx, claim := g.memory.Begin(req.Context())
+	resp, err := g.exchange(network, service, kind, req.WithContext(ctx), claim)
+	if err == nil {
+		claim.HandOver()
+		return resp, nil
+	}
+	defer claim.End()
+	var limit budget.Limit
+	if errors.As(err, &limit) || errors.As(context.Cause(ctx), &limit) {
+		return nil, beyond(cause.Call{Service: service}, limit)
+	}
+	return nil, err
+}
+
+func (g *gate) exchange(network http.RoundTripper, service cause.Service, kind class, req *http.Request, claim *budget.Claim) (*http.Response, error) {
+	c, probe, err := g.admit(circuitKey{service, req.URL.Host, kind})
 	if err != nil {
 		return nil, err
 	}
 	if probe {
-		defer g.endProbe(key)
+		defer g.endProbe(c)
 	}
 	defer awaiting(req.Context(), service, g.options.SlowAfter)()
 	limit, setting := g.options.timeLimit(kind)
@@ -94,18 +108,24 @@ func (g *gate) send(network http.RoundTripper, service cause.Service, kind class
 
 	ctx, cancel := context.WithTimeout(req.Context(), limit)
 	defer cancel()
-	resp, body, err := exchange(network, req.WithContext(ctx))
+	resp, err := network.RoundTrip(req.WithContext(ctx))
+	// A large answer may wait for a list of the same project, whose next page needs a place.
+	leave()
+	var body []byte
+	if err == nil {
+		body, err = readAnswer(ctx, claim, kind, resp)
+	}
 	switch {
 	case err != nil && req.Context().Err() != nil:
 		return nil, err
 	case err != nil && ctx.Err() != nil:
 		failure.Words, failure.Unsent = fmt.Sprintf("the request timed out after %s (%s)", limit, setting), false
-		g.learnTimeout(key, failure)
+		g.learnTimeout(c, failure)
 		return nil, failure
 	case isTimeout(err):
-		g.learnTimeout(key, cause.Unanswered(failure.Call, err))
+		g.learnTimeout(c, cause.Unanswered(failure.Call, err))
 	default:
-		g.learn(key, resp, body)
+		g.learn(c, service, resp, body)
 	}
 	return resp, err
 }
@@ -136,64 +156,50 @@ func (g *gate) queue(ctx context.Context, limit time.Duration) (leave func()) {
 	}
 }
 
-func exchange(network http.RoundTripper, req *http.Request) (*http.Response, []byte, error) {
-	resp, err := network.RoundTrip(req)
-	if err != nil {
-		return nil, nil, err
-	}
-	stream := resp.Body
-	defer func() { _ = stream.Close() }()
-	limit := int64(maxBody)
-	if resp.StatusCode >= http.StatusMultipleChoices {
-		limit = maxErrorBody
-	}
-	body, err := io.ReadAll(io.LimitReader(stream, limit))
-	if err != nil && limit == maxBody {
-		return nil, nil, err
-	}
-	resp.Body = io.NopCloser(bytes.NewReader(body))
-	return resp, body, nil
-}
-
-func (g *gate) admit(key circuitKey) (probe bool, err error) {
+func (g *gate) admit(key circuitKey) (c *circuit, probe bool, err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.circuits[key] == nil {
+		if len(g.circuits) == maxCircuits {
+			clear(g.circuits)
+		}
 		g.circuits[key] = &circuit{}
 	}
-	return g.circuits[key].admit(g.options.SlowAfter)
+	c = g.circuits[key]
+	probe, err = c.admit(g.options.SlowAfter)
+	return c, probe, err
 }
 
-func (g *gate) endProbe(key circuitKey) {
+func (g *gate) endProbe(c *circuit) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.circuits[key].probedAt = time.Time{}
+	c.probedAt = time.Time{}
 }
 
-func (g *gate) learnTimeout(key circuitKey, failure *cause.Failure) {
+func (g *gate) learnTimeout(c *circuit, failure *cause.Failure) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.circuits[key].timeouts++
-	g.circuits[key].timedOut = *failure
+	c.timeouts++
+	c.timedOut = *failure
 }
 
 // learn halves the rate on a 429, and wins it back a little with every other answer. resp is nil if there was none.
-func (g *gate) learn(key circuitKey, resp *http.Response, body []byte) {
+func (g *gate) learn(c *circuit, service cause.Service, resp *http.Response, body []byte) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	c, fastest := g.circuits[key], rate.Limit(g.options.QPS)
+	fastest := rate.Limit(g.options.QPS)
 	c.timeouts = 0
 	if resp == nil {
 		return
 	}
 	if date, err := http.ParseTime(resp.Header.Get("Date")); err == nil && resp.StatusCode < http.StatusMultipleChoices {
-		g.skew[key.service] = time.Until(date)
+		g.skew[service] = time.Until(date)
 	}
 	if resp.StatusCode != http.StatusTooManyRequests {
 		g.setRate(min(g.own.limiter.Limit()+fastest/100, fastest))
 		return
 	}
-	c.held = *cause.Answered(cause.Call{Service: key.service}, resp.StatusCode, resp.Header, body)
+	c.held = *cause.Answered(cause.Call{Service: service}, resp.StatusCode, resp.Header, body)
 	c.heldUntil = time.Now().Add(c.held.RetryAfter)
 	if time.Since(g.lastHalving) >= time.Second {
 		g.lastHalving = time.Now()

@@ -2,8 +2,6 @@ package cloud
 
 import (
 	"context"
-	"encoding/json"
-	"net/http"
 	"regexp"
 	"slices"
 	"time"
@@ -13,9 +11,6 @@ import (
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/cause"
 )
-
-// consoleLines is more than the 100 KiB that libvirt gives.
-const consoleLines = 3000
 
 // ServerActions lists what was done to a server, which may be deleted, the latest first.
 func (c *Connection) ServerActions(ctx context.Context, id string) ([]api.Action, error) {
@@ -47,15 +42,4 @@ func identifier(text string) string {
 func (c *Connection) ServerHasHistory(ctx context.Context, id string) (bool, error) {
 	actions, err := c.ServerActions(ctx, id)
 	return len(actions) > 0, err
-}
-
-// Console returns the end of a server's console log. The guest controls it, and it may hold secrets.
-func (c *Connection) Console(ctx context.Context, id string) (log string, err error) {
-	r := nova("to show the console log", "", "server_console", pathOf("servers", id)+"/action")
-	r.method, r.class, r.body = http.MethodPost, classConsole, map[string]any{"os-getConsoleOutput": map[string]int{"length": consoleLines}}
-	answer, err := c.do(ctx, r)
-	if err == nil && json.Unmarshal(answer["output"], &log) != nil {
-		err = malformed(r.Call)
-	}
-	return log, err
 }

@@ -46,14 +46,22 @@ func NewIdentities(cached, live client.Reader, defaultCA []byte) *Identities {
 	return &Identities{cached: cached, live: live, defaultCA: defaultCA, parsed: cache.NewExpiring()}
 }
 
+// parsedKey lacks the Secret's version, so that a new one takes the place of the last.
 type parsedKey struct {
-	secret                     client.ObjectKey
-	version, cloudName, region string
+	secret            client.ObjectKey
+	cloudName, region string
 }
 
 type parseResult struct {
-	creds *Credentials
-	why   *cause.Cause
+	version string
+	creds   *Credentials
+	why     *cause.Cause
+}
+
+func (i *Identities) recall(key parsedKey, version string) (parseResult, bool) {
+	stored, found := i.parsed.Get(key)
+	result, _ := stored.(parseResult)
+	return result, found && result.version == version
 }
 
 // Credentials resolves ref for an object in namespace. It tells reading, which
@@ -76,32 +84,32 @@ func (i *Identities) Credentials(ctx context.Context, namespace string, ref infr
 
 	reading(Source{SecretKind, key})
 	// A Secret that the cache lacks has the empty version.
-	known := SecretMetadata()
+	known, entry := SecretMetadata(), parsedKey{key, ref.CloudName, ref.Region}
 	if client.IgnoreNotFound(i.cached.Get(ctx, key, known)) == nil {
-		if result, found := i.parsed.Get(parsedKey{key, known.ResourceVersion, ref.CloudName, ref.Region}); found {
-			return result.(parseResult).creds, result.(parseResult).why
+		if result, found := i.recall(entry, known.ResourceVersion); found {
+			return result.creds, result.why
 		}
 	}
 	secret := &corev1.Secret{}
 	switch err := i.live.Get(ctx, key, secret); {
 	case apierrors.IsNotFound(err):
 		why := cause.New(api.CredentialsNotFoundReason, "The credentials Secret %q does not exist in namespace %q", key.Name, key.Namespace)
-		i.parsed.Set(parsedKey{key, "", ref.CloudName, ref.Region}, parseResult{why: why}, 10*time.Second)
+		i.parsed.Set(entry, parseResult{why: why}, 10*time.Second)
 		return nil, why
 	case err != nil:
 		return nil, cause.OfKubernetes("read the credentials Secret", err)
 	}
-	return i.parse(parsedKey{key, secret.ResourceVersion, ref.CloudName, ref.Region}, secret, ref)
+	return i.parse(entry, secret, ref)
 }
 
 func (i *Identities) parse(key parsedKey, secret *corev1.Secret, ref infrav1.OpenStackIdentityReference) (*Credentials, *cause.Cause) {
 	i.parsing.Lock()
 	defer i.parsing.Unlock()
-	if result, found := i.parsed.Get(key); found {
-		return result.(parseResult).creds, result.(parseResult).why
+	if result, found := i.recall(key, secret.ResourceVersion); found {
+		return result.creds, result.why
 	}
 	creds, why := ParseCredentials(secret, ref, i.defaultCA)
-	i.parsed.Set(key, parseResult{creds, why}, time.Hour)
+	i.parsed.Set(key, parseResult{secret.ResourceVersion, creds, why}, time.Hour)
 	return creds, why
 }
 

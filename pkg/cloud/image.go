@@ -2,6 +2,8 @@ package cloud
 
 import (
 	"context"
+	"net/http"
+	"strings"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
 
@@ -21,8 +23,27 @@ func glance(path string) request {
 	return request{Call: cause.Call{Service: cause.Glance, What: "to look up the image"}, resource: "image", verb: "get", method: "GET", path: path}
 }
 
+// literalImageName keeps Glance from taking what stands before a colon for an operator. Its two real ones work as under stock.
+func literalImageName(name string) string {
+	if operator, _, found := strings.Cut(name, ":"); found && operator != "eq" && operator != "in" {
+		return "eq:" + name
+	}
+	return name
+}
+
+func withLiteralImageName(req *http.Request) *http.Request {
+	query := req.URL.Query()
+	if query.Has("name") {
+		query.Set("name", literalImageName(query.Get("name")))
+		req = req.Clone(req.Context())
+		req.URL.RawQuery = query.Encode()
+	}
+	return req
+}
+
 // Images lists the images that match, whatever their status.
 func (c *Connection) Images(ctx context.Context, filter images.ListOpts) ([]Image, error) {
+	filter.Name = literalImageName(filter.Name)
 	path, err := filtered("images", filter.ToImageListQuery)
 	if err != nil {
 		return nil, err

@@ -55,6 +55,10 @@ func (m *memo[T]) getFor(ctx context.Context, ttl time.Duration, key string, fet
 	return shared(ctx, &m.flights, key, func(ctx context.Context) (T, error) {
 		asked := time.Now()
 		value, err := fetch(ctx)
+		// What is too large to keep still reaches those who wait for it.
+		if tooLargeToKeep(value) {
+			return value, err
+		}
 		// A failure that was long in coming is shared too, or each who has queued meanwhile would wait as long again.
 		if err != nil && time.Since(asked) < ttl {
 			return value, err

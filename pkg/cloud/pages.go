@@ -3,16 +3,20 @@ package cloud
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
 
+	"github.com/capo-candor/candor/internal/budget"
 	"github.com/capo-candor/candor/pkg/cause"
 )
 
@@ -20,6 +24,9 @@ const (
 	smallestPage, largestPage = 100, 1000
 	// pageTime is how long a page should take: well within the limit of any gateway.
 	pageTime = 10 * time.Second
+	// pageMemory is how much of the budget a page should take. Nova shows an administrator each server's user data.
+	pageMemory = 32 << 20
+	maxPages   = 500
 )
 
 // pageSize fits the pages of a project's long lists to what its cloud takes for a record. The zero value is ready.
@@ -32,14 +39,14 @@ type pageSize struct {
 func (p pageSize) limit() int { return max(p.records, smallestPage) }
 
 // after returns the size that follows a page.
-func (p pageSize) after(records int, took time.Duration, err error) pageSize {
+func (p pageSize) after(records int, memory int64, took time.Duration, err error) pageSize {
 	if err != nil {
 		return pageSize{quickest: p.quickest}
 	}
 	took = max(took, time.Millisecond)
 	p.quickest = min(cmp.Or(p.quickest, took), took)
 	if records >= smallestPage {
-		p.records = min(int(time.Duration(records)*max(pageTime, 2*p.quickest)/took), largestPage)
+		p.records = min(int(time.Duration(records)*max(pageTime, 2*p.quickest)/took), int(int64(records)*pageMemory/max(memory, 1)), largestPage)
 	}
 	return p
 }
@@ -50,10 +57,10 @@ func (g *gate) pageLimit(service cause.Service) int {
 	return g.pageSizes[service].limit()
 }
 
-func (g *gate) learnPage(service cause.Service, records int, took time.Duration, err error) {
+func (g *gate) learnPage(service cause.Service, records int, memory int64, took time.Duration, err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.pageSizes[service] = g.pageSizes[service].after(records, took, err)
+	g.pageSizes[service] = g.pageSizes[service].after(records, memory, took, err)
 }
 
 // everything marks a list that may hold all of a project's servers or volumes.
@@ -66,22 +73,26 @@ func (r request) everything() request {
 type cursor struct {
 	// filter is the query of the first page.
 	filter url.Values
-	seen   map[string]bool
+	// seen has a hash of each link.
+	seen map[[sha256.Size]byte]bool
 }
 
 func newCursor(query string) *cursor {
 	filter, _ := url.ParseQuery(query) // It was encoded in this process.
-	return &cursor{filter: filter, seen: map[string]bool{}}
+	return &cursor{filter: filter, seen: map[[sha256.Size]byte]bool{}}
 }
 
 // follow returns the query for the page that a link names. The link gives only the position: behind
 // a proxy its host is often wrong, and Octavia's drops the filter and may have the limit "None".
 func (c *cursor) follow(call cause.Call, linkQuery string) (string, error) {
 	query, err := url.ParseQuery(linkQuery)
-	if err != nil || c.seen[linkQuery] {
+	link := sha256.Sum256([]byte(linkQuery))
+	if err != nil || c.seen[link] || len(linkQuery) > maxHeaderBytes {
 		return "", malformed(call)
 	}
-	c.seen[linkQuery] = true
+	if c.seen[link] = true; len(c.seen) == maxPages {
+		return "", beyond(call, budget.Limit(fmt.Sprintf("the list has more than %d pages, which is the limit", maxPages)))
+	}
 	query.Del("limit")
 	maps.Copy(query, c.filter)
 	return query.Encode(), nil
@@ -115,13 +126,18 @@ func page[T any](ctx context.Context, c *Connection, r request, key string) (ite
 		query.Set("limit", strconv.Itoa(c.gate.pageLimit(r.Service)))
 		r.path = path + "?" + query.Encode()
 	}
-	asked := time.Now()
+	ctx, claim := c.gate.memory.Begin(ctx)
+	defer claim.End()
+	asked, earlierPages := time.Now(), claim.Size()
 	answer, err := c.do(ctx, r)
 	if err == nil && json.Unmarshal(answer[key], &items) != nil {
 		err = malformed(r.Call)
 	}
+	for i := 0; err == nil && i < len(items); i++ {
+		err = checkKept(r.Call, &items[i])
+	}
 	if r.class == classList {
-		c.gate.learnPage(r.Service, len(items), time.Since(asked), err)
+		c.gate.learnPage(r.Service, len(items), claim.Size()-earlierPages, time.Since(asked), err)
 	}
 	return items, answer.nextQuery(key), err
 }
@@ -141,7 +157,10 @@ func (e envelope) nextQuery(key string) string {
 	return query
 }
 
-func all[T any](ctx context.Context, c *Connection, r request, key string) ([]T, error) {
+// gather returns the items of all pages, which count as one answer.
+func gather[T any](ctx context.Context, c *Connection, r request, key string) ([]T, error) {
+	ctx, claim := c.gate.memory.Begin(ctx)
+	defer claim.End()
 	var items []T
 	err := pages(ctx, c, r, key, func(page []T) bool {
 		items = append(items, page...)
@@ -150,19 +169,29 @@ func all[T any](ctx context.Context, c *Connection, r request, key string) ([]T,
 	return items, err
 }
 
+// narrowFilters select a few resources. Each machine asks for such lists, and keeps them while it reconciles.
+var narrowFilters = []string{"name", "device_id", "port_id", "floating_ip_address"}
+
+func all[T any](ctx context.Context, c *Connection, r request, key string) ([]T, error) {
+	items, err := gather[T](ctx, c, r, key)
+	_, query, _ := strings.Cut(r.path, "?")
+	if err == nil && slices.ContainsFunc(narrowFilters, newCursor(query).filter.Has) {
+		err = checkKept(r.Call, items)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 // lookup is all for things that many machines ask about: they share the answer for a short time.
 func lookup[T any](ctx context.Context, c *Connection, r request, key string) ([]T, error) {
-	raw, err := c.lookups.get(ctx, c.account.options, r.Service, string(r.Service)+r.path, func(ctx context.Context) ([]json.RawMessage, error) {
-		return all[json.RawMessage](ctx, c, r, key)
+	question := fmt.Sprintf("%s %s %T", r.Service, r.path, []T(nil))
+	items, err := c.lookups.get(ctx, c.account.options, r.Service, question, func(ctx context.Context) (any, error) {
+		return gather[T](ctx, c, r, key)
 	})
 	if err != nil {
 		return nil, err
 	}
-	items := make([]T, len(raw))
-	for i := range raw {
-		if json.Unmarshal(raw[i], &items[i]) != nil {
-			return nil, malformed(r.Call)
-		}
-	}
-	return items, nil
+	return slices.Clone(items.([]T)), nil
 }

@@ -1,24 +1,36 @@
 package cloud
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/hex"
+	"fmt"
 	"maps"
 	"net"
 	"net/http"
+	"net/url"
+	"slices"
 	"sync"
 	"time"
+
+	"github.com/capo-candor/candor/internal/budget"
+	"github.com/capo-candor/candor/pkg/cause"
 )
 
-// A host that takes longer to accept a connection is not slow but out of reach.
-const dialTimeout = 15 * time.Second
+const (
+	// A host that takes longer to accept a connection is not slow but out of reach.
+	dialTimeout = 15 * time.Second
+	// accountsPerEntry bounds what a Secret that keeps changing leaves behind.
+	accountsPerEntry = 4
+)
 
 // Pool shares tokens among all who use the same credentials, and connections and limits among those of a project.
 type Pool struct {
 	options Options
+	memory  *budget.Budget
 
 	mu        sync.Mutex
 	accounts  map[[sha256.Size]byte]*account
@@ -46,10 +58,13 @@ type origin struct {
 // NewPool returns an empty Pool.
 func NewPool(options Options) *Pool {
 	return &Pool{
-		options: options.complete(), accounts: map[[sha256.Size]byte]*account{},
+		options: options.complete(), memory: budget.New(), accounts: map[[sha256.Size]byte]*account{},
 		throttles: map[site]*throttle{}, gates: map[tenancy]*gate{}, networks: map[origin]http.RoundTripper{},
 	}
 }
+
+// Budget is that of all answers, which others who read a tenant's answers share.
+func (p *Pool) Budget() *budget.Budget { return p.memory }
 
 // Connect logs in if need be. Equal credentials for one region give the same Connection.
 func (p *Pool) Connect(ctx context.Context, creds *Credentials) (*Connection, error) {
@@ -69,7 +84,7 @@ func (p *Pool) gate(of tenancy) *gate {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.gates[of] == nil {
-		p.gates[of] = newGate(&p.options, p.throttleLocked(of.site))
+		p.gates[of] = newGate(&p.options, p.throttleLocked(of.site), p.memory)
 	}
 	return p.gates[of]
 }
@@ -87,12 +102,13 @@ func (p *Pool) account(creds *Credentials) *account {
 	p.dropIdle()
 	a := p.accounts[creds.fingerprint]
 	if a == nil {
+		p.dropFormerVersions(creds)
 		if p.networks[creds.origin()] == nil {
 			p.networks[creds.origin()] = p.newNetwork(creds)
 		}
 		a = &account{
 			creds: creds, options: &p.options, network: p.networks[creds.origin()], connections: map[place]*Connection{},
-			keystone: newGate(&p.options, p.throttleLocked(site{cloud: creds.cloud()})),
+			keystone: newGate(&p.options, p.throttleLocked(site{cloud: creds.cloud()}), p.memory),
 		}
 		p.accounts[creds.fingerprint] = a
 	}
@@ -107,16 +123,36 @@ func (p *Pool) dropIdle() {
 	p.lastSweep = time.Now()
 	// An account must outlive its back-off, or a wrong password would be tried afresh.
 	limit := max(15*time.Minute, 2*p.options.RejectionMaxDelay)
-	clouds, projects, origins := map[string]bool{}, map[string]bool{}, map[origin]bool{}
-	for key, a := range p.accounts {
-		if a.idleFor() > limit {
-			delete(p.accounts, key)
-		} else {
-			clouds[a.creds.cloud()], projects[a.project()], origins[a.creds.origin()] = true, true, true
+	maps.DeleteFunc(p.accounts, func(_ [sha256.Size]byte, a *account) bool { return a.idleFor() > limit })
+	p.dropUnused()
+}
+
+// dropFormerVersions makes room for another version of a Secret's entry.
+func (p *Pool) dropFormerVersions(creds *Credentials) {
+	var former []*account
+	for _, a := range p.accounts {
+		if a.creds.entry == creds.entry {
+			former = append(former, a)
 		}
 	}
-	maps.DeleteFunc(p.throttles, func(at site, _ *throttle) bool { return !clouds[at.cloud] })
-	maps.DeleteFunc(p.gates, func(of tenancy, _ *gate) bool { return !clouds[of.cloud] || !projects[of.project] })
+	if creds.entry != "" && len(former) >= accountsPerEntry {
+		idlest := slices.MaxFunc(former, func(a, b *account) int { return cmp.Compare(a.idleFor(), b.idleFor()) })
+		delete(p.accounts, idlest.creds.fingerprint)
+		p.dropUnused()
+	}
+}
+
+// dropUnused forgets what no account needs.
+func (p *Pool) dropUnused() {
+	gates, throttles, origins := map[*gate]bool{}, map[*throttle]bool{}, map[origin]bool{}
+	for _, a := range p.accounts {
+		origins[a.creds.origin()] = true
+		for _, g := range a.gates() {
+			gates[g], throttles[g.shared] = true, true
+		}
+	}
+	maps.DeleteFunc(p.throttles, func(_ site, t *throttle) bool { return !throttles[t] })
+	maps.DeleteFunc(p.gates, func(_ tenancy, g *gate) bool { return !gates[g] })
 	maps.DeleteFunc(p.networks, func(from origin, _ http.RoundTripper) bool { return !origins[from] })
 }
 
@@ -130,10 +166,21 @@ func (p *Pool) newNetwork(creds *Credentials) http.RoundTripper {
 		config.RootCAs = roots
 	}
 	return &http.Transport{
-		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         (&net.Dialer{Timeout: min(dialTimeout, p.options.RequestTimeout/2)}).DialContext,
-		TLSClientConfig:     config,
-		MaxIdleConnsPerHost: p.options.Concurrency,
-		IdleConnTimeout:     45 * time.Second,
+		Proxy:                  http.ProxyFromEnvironment,
+		DialContext:            (&net.Dialer{Timeout: min(dialTimeout, p.options.RequestTimeout/2)}).DialContext,
+		TLSClientConfig:        config,
+		MaxIdleConnsPerHost:    p.options.Concurrency,
+		IdleConnTimeout:        45 * time.Second,
+		MaxResponseHeaderBytes: maxHeaderBytes,
+		OnProxyConnectResponse: nameProxyRefusal,
 	}
+}
+
+// nameProxyRefusal replaces Go's error, which is only the text of the status and passes for the cloud's.
+func nameProxyRefusal(_ context.Context, _ *url.URL, _ *http.Request, resp *http.Response) error {
+	if resp.StatusCode == http.StatusOK {
+		return nil
+	}
+	return &cause.Failure{Unsent: true, Words: fmt.Sprintf("the manager's proxy refuses the connection with HTTP %d (%s); check HTTPS_PROXY and NO_PROXY",
+		resp.StatusCode, cmp.Or(http.StatusText(resp.StatusCode), "unknown"))}
 }

@@ -98,7 +98,7 @@ func (r request) log(ctx context.Context, resp *http.Response, answer envelope, 
 	}
 	for _, member := range answer {
 		if made := (struct{ ID string }{}); json.Unmarshal(member, &made) == nil && made.ID != "" {
-			log = log.WithValues("id", made.ID)
+			log = log.WithValues("id", cause.Truncate(made.ID, 64))
 		}
 	}
 	log.Info("Cloud write")
@@ -107,6 +107,8 @@ func (r request) log(ctx context.Context, resp *http.Response, answer envelope, 
 // one returns the resource under key, or the whole answer for no key. An
 // answer without it is an error, never an empty resource.
 func one[T any](ctx context.Context, c *Connection, r request, key string) (*T, error) {
+	ctx, claim := c.gate.memory.Begin(ctx)
+	defer claim.End()
 	answer, err := c.do(ctx, r)
 	if err != nil {
 		return nil, err
@@ -118,6 +120,9 @@ func one[T any](ctx context.Context, c *Connection, r request, key string) (*T, 
 	resource := new(T)
 	if json.Unmarshal(answer[key], &identified) != nil || identified.ID == "" || json.Unmarshal(answer[key], resource) != nil {
 		return nil, malformed(r.Call)
+	}
+	if err := checkKept(r.Call, resource); err != nil {
+		return nil, err
 	}
 	return resource, nil
 }

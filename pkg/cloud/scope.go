@@ -81,6 +81,8 @@ func upstreamClient[T any](s boundScope, service cause.Service, build func(*goph
 			return s.connection.send(service, classUpstreamWrite, req)
 		case service == cause.Nova && req.URL.String() == root:
 			return s.novaVersions(req)
+		case service == cause.Glance:
+			return s.connection.readWhole(service, withLiteralImageName(req))
 		default:
 			return s.connection.readWhole(service, req)
 		}

@@ -14,6 +14,17 @@ import (
 // readWhole sends a GET of upstream's. It answers a list with all of its pages in one, and leaves
 // no link, since upstream's pager would follow any to any host, without its filter and without end.
 func (c *Connection) readWhole(service cause.Service, req *http.Request) (*http.Response, error) {
+	ctx, claim := c.gate.memory.Begin(req.Context())
+	resp, err := c.joinPages(service, req.WithContext(ctx))
+	if err != nil {
+		claim.End()
+		return nil, err
+	}
+	claim.HandOver()
+	return resp, nil
+}
+
+func (c *Connection) joinPages(service cause.Service, req *http.Request) (*http.Response, error) {
 	call := cause.Call{Service: service, Read: true}
 	position := newCursor(req.URL.RawQuery)
 	key, whole := "", []json.RawMessage{}
