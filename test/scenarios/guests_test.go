@@ -49,8 +49,8 @@ func bootFails(s *harness.Scenario) {
 }
 
 func nodeHasNoProviderID(s *harness.Scenario) {
-	name := s.Unique("worker")
-	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name + ".novalocal"}}
+	name := s.Unique("worker-v1.34")
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: strings.ReplaceAll(name, ".", "-") + ".novalocal"}}
 	s.Create(node)
 
 	m := s.Machine(name).Has(api.GuestBootstrappedCondition, corev1.ConditionFalse, api.NodeWithoutProviderIDReason, "no providerID", "cloud controller manager")

@@ -123,7 +123,8 @@ func TestCloudWithoutConsolesIsNotAskedAgain(t *testing.T) {
 func TestConsolesThatHangHoldUpNoMachine(t *testing.T) {
 	playGuests(t, 10, func(w *world) {
 		w.injector.Add(faults.Rule{Path: "/action$", Do: faults.Hang()})
-		w.within(8*time.Minute, w.expect("node", guestSays(corev1.ConditionUnknown, api.WaitingForNodeReason, "cannot be read now")))
+		// Three rounds of reads may time out before the last machine has had its turn.
+		w.within(10*time.Minute, w.expect("node", guestSays(corev1.ConditionUnknown, api.WaitingForNodeReason, "cannot be read now")))
 
 		w.createMachine("fresh", shape{})
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"time"
+	"weak"
 
 	"k8s.io/utils/ptr"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
@@ -26,18 +27,30 @@ const (
 
 // consoleSource is the same for machines that get the same refusal. A cloud may have consoles for some flavors only.
 type consoleSource struct {
-	connection *cloud.Connection
+	// connection is weak, so that a refusal does not keep old credentials in memory.
+	connection weak.Pointer[cloud.Connection]
 	flavor     string
 }
 
 // check returns what is known of a late machine, or nil if that is nothing new. parked means that it must wait its turn.
 func (r *reconciler) check(ctx context.Context, s *subject) (why *cause.Cause, parked bool) {
+	node := r.findNode(ctx, s)
 	stored := report.CauseIn(s.machine, api.GuestBootstrappedCondition)
-	switch why, answered := r.unmatchedNode(ctx, s); {
-	case why != nil:
-		return why, false
-	case !answered && stored != nil && stored.Reason == api.NodeWithoutProviderIDReason:
+	switch {
+	case node.why != nil || node.parked:
+		return node.why, node.parked
+	case !node.answered && stored != nil && stored.Reason == api.NodeWithoutProviderIDReason:
 		return nil, false
+	}
+	why, parked = r.checkConsole(ctx, s, stored)
+	if why != nil && why.Reason == api.WaitingForNodeReason && node.refusal != "" {
+		why = cause.New(why.Reason, "%s The Node cannot be looked for: %s", why.Text(), node.refusal)
+	}
+	return why, parked
+}
+
+func (r *reconciler) checkConsole(ctx context.Context, s *subject, stored *cause.Cause) (why *cause.Cause, parked bool) {
+	switch {
 	case !r.options.ReadConsoles:
 		return cause.New(api.WaitingForNodeReason, noNode+"Its console log is not read (--read-consoles)"), false
 	case stored != nil && stored.Reason == api.ConsoleUnavailableReason:
@@ -48,7 +61,7 @@ func (r *reconciler) check(ctx context.Context, s *subject) (why *cause.Cause, p
 	if grant.Connection == nil {
 		return unreadable(s, grant.Cause), grant.Parked
 	}
-	source := consoleSource{grant.Connection, ptr.Deref(cmp.Or(s.machine.Spec.FlavorID, s.machine.Spec.Flavor), "")}
+	source := consoleSource{weak.Make(grant.Connection), ptr.Deref(cmp.Or(s.machine.Spec.FlavorID, s.machine.Spec.Flavor), "")}
 	if refusal, known := r.refusals.Get(source); known {
 		return refusal.(*cause.Cause), false
 	}

@@ -21,7 +21,9 @@ import (
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/base"
 	"github.com/capo-candor/candor/controllers/internal/kube"
+	"github.com/capo-candor/candor/controllers/internal/pace"
 	"github.com/capo-candor/candor/controllers/internal/report"
+	"github.com/capo-candor/candor/internal/budget"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
 )
@@ -44,6 +46,10 @@ type reconciler struct {
 	memories kube.Memories[memory]
 	// refusals holds the cause for each consoleSource that gives no console.
 	refusals *cache.Expiring
+	// workloads lets one machine at a time talk to its workload cluster, and nodeLists holds the last list of each.
+	workloads *pace.Lanes
+	nodeLists *cache.Expiring
+	budget    *budget.Budget
 }
 
 // memory spares requests and Events.
@@ -71,7 +77,10 @@ func Setup(mgr ctrl.Manager, connections cloud.ScopeFactory, options Options) er
 		Changed:    func(before, after client.Object) bool { return !activeSince(before).Equal(activeSince(after)) },
 		Identities: connections.Identities, Pool: connections.Pool, Concurrency: readsAtOnce, RetryMaxDelay: options.RetryMaxDelay,
 	})
-	r := &reconciler{Controller: common, options: options, refusals: cache.NewExpiring()}
+	r := &reconciler{
+		Controller: common, options: options, refusals: cache.NewExpiring(),
+		workloads: pace.NewLanes(1, common.Wake), nodeLists: cache.NewExpiring(), budget: connections.Pool.Budget(),
+	}
 	ofMachine := util.MachineToInfrastructureMapFunc(infrav1.SchemeGroupVersion.WithKind("OpenStackMachine"))
 	ofCluster := func(ctx context.Context, cluster client.Object) []reconcile.Request {
 		return kube.RequestsInCluster(ctx, r.Client, &infrav1.OpenStackMachineList{}, cluster)
@@ -96,6 +105,7 @@ func activeSince(machine client.Object) time.Time {
 // Reconcile checks a machine that is late, when that is due.
 func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	defer r.Begin(request.NamespacedName)()
+	defer r.workloads.Begin(request.NamespacedName)()
 	s, err := r.gather(ctx, request.NamespacedName)
 	if s == nil || s.owner.Status.NodeRef.IsDefined() {
 		if s != nil && report.Get(s.machine, api.GuestBootstrappedCondition) != nil {

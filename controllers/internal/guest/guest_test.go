@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"k8s.io/client-go/rest"
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/internal/console"
@@ -44,20 +43,6 @@ func TestEveryKindOfFailedBootIsAPublishedReason(t *testing.T) {
 		api.BootstrapScriptFailedReason,
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("(-want +got)\n%s", diff)
-	}
-}
-
-func TestKubeconfigCanNameNoFileOrProgram(t *testing.T) {
-	config, err := inlineConfig([]byte(`{current-context: c, contexts: [{name: c, context: {cluster: a, user: u}}],
-clusters: [{name: a, cluster: {server: "https://127.0.0.1:6443", certificate-authority: ca.crt, insecure-skip-tls-verify: true}}],
-users: [{name: u, user: {tokenFile: token, client-key: key, client-certificate-data: YQ==, exec: {command: helper}}}]}`))
-	if err != nil {
-		t.Fatal(err)
-	}
-	config.Proxy, config.WarningHandler = nil, nil
-	want := &rest.Config{Host: "https://127.0.0.1:6443", Timeout: workloadTimeout, TLSClientConfig: rest.TLSClientConfig{CertData: []byte("a")}}
-	if diff := cmp.Diff(want, config); diff != "" {
 		t.Errorf("(-want +got)\n%s", diff)
 	}
 }

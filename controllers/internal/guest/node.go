@@ -3,18 +3,11 @@ package guest
 import (
 	"context"
 	"errors"
-	"net/http"
+	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	utilnet "k8s.io/apimachinery/pkg/util/net"
-	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/metadata"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/secret"
@@ -22,88 +15,133 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/controllers/internal/kube"
+	"github.com/capo-candor/candor/controllers/internal/pace"
 	"github.com/capo-candor/candor/pkg/cause"
 )
 
-const workloadTimeout = 10 * time.Second
+// nodeSearch is what came of looking for a machine's Node.
+type nodeSearch struct {
+	// why is set if the guest has registered a Node that Cluster API has not matched.
+	why      *cause.Cause
+	answered bool
+	refusal  refusal
+	// parked means that another machine is asking the cluster. This one is woken afterwards.
+	parked bool
+}
 
-// unmatchedNode returns a cause if the guest has registered a Node that Cluster API cannot match.
-// It asks only a workload cluster that Cluster API itself reaches.
-func (r *reconciler) unmatchedNode(ctx context.Context, s *subject) (why *cause.Cause, answered bool) {
+// nodeList is shared by a cluster's machines for half of the time between two checks. So is a failure.
+type nodeList struct {
+	names []string
+	// trouble is set if the list failed.
+	trouble *nodeSearch
+}
+
+// findNode asks only a workload cluster that Cluster API itself reaches.
+func (r *reconciler) findNode(ctx context.Context, s *subject) nodeSearch {
 	if !meta.IsStatusConditionTrue(s.cluster.Status.Conditions, clusterv1.ClusterRemoteConnectionProbeCondition) {
-		return nil, false
+		return nodeSearch{}
 	}
-	node, err := r.nodeNamed(ctx, s.cluster, s.machine.Name)
-	if err != nil {
-		ctrl.LoggerFrom(ctx).V(2).Info("Cannot look for the machine's Node", "answer", cause.Clean(err.Error()))
+	leave := r.workloads.Enter(pace.Lane{Cloud: s.cluster.Namespace, Tenant: s.cluster.Name}, client.ObjectKeyFromObject(s.machine), false)
+	if leave == nil {
+		return nodeSearch{parked: true}
 	}
-	switch wanted := ptr.Deref(s.machine.Spec.ProviderID, ""); {
-	case node == nil:
-		return nil, err == nil
-	case node.Spec.ProviderID == "":
-		return cause.New(api.NodeWithoutProviderIDReason, "The Node has registered, but has no providerID: the cloud controller manager has not initialised it"), true
-	case wanted != "" && node.Spec.ProviderID != wanted:
-		return cause.New(api.NodeWithoutProviderIDReason, "The Node has registered, but its providerID is not the machine's: the cloud controller manager or the kubelet sets another"), true
+	defer leave()
+
+	list := r.listNodes(ctx, s.cluster)
+	if list.trouble != nil {
+		return *list.trouble
+	}
+	name := r.nodeOf(ctx, s, list.names)
+	if name == "" {
+		return nodeSearch{answered: true}
+	}
+	var providerID string
+	err := r.askWorkload(ctx, s.cluster, func(w *workload) (err error) {
+		providerID, err = w.providerID(ctx, name)
+		return err
+	})
+	switch {
+	case errors.Is(err, errNotFound):
+		return nodeSearch{answered: true}
+	case err != nil:
+		return *r.share(ctx, s.cluster, nil, err).trouble
 	default:
-		return cause.New(api.WaitingForNodeReason, "The Node has registered, and Cluster API has yet to match it to the machine"), true
+		return nodeSearch{why: whyUnmatched(providerID, ptr.Deref(s.machine.Spec.ProviderID, "")), answered: true}
 	}
 }
 
-// nodeNamed returns nil if the cluster has no Node of this name, with or without a domain.
-func (r *reconciler) nodeNamed(ctx context.Context, cluster *clusterv1.Cluster, name string) (*corev1.Node, error) {
+func whyUnmatched(providerID, wanted string) *cause.Cause {
+	switch {
+	case providerID == "":
+		return cause.New(api.NodeWithoutProviderIDReason, "The Node has registered, but has no providerID: the cloud controller manager has not initialised it")
+	case wanted != "" && providerID != wanted:
+		return cause.New(api.NodeWithoutProviderIDReason, "The Node has registered, but its providerID is not the machine's: the cloud controller manager or the kubelet sets another")
+	default:
+		return cause.New(api.WaitingForNodeReason, "The Node has registered, and Cluster API has yet to match it to the machine")
+	}
+}
+
+func (r *reconciler) listNodes(ctx context.Context, cluster *clusterv1.Cluster) nodeList {
+	if list, known := r.nodeLists.Get(cluster.UID); known {
+		return list.(nodeList)
+	}
+	var names []string
+	err := r.askWorkload(ctx, cluster, func(w *workload) (err error) {
+		names, err = w.nodeNames(ctx)
+		return err
+	})
+	return r.share(ctx, cluster, names, err)
+}
+
+func (r *reconciler) share(ctx context.Context, cluster *clusterv1.Cluster, names []string, err error) nodeList {
+	list := nodeList{names: names}
+	if err != nil {
+		ctrl.LoggerFrom(ctx).V(2).Info("Cannot look for the cluster's Nodes", "answer", cause.Clean(err.Error()))
+		list.trouble = &nodeSearch{}
+		errors.As(err, &list.trouble.refusal)
+	}
+	r.nodeLists.Set(cluster.UID, list, r.options.Interval/2)
+	return list
+}
+
+func (r *reconciler) askWorkload(ctx context.Context, cluster *clusterv1.Cluster, ask func(*workload) error) error {
 	kubeconfig := &corev1.Secret{}
 	if err := r.Store.Live.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: secret.Name(cluster.Name, secret.Kubeconfig)}, kubeconfig); err != nil {
-		return nil, err
+		return err
 	}
-	config, err := inlineConfig(kubeconfig.Data[secret.KubeconfigDataName])
+	w, err := newWorkload(kubeconfig.Data[secret.KubeconfigDataName], r.budget.NewTenant())
 	if err != nil {
-		return nil, err
+		return err
 	}
-	connection, err := rest.HTTPClientFor(config)
-	if err != nil {
-		return nil, err
-	}
-	defer utilnet.CloseIdleConnectionsFor(connection.Transport)
-	names, namesErr := metadata.NewForConfigAndClient(config, connection)
-	core, coreErr := typedcorev1.NewForConfigAndClient(config, connection)
-	if err := errors.Join(namesErr, coreErr); err != nil {
-		return nil, err
-	}
-	nodes, err := names.Resource(corev1.SchemeGroupVersion.WithResource("nodes")).List(ctx, metav1.ListOptions{ResourceVersion: "0"})
-	if err != nil {
-		return nil, err
-	}
-	for _, node := range nodes.Items {
-		if node.Name != name && !strings.HasPrefix(node.Name, name+".") {
-			continue
-		}
-		found, err := core.Nodes().Get(ctx, node.Name, metav1.GetOptions{})
-		if err != nil {
-			return nil, err
-		}
-		return found, nil
-	}
-	return nil, nil
+	defer w.close()
+	return ask(w)
 }
 
-// inlineConfig takes only what a kubeconfig holds itself. A tenant may write it, so it can name no file or program.
-func inlineConfig(kubeconfig []byte) (*rest.Config, error) {
-	parsed, err := clientcmd.Load(kubeconfig)
-	if err != nil {
-		// The parser's words may quote a key.
-		return nil, errors.New("the kubeconfig does not parse")
+// nodeOf returns the Node that has the machine's name or host name, with or without a domain, or "".
+func (r *reconciler) nodeOf(ctx context.Context, s *subject, nodes []string) string {
+	if slices.Contains(nodes, s.machine.Name) {
+		return s.machine.Name
 	}
-	current := parsed.Contexts[parsed.CurrentContext]
-	if current == nil || parsed.Clusters[current.Cluster] == nil || parsed.AuthInfos[current.AuthInfo] == nil {
-		return nil, errors.New("the kubeconfig has no complete current context")
+	for _, name := range []string{s.machine.Name, hostName(s.machine.Name)} {
+		for _, node := range nodes {
+			if domain, found := strings.CutPrefix(node, name); found && (domain == "" || domain[0] == '.') && !r.isAnothers(ctx, s, node) {
+				return node
+			}
+		}
 	}
-	cluster, user := parsed.Clusters[current.Cluster], parsed.AuthInfos[current.AuthInfo]
-	return &rest.Config{
-		Host: cluster.Server, BearerToken: user.Token, Timeout: workloadTimeout, WarningHandler: rest.NoWarnings{},
-		TLSClientConfig: rest.TLSClientConfig{
-			ServerName: cluster.TLSServerName, CAData: cluster.CertificateAuthorityData, CertData: user.ClientCertificateData, KeyData: user.ClientKeyData,
-		},
-		// Naming a proxy function keeps client-go from caching a transport for every cluster that ever existed.
-		Proxy: http.ProxyFromEnvironment,
-	}, nil
+	return ""
+}
+
+// isAnothers is needed because two machines' names can give one host name.
+func (r *reconciler) isAnothers(ctx context.Context, s *subject, node string) bool {
+	machines := &clusterv1.MachineList{}
+	kube.ListInCluster(ctx, r.Client, machines, s.cluster)
+	return slices.ContainsFunc(machines.Items, func(m clusterv1.Machine) bool { return m.Status.NodeRef.Name == node })
+}
+
+// hostName is what Nova makes of a server's name, for the characters that an object's name may have. Older releases keep the dots.
+func hostName(server string) string {
+	const longest = 63
+	return strings.Trim(strings.ReplaceAll(server[:min(len(server), longest)], ".", "-"), "-")
 }
