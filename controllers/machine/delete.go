@@ -102,8 +102,10 @@ func (p *pass) removeIngress(ctx context.Context) *cause.Cause {
 	case usesLoadBalancer(cluster):
 		p.leaveIngress(ctx, why)
 	default:
-		// In doubt the address is kept. If even that cannot be stored, the server must still go.
-		_ = p.setKeptAddress(ctx, endpointAddress(cluster))
+		// In doubt the address is kept. Only a lost race is tried again, since the server must go.
+		if failed := p.setKeptAddress(ctx, endpointAddress(cluster)); p.Interrupted() {
+			return failed
+		}
 	}
 	return nil
 }

@@ -50,7 +50,7 @@ func (p *pass) facts(server *cloud.Server) *facts {
 	return &facts{record: p.record, options: p.options, now: p.Clock.Now(), object: p.server, clusterName: p.clusterName(), served: p.served(), server: server}
 }
 
-// survey looks for what the object may have made. Servers come last, so that none holds a port unseen.
+// survey looks for what the object may have made. Servers come after ports, so that none holds a port unseen.
 func (p *pass) survey(ctx context.Context, f *facts, listServers bool) *cause.Cause {
 	namesakes, why := p.othersWith(ctx, p.key.Name)
 	if why != nil {
@@ -61,11 +61,11 @@ func (p *pass) survey(ctx context.Context, f *facts, listServers bool) *cause.Ca
 		return theirs.madeNothing(&other) || cmp.Or(theirs.home, access.At(p.cloud)) != access.At(p.cloud)
 	})
 	f.portsUnknown, f.volumesUnknown = cause.Of(p.findPorts(ctx, f)), cause.Of(p.findVolumes(ctx, f))
-	if f.volumesUnknown == nil {
-		f.volumesUnknown = cause.Of(p.findReservations(ctx, f))
-	}
 	if err := p.findServers(ctx, f, listServers || f.mayHaveUnrecordedServer()); err != nil {
 		return cause.Of(err)
+	}
+	if f.volumesUnknown == nil {
+		f.volumesUnknown = cause.Of(p.findReservations(ctx, f))
 	}
 	f.surveyed = f.portsUnknown == nil && f.volumesUnknown == nil
 	return nil

@@ -33,6 +33,10 @@ func TestPlanCreate(t *testing.T) {
 	deadSince := func(seconds int) cloud.Server {
 		return vm("s", unstamped, cloud.StateError, func(s *cloud.Server) { s.Created = ago(seconds) })
 	}
+	reserved, attachment := volume("v", 1, volumeReserved), cloud.Attachment{ID: "a", Status: volumeReserved, VolumeID: "v", ServerID: "x"}
+	reservedFor := func(noServer bool) edit {
+		return func(f *facts) { f.reservations = []reservation{{attachment, noServer}} }
+	}
 
 	testPlans(t, map[string]planCase{
 		"nothing exists": {nil, func(p *plan) { p.build = building(nil, nil, "port/0", "server") }},
@@ -113,7 +117,16 @@ func TestPlanCreate(t *testing.T) {
 		"and deleted later": {[]edit{attempts(1), ports(ours), volumes(failed), recordsVolume("v"), says(failure)}, func(p *plan) {
 			p.build, p.cause, p.awaitVolumes, p.deleteVolumes = building(&ours, &failed), failure.WithDetail("volume v"), []cloud.Volume{failed}, []cloud.Volume{failed}
 		}},
-		"but not if it may hold data": {[]edit{attempts(1), ports(ours), volumes(damaged), recordsVolume("v"), says(failure)}, func(p *plan) {
+		"a stranded reservation is released": {[]edit{attempts(1), ports(ours), volumes(reserved), recordsVolume("v"), reservedFor(true)}, func(p *plan) {
+			p.build, p.release = building(&ours, &root, "server"), []cloud.Attachment{attachment}
+		}},
+		"unless its create may still land": {[]edit{attempts(1, sent(1, "server", 100)), ports(ours), volumes(reserved), recordsVolume("v"), reservedFor(true), says(outage)}, func(p *plan) {
+			p.cause, p.recheck = outage, 30*time.Second
+		}},
+		"one for a server that exists is not": {[]edit{attempts(1), ports(ours), volumes(reserved), recordsVolume("v"), reservedFor(false)}, func(p *plan) {
+			p.cause = nameConflict("volume", "vm-root", "v", "is in use by a server")
+		}},
+		"a failed volume stays if it may hold data": {[]edit{attempts(1), ports(ours), volumes(damaged), recordsVolume("v"), says(failure)}, func(p *plan) {
 			p.build, p.awaitVolumes = building(&ours, &damaged), []cloud.Volume{damaged}
 			p.cause = cause.New(api.VolumeCreateFailedReason, "The root volume is in state error_extending: Cinder gives no reason").WithDetail("volume v")
 		}},

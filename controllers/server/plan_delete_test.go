@@ -120,6 +120,11 @@ func TestPlanDeleteOfVolumes(t *testing.T) {
 		"copied before any server":  {[]edit{recordsVolume("v"), volumes(volume("copy", 1, volumeAvailable))}, leaves("volume vm-root (copy), since nothing shows that it was made for this object")},
 		"renamed": {ran(volumes(volume("v", 1, volumeAvailable, func(v *cloud.Volume) { v.Name = "keep" })), goesWithServer(0, nil)),
 			leaves("volume keep (v), since somebody has renamed it")},
+		"reserved for a stranger's server": {
+			[]edit{recordsVolume("v"), volumes(volume("v", 1, volumeReserved)), func(f *facts) {
+				f.reservations = []reservation{{Attachment: cloud.Attachment{VolumeID: "v", ServerID: "x"}}}
+			}},
+			leaves("volume vm-root (v), since it is used by server x")},
 		"attached elsewhere": {ran(volumes(volume("v", 1, "in-use", attachedTo("x"))), goesWithServer(0, nil)), leaves("volume vm-root (v), since it is used by server x")},
 		"kept by a soft-deleted server": {ran(knows(vm("s", 1, cloud.StateSoftDeleted)), volumes(volume("v", 1, "in-use", attachedTo("s")))),
 			leaves("volume vm-root (v), since it is used by the soft-deleted server s, and goes when Nova reclaims that")},

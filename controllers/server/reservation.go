@@ -24,8 +24,11 @@ type reservation struct {
 
 // findReservations asks nothing while the object's server lives, whose build reserves the volumes.
 func (p *pass) findReservations(ctx context.Context, f *facts) error {
+	if found, _ := f.chooseServer(); alive(f.server) || found != nil {
+		return nil
+	}
 	for _, volume := range f.volumes {
-		if volume.Status != volumeReserved || alive(f.server) {
+		if volume.Status != volumeReserved {
 			continue
 		}
 		attachments, err := p.cloud.AttachmentsOf(ctx, volume.ID)

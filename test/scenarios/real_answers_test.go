@@ -83,7 +83,12 @@ func TestMemberDeletedByHandComesBack(t *testing.T) {
 	s := harness.New(t, harness.LoadBalancer())
 	m := s.Machine("control-plane", harness.ControlPlane()).Ready()
 	lost := harness.Only(s, "members", s.Inventory().Members)
-	s.Eventually("Octavia deletes the member", func() error { return pools.DeleteMember(s.Ctx, s.Project.LoadBalancer, lost.PoolID, lost.ID).Err })
+	pages, err := pools.List(s.Project.LoadBalancer, nil).AllPages(s.Ctx)
+	s.Must(err)
+	all, err := pools.ExtractPools(pages)
+	s.Must(err)
+	pool := harness.Only(s, "pools", all)
+	s.Eventually("Octavia takes the deletion", func() error { return pools.DeleteMember(s.Ctx, s.Project.LoadBalancer, pool.ID, lost.ID).Err })
 
 	machine := m.OpenStackMachine()
 	s.Patch(machine, func() { metav1.SetMetaDataAnnotation(&machine.ObjectMeta, "example.com/look", "again") })
