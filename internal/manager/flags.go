@@ -143,7 +143,7 @@ func (f *Flags) timers() []timer {
 		{&server.BuildRetryDelay, "build-retry-delay", retry, "Pause before a failed build is repeated. It doubles with each failure."},
 		{&server.BuildRetryMaxDelay, "build-retry-max-delay", "20 times --build-retry-delay", "Longest pause before a failed build is repeated."},
 		{&machine.MemberReplaceAfter, "member-replace-after", retry, "How old a load balancer member in ERROR is before it is replaced."},
-		{&machine.IngressCheckInterval, "ingress-check-interval", "ten times " + retry, "How long a control plane's members or floating IP count as checked."},
+		{&machine.IngressCheckInterval, "ingress-check-interval", "to check only at each reconcile", "How often a control plane's members or floating IP are checked between its reconciles."},
 		{&machine.FloatingIPCheckInterval, "floating-ip-check-interval", retry, "How often the API floating IP is checked while a control plane is not ready."},
 	}
 }

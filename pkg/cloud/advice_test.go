@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -59,6 +60,23 @@ func TestAProxyThatRefusesIsNamed(t *testing.T) {
 	_, err := pool.Connect(t.Context(), creds)
 
 	wantCause(t, cause.Of(err), api.CloudUnreachableReason, "Keystone cannot be reached: the manager's proxy refuses the connection with HTTP 403 (Forbidden)")
+}
+
+func TestHugeHeadersAreRefused(t *testing.T) {
+	keystone := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Padding", strings.Repeat("x", 1<<20)) }))
+	defer keystone.Close()
+	creds, _ := parse(edited("https://keystone.test:5000", keystone.URL), "")
+	_, err := NewPool(DefaultOptions()).Connect(t.Context(), creds)
+	wantCause(t, cause.Of(err), api.CloudUnreachableReason, "headers exceeded 131072 bytes")
+}
+
+func TestCircuitsDoNotGrowWithTheHostsThatACloudNames(t *testing.T) {
+	g := NewPool(DefaultOptions()).gate(tenancy{})
+	for i := range 4 * maxCircuits {
+		if _, _, err := g.admit(circuitKey{host: strconv.Itoa(i)}); err != nil || len(g.circuits) > maxCircuits {
+			t.Fatalf("%d circuits: %v", len(g.circuits), err)
+		}
+	}
 }
 
 func TestAHugeCAIsRefused(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"regexp"
 	"strings"
 	"testing"
@@ -48,6 +49,11 @@ func wantLimit(t *testing.T, err error, words string) {
 
 func listPorts(ctx context.Context, c *cloud.Connection) error {
 	_, err := c.Resources(ctx, cloud.PortKind, nil)
+	return err
+}
+
+func listPortsNamed(ctx context.Context, c *cloud.Connection) error {
+	_, err := c.Resources(ctx, cloud.PortKind, url.Values{"name": {"p"}})
 	return err
 }
 
@@ -99,6 +105,8 @@ func TestAnswersBeyondALimitAreRefused(t *testing.T) {
 		"full pages without end":   {listFlavors, cloudtest.EndlessPages("flavors", aFlavor, 1000), size},
 		"full pages for upstream":  {listFlavorsUpstream, cloudtest.EndlessPages("flavors", aFlavor, 1000), size},
 		"servers without end":      {pageServers, cloudtest.EndlessPages("servers", `{"id": "1"}`, 100), pages},
+		"long names without end":   {pageServers, cloudtest.EndlessPages("servers", `{"name": "`+strings.Repeat("x", 500_000)+`"}`, 2), "64 MiB"},
+		"many ports of one name":   {listPortsNamed, cloudtest.Large(`{"ports": [`, aPort+",", "{}]}", 8<<20), record},
 		"a huge server":            {showServer, cloudtest.Large(`{"server": {"id": "1", "name": "`, "x", `"}}`, 2<<20), record},
 		"a huge server in a list":  {pageServers, cloudtest.Large(`{"servers": [{"id": "1", "name": "`, "x", `"}]}`, 2<<20), record},
 	} {

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,6 +28,8 @@ const (
 	// pageMemory is how much of the budget a page should take. Nova shows an administrator each server's user data.
 	pageMemory = 32 << 20
 	maxPages   = 500
+	// maxVisitedBytes bounds what a visitor can collect from pages that have left the budget. It is about 100,000 servers.
+	maxVisitedBytes = 64 << 20
 )
 
 // pageSize fits the pages of a project's long lists to what its cloud takes for a record. The zero value is ready.
@@ -102,9 +105,12 @@ func (c *cursor) follow(call cause.Call, linkQuery string) (string, error) {
 func pages[T any](ctx context.Context, c *Connection, r request, key string, visit func([]T) bool) error {
 	r.method, r.verb, r.class = http.MethodGet, "list", cmp.Or(r.class, classSearch)
 	path, query, _ := strings.Cut(r.path, "?")
-	position := newCursor(query)
+	position, visited := newCursor(query), 0
 	for {
 		items, link, err := page[T](ctx, c, r, key)
+		if visited += sizeOf(reflect.ValueOf(items)); visited > maxVisitedBytes {
+			return beyond(r.Call, budget.Limit(fmt.Sprintf("the list's items take more than %d MiB, which is the limit", maxVisitedBytes>>20)))
+		}
 		if err != nil || len(items) == 0 || !visit(items) || link == "" {
 			return err
 		}
@@ -170,7 +176,7 @@ func gather[T any](ctx context.Context, c *Connection, r request, key string) ([
 }
 
 // narrowFilters select a few resources. Each machine asks for such lists, and keeps them while it reconciles.
-var narrowFilters = []string{"name", "device_id", "port_id", "floating_ip_address"}
+var narrowFilters = []string{"name", "device_id", "port_id", "volume_id", "floating_ip_address"}
 
 func all[T any](ctx context.Context, c *Connection, r request, key string) ([]T, error) {
 	items, err := gather[T](ctx, c, r, key)

@@ -43,6 +43,27 @@ func TestACloudWithoutMeasureHoldsUpItsOwnMachinesAlone(t *testing.T) {
 	}
 }
 
+func TestAClusterNamesAnAnswerBeyondALimitAndRecovers(t *testing.T) {
+	for name, answer := range map[string]faults.Action{
+		"1 GiB":             cloudtest.Large(`{"networks": [`, `{"id": "1", "name": "a-network"},`, "{}]}", 1<<30),
+		"pages without end": cloudtest.EndlessPages("networks", `{"id": "1", "name": "a-network"}`, 1),
+	} {
+		t.Run(name, func(t *testing.T) {
+			memcap.Run(t, 128, func() {
+				mustPlay(t, setup{realControllers, briskCloud}, func(w *world) {
+					rule := w.injector.Add(faults.Rule{Method: "GET", Path: "/networks$", Do: answer})
+					managedCluster.create(w)
+					w.await(time.Minute, w.clusterSays(api.CloudUnavailableReason, "which is the limit"))
+
+					rule.Remove()
+
+					w.await(2*time.Minute, func() []string { return managedCluster.flaws(w) })
+				})
+			})
+		})
+	}
+}
+
 func TestAFailedBootIsFoundAtTheEndOfAHugeConsole(t *testing.T) {
 	memcap.Run(t, 96, func() {
 		mustPlay(t, setup{noIngress, briskCloud}, func(w *world) {
