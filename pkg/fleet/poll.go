@@ -19,6 +19,8 @@ const (
 	smallList = 100
 	// Longer full lists are spread so that they add one page in this many polls.
 	pollsPerFullPage = 4
+	// One duplicate is enough to wake its object, which then looks for itself.
+	duplicatesPerOwner = 3
 )
 
 // listing is what a watcher has learnt about its lists.
@@ -42,8 +44,10 @@ type poll struct {
 	filter   cloud.ServerFilter
 	asked    time.Time
 	sequence uint64
-	// unseen holds the IDs of the watched servers that no page has had, and owners their tokens.
-	unseen, owners map[string]bool
+	// unseen holds the IDs of the watched servers that no page has had.
+	unseen map[string]bool
+	// room has, for the token of each, how many more servers with that token are kept.
+	room map[string]int
 	// canNarrow is set if a prefix of the name would leave out foreign servers.
 	canNarrow bool
 
@@ -96,10 +100,13 @@ func (w *watcher) beginPoll(m *member) *poll {
 	w.listing.rewindTo = time.Time{}
 	p := &poll{
 		member: m, filter: w.nextFilter(m.connection.Now(cause.Nova)), asked: time.Now(), sequence: w.nextSequence(),
-		unseen: make(map[string]bool, len(w.entries)), owners: map[string]bool{}, canNarrow: !w.listing.crowded && w.commonPrefix() != "",
+		unseen: make(map[string]bool, len(w.entries)), room: map[string]int{}, canNarrow: !w.listing.crowded && w.commonPrefix() != "",
 	}
 	for _, e := range w.entries {
-		p.unseen[e.id], p.owners[e.owner] = true, e.owner != ""
+		p.unseen[e.id] = true
+		if e.owner != "" {
+			p.room[e.owner] = duplicatesPerOwner
+		}
 	}
 	return p
 }
@@ -120,15 +127,23 @@ func (w *watcher) awaitLogin(ctx context.Context, m *member) error {
 func (p *poll) add(page []cloud.Server) bool {
 	p.pages++
 	for _, server := range page {
-		if p.unseen[server.ID] || p.owners[server.Stamp.Owner] {
+		room, ours := p.room[server.Stamp.Owner]
+		switch {
+		case p.unseen[server.ID]:
 			p.servers = append(p.servers, server)
-		} else if !server.Deleted() {
+		case !ours && !server.Deleted():
 			p.foreign++
+		case room > 0 && mayBeDuplicate(&server):
+			p.servers, p.room[server.Stamp.Owner] = append(p.servers, server), room-1
 		}
 		delete(p.unseen, server.ID)
 	}
 	p.size += len(page)
 	return len(p.unseen) > 0 && !p.abandoned()
+}
+
+func mayBeDuplicate(server *cloud.Server) bool {
+	return server.Stamp.Owner != "" && !server.Deleted() && server.TaskState != "deleting"
 }
 
 func (p *poll) abandoned() bool { return p.canNarrow && p.foreign > smallList && len(p.unseen) > 0 }
@@ -202,7 +217,7 @@ func (w *watcher) apply(p *poll) {
 	for i := range servers {
 		server := &servers[i]
 		byID[server.ID] = server
-		if server.Stamp.Owner != "" && !server.Deleted() && server.TaskState != "deleting" {
+		if mayBeDuplicate(server) {
 			liveByOwner[server.Stamp.Owner] = append(liveByOwner[server.Stamp.Owner], server.ID)
 		}
 	}

@@ -82,7 +82,9 @@ func volumeStatuses(ctx context.Context, connection *cloud.Connection, unseen ma
 	statuses := map[string]string{}
 	visit := func(page []cloud.Volume) bool {
 		for _, volume := range page {
-			statuses[volume.ID] = volume.Status
+			if _, awaited := unseen[volume.ID]; awaited {
+				statuses[volume.ID] = volume.Status
+			}
 			delete(unseen, volume.ID)
 		}
 		return len(unseen) > 0
