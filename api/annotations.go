@@ -14,6 +14,9 @@ const RetryFailedBuildsAnnotation = annotationPrefix + "retry-failed-builds"
 // The address then outlives the cluster.
 const KeptAddressAnnotation = annotationPrefix + "kept-address"
 
+// AddressPortAnnotation, on a control plane's OpenStackMachine, is the ID of its port that last had the API floating IP.
+const AddressPortAnnotation = annotationPrefix + "address-port"
+
 // Annotations that Candor keeps on an OpenStackServer. Unlike status, they
 // survive `clusterctl move` and a restore from backup. A cluster and a pool have the token, the project, the region and the creates.
 const (

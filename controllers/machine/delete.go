@@ -101,6 +101,8 @@ func (p *pass) removeIngress(ctx context.Context) *cause.Cause {
 	case why == nil:
 	case usesLoadBalancer(cluster):
 		p.leaveIngress(ctx, why)
+	case p.releasesAddress():
+		p.Events.Warn(ctx, p.machine, api.LeftBehindEvent, "Left in OpenStack, if it exists: floating IP %s. %s", endpointAddress(cluster), why.EventText())
 	default:
 		// In doubt the address is kept. Only a lost race is tried again, since the server must go.
 		if failed := p.setKeptAddress(ctx, endpointAddress(cluster)); p.Interrupted() {

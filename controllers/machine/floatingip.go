@@ -41,20 +41,14 @@ func (in ingress) ensureFloatingIP(ctx context.Context) *cause.Cause {
 	if err == nil && ip == nil {
 		ip, err = in.createFloatingIP(ctx, address)
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return cause.Of(err)
-	case in.cluster != nil && !in.cluster.DeletionTimestamp.IsZero():
-		// Taking it back would have it released with the cluster.
-		return in.noteDetached(ctx, ip)
-	case ip.PortID == "":
-		if why := in.attachFloatingIP(ctx, ip); why != nil {
-			return why
-		}
-	case !slices.Contains(in.recordedPorts(), ip.PortID):
-		return nil
 	}
-	return in.setKeptAddress(ctx, "")
+	// A cluster that is being deleted takes no address back.
+	if why := in.noteAddress(ctx, ip); why != nil || ip.PortID != "" || in.clusterIsGoing() {
+		return why
+	}
+	return in.attachFloatingIP(ctx, ip)
 }
 
 func (p *pass) recordedPorts() (ids []string) {
@@ -100,7 +94,7 @@ func (in ingress) attachFloatingIP(ctx context.Context, ip *cloud.FloatingIP) *c
 	}
 	record.Eventf(in.machine, "SuccessfulAssociateFloatingIP", "Associated floating IP %s with port %s", ip.Address, portID)
 	in.fleet.Refresh(in.key)
-	return nil
+	return in.noteHeld(ctx, portID)
 }
 
 // createFloatingIP asks for the very address, so a create that lands late cannot leave two.

@@ -1,6 +1,7 @@
 package soak
 
 import (
+	"bytes"
 	"net/http"
 	"testing"
 	"time"
@@ -89,6 +90,19 @@ func TestControlPlaneNotesAnAddressThatWasTakenOff(t *testing.T) {
 			time.Sleep(time.Minute)
 		}, false},
 		"detached": {func(w *world) { w.detachAddress(w.apiAddress) }, true},
+		"detached before Nova has shown it": {func(w *world) {
+			w.restart(downtime)
+			w.injector.Add(faults.Rule{Service: faults.Compute, Do: faults.EditBody(func(body []byte) []byte {
+				return bytes.ReplaceAll(body, []byte(`"floating"`), []byte(`"unlisted"`))
+			})})
+			time.Sleep(time.Minute)
+			w.detachAddress(w.apiAddress)
+		}, true},
+		"detached, and taken back": {func(w *world) {
+			w.detachAddress(w.apiAddress)
+			time.Sleep(time.Minute)
+			w.converge(time.Minute)
+		}, true},
 		"detached, and the Cluster is slow to delete its machines": {func(w *world) {
 			w.detachAddress(w.apiAddress)
 			w.must(w.kube.Delete(&clusterv1.Cluster{ObjectMeta: named(clusterName)}))
@@ -181,4 +195,29 @@ func TestMachineRestoredAheadOfItsClusterClaimsNoAddress(t *testing.T) {
 		w.kube.List(&claims)
 		w.expectAtMost("claims", len(claims.Items), 0)
 	})
+}
+
+func TestExternallyManagedClustersAddressGoesWithItsControlPlane(t *testing.T) {
+	for name, clusterGoes := range map[string]bool{"the cluster goes": true, "only the machine goes": false} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			mustPlay(t, setup{floatingIP, briskCloud}, func(w *world) {
+				infra := w.infra()
+				w.must(w.kube.Edit(infra, func() { infra.Annotations = map[string]string{clusterv1.ManagedByAnnotation: "terraform"} }))
+				w.createMachine("plane", shape{controlPlane: true})
+				w.converge(time.Minute)
+				if clusterGoes {
+					w.must(w.kube.Delete(&clusterv1.Cluster{ObjectMeta: named(clusterName)}))
+					time.Sleep(time.Second)
+				}
+
+				w.deleteMachine("plane")
+
+				w.within(time.Minute, w.expect("plane", never))
+				if released := len(w.knobs.Snapshot().FloatingIPs) == 0; released != clusterGoes {
+					w.problemf("the address is released: %t", released)
+				}
+			})
+		})
+	}
 }
