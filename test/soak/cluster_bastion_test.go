@@ -26,3 +26,14 @@ func TestBastionLeavesTheAPIItsAddress(t *testing.T) {
 		}
 	})
 }
+
+// The API server would remove a bastion without a finalizer at once, even while its server is being made.
+func TestBastionIsBornWithItsFinalizer(t *testing.T) {
+	playCluster(t, func(w *world) {
+		managedCluster.ready(w)
+
+		if first := w.recorder.History().Servers[0].Object; len(first.Finalizers) == 0 {
+			w.problemf("%s was created without a finalizer", first.Name)
+		}
+	})
+}

@@ -10,9 +10,12 @@ import (
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/controllers/internal/attempt"
 	"github.com/capo-candor/candor/controllers/internal/kube"
+	"github.com/capo-candor/candor/controllers/internal/owner"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/resolve"
@@ -52,10 +55,18 @@ func (c *clusterPass) portsOf(ctx context.Context, server *infrav1alpha1.OpenSta
 	return ids, err
 }
 
-// bastionClient is upstream's client for a cluster. The only object that upstream deletes is the bastion's OpenStackServer.
+// bastionClient is upstream's client for a cluster. The only object that upstream creates and deletes is the bastion's OpenStackServer.
 type bastionClient struct {
 	*draft
 	cluster *clusterPass
+}
+
+// Create adds the finalizer, without which the API server would remove the object even as its server is being made.
+// The empty record tells it from one for which stock may have asked the cloud already.
+func (b bastionClient) Create(ctx context.Context, object client.Object, options ...client.CreateOption) error {
+	controllerutil.AddFinalizer(object, infrav1alpha1.OpenStackServerFinalizer)
+	kube.Annotate(object, map[string]string{api.OwnerTokenAnnotation: owner.NewToken(object.GetName()), api.CreatesAnnotation: attempt.Record{}.String()})
+	return b.draft.Create(ctx, object, options...)
 }
 
 // Delete first releases the bastion's addresses, which upstream overlooks if the cluster's status lacks them.
