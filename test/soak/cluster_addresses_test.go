@@ -9,6 +9,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
 	"k8s.io/utils/ptr"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/test/faults"
@@ -38,6 +39,8 @@ func TestAddressThatSomebodyKeptOutlivesTheCluster(t *testing.T) {
 			t.Run(of+" "+name, func(t *testing.T) {
 				playCluster(t, func(w *world) {
 					managedCluster.ready(w)
+					// A reconcile that is still under way would take the address back, as stock's does.
+					time.Sleep(5 * time.Second)
 					kept := address(w)
 					keep(w, kept)
 
@@ -109,5 +112,20 @@ func TestClusterDeletionOutlastsStocksByTheGraceAtMost(t *testing.T) {
 		if left := strings.Join(w.warnings(api.LeftBehindEvent, ""), ""); w.infra() != nil || !strings.Contains(left, "floating IP") {
 			w.problemf("the cluster is not gone with a Warning about its floating IP: %q", left)
 		}
+	})
+}
+
+func TestKeptAddressIsNotTakenBackWhileTheMachinesGo(t *testing.T) {
+	playCluster(t, func(w *world) {
+		balancedCluster.serving(w)
+		kept := w.infra().Spec.ControlPlaneEndpoint.Host
+		w.attach(kept, "")
+		w.must(w.kube.Delete(&clusterv1.Cluster{ObjectMeta: named(clusterName)}))
+		w.restart(time.Second)
+		time.Sleep(time.Minute)
+
+		w.deleteCluster()
+
+		w.expectLeftWithWarning(kept)
 	})
 }

@@ -54,20 +54,25 @@ func (p *pass) addressEvidence(ip cloud.Resource, where place) owner.Evidence {
 	return evidence
 }
 
-// releaseAddress deletes an address if the ownership rule allows, and else warns of it, unless the spec supplies it.
-func (p *pass) releaseAddress(ctx context.Context, ip cloud.Resource, where place) error {
+// objectionToRelease puts the address to the ownership rule, and returns "" if it may be deleted.
+func (p *pass) objectionToRelease(ctx context.Context, ip cloud.Resource, where place) (string, error) {
 	evidence := p.addressEvidence(ip, where)
-	if evidence.Supplied {
-		return nil
-	}
 	namer, err := p.namerOf(ctx, ip.Address)
 	if err != nil {
-		return cause.OfKubernetes("list the clusters and pools", err)
+		return "", cause.OfKubernetes("list the clusters and pools", err)
 	}
 	evidence.UsedBy = cmp.Or(evidence.UsedBy, namer)
-	if objection := evidence.Objection(owner.Delete); objection != "" {
+	return evidence.Objection(owner.Delete), nil
+}
+
+// releaseAddress deletes an address if the ownership rule allows, and else warns of it, unless the spec supplies it.
+func (p *pass) releaseAddress(ctx context.Context, ip cloud.Resource, where place) error {
+	objection, err := p.objectionToRelease(ctx, ip, where)
+	if objection != "" && !p.supplied(ip.Address) {
 		p.leaveAddress(ctx, ip, objection)
-		return nil
+	}
+	if objection != "" || err != nil {
+		return err
 	}
 	err = p.cloud.DeleteResource(ctx, cloud.FloatingIPKind, ip.ID)
 	if cause.HasStatus(err, http.StatusForbidden) && !cause.Of(err).Blind() && p.deleting() {

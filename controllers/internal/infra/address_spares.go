@@ -42,7 +42,15 @@ func (p *pass) removeSpareAddresses(ctx context.Context) *cause.Cause {
 	spares, err := p.spareAddresses(ctx)
 	why := cause.Of(err)
 	for _, spare := range spares {
-		why = cause.Worst(why, p.deleteSpare(ctx, cloud.FloatingIPKind, spare))
+		switch objection, err := p.objectionToRelease(ctx, spare, place{}); {
+		case err != nil:
+			return cause.Of(err)
+		case objection != "":
+			p.leaveAddress(ctx, spare, objection)
+			p.putToUse(spare)
+		default:
+			why = cause.Worst(why, p.deleteSpare(ctx, cloud.FloatingIPKind, spare))
+		}
 	}
 	return why
 }
@@ -53,7 +61,7 @@ func (p *pass) keepUnconfirmed() {
 	p.creates.Unconfirmed = append(slices.Clone(p.creates.Unconfirmed), made)
 }
 
-// putToUse settles the create of an address that has just been attached.
+// putToUse settles the create of an address that has just been attached, or is found to be wanted.
 func (p *pass) putToUse(ip cloud.Resource) {
 	if p.stampedOurs(ip.Description) {
 		p.creates.Settle(cloud.StampIn(ip.Description).AttemptNumber(), addressTarget)

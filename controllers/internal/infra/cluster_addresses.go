@@ -90,6 +90,10 @@ func (c *clusterPass) fieldOfAddress() string {
 
 // UpdateFloatingIP attaches an address. The spec names the API's, so that one is taken back from wherever it is, as in stock.
 func (n clusterNetwork) UpdateFloatingIP(id string, options floatingips.UpdateOptsBuilder) (*floatingips.FloatingIP, error) {
+	if n.cluster.infra.Status.Ready && !n.cluster.cluster.DeletionTimestamp.IsZero() {
+		// Somebody has detached it, and taking it back would have it released with the cluster.
+		return nil, n.cluster.stopAt(deletingCluster())
+	}
 	if n.cluster.atBastion() {
 		if err := n.cluster.vetBastionAddress(n.ctx, id); err != nil {
 			return nil, n.cluster.stopAt(err)

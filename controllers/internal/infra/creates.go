@@ -172,7 +172,10 @@ func (p *pass) sparesAmong(found []cloud.Resource, keepOne bool) []cloud.Resourc
 		used := max(slices.IndexFunc(spares, func(r cloud.Resource) bool { return !p.unconfirmed(r.Description) }), 0)
 		spares = slices.Delete(spares, used, used+1)
 	}
-	return slices.DeleteFunc(spares, func(r cloud.Resource) bool { return !p.stampedOurs(r.Description) })
+	return slices.DeleteFunc(spares, func(r cloud.Resource) bool {
+		evidence := owner.Evidence{Maker: owner.MakerOf(cloud.StampIn(r.Description), p.token, false), OtherProject: p.elsewhere(r)}
+		return !evidence.Allows(owner.Delete)
+	})
 }
 
 // account settles a target's creates whose result is in use or gone, or whose time was up when the look-up began.
