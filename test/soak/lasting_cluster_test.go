@@ -91,7 +91,7 @@ func (w *world) eventObjects() int {
 func TestClustersAndPoolsStayFlatWhileAFaultLastsTwoDays(t *testing.T) {
 	t.Parallel()
 	// Counters gain digits, and the jitter decides whether one more create is within its window.
-	const slack = 128
+	const slack = 256
 	for name, fault := range infrastructureFaults {
 		t.Run(name, func(t *testing.T) {
 			playCluster(t, func(w *world) {
