@@ -188,7 +188,7 @@ func TestClusterWithTheNameOfAnother(t *testing.T) {
 	s := harness.New(t, balancedCluster...)
 	first := s.OpenStackCluster()
 	second := &infrav1.OpenStackCluster{ObjectMeta: s.Meta(harness.ClusterName), Spec: *first.Spec.DeepCopy()}
-	second.Spec.ControlPlaneEndpoint = nil
+	second.OwnerReferences, second.Spec.ControlPlaneEndpoint = first.OwnerReferences, nil
 	endpoint := first.Spec.ControlPlaneEndpoint.DeepCopy()
 	// To the cloud, this is the same as a second management cluster.
 	s.Patch(first, func() { first.Annotations[clusterv1.PausedAnnotation], first.Finalizers = "", nil })
