@@ -31,8 +31,9 @@ const (
 )
 
 var differences = []difference{
-	{section: machines, subject: "A refused create, such as a full quota"},
+	{section: machines, subject: "A refused create of a server or volume, as for a full quota"},
 	{section: machines, subject: "A server that Nova accepts and then fails for a quota"},
+	{section: machines, subject: "Any other failed build"},
 	{section: machines, subject: "A running machine without a Node"},
 	{section: machines, subject: "A server that is stopped, in ERROR or gone"},
 	{section: machines, subject: "A server's create whose answer is lost"},
@@ -53,6 +54,10 @@ var differences = []difference{
 				return slices.ContainsFunc(port.Tags, func(tag string) bool { return slices.Contains(inherited, tag) })
 			})
 		}},
+	{section: machines, subject: "An image's name with a colon"},
+	{section: machines, subject: "A volume that Nova leaves reserved when a server group is full"},
+	{section: machines, subject: "A pool's address that another machine has"},
+	{section: machines, subject: "A loose API address that was made for another cluster, and is still its endpoint"},
 	{section: machines, subject: "Tags of a running machine's ports"},
 	{section: machines, subject: "A running machine's port is deleted"},
 	{section: machines, subject: "`floatingIPPoolRef` without `apiGroup`",
@@ -64,26 +69,35 @@ var differences = []difference{
 	{section: machines, subject: "`--watch-filter`"},
 	{section: machines, subject: "ORC is not installed"},
 
-	{section: clusters, subject: "An outage while a working cluster is reconciled"},
+	// Package lives has the excuses for clusters and pools.
+	{section: clusters, subject: "Trouble in a cluster that has served, such as an outage of Neutron or a load balancer in ERROR"},
+	{section: clusters, subject: "A load balancer that is gone"},
 	{section: clusters, subject: "A load balancer's listener or pool in ERROR"},
-	{section: clusters, subject: "A create whose answer is lost or late"},
+	{section: clusters, subject: "An edit that the cloud would refuse"},
+	{section: clusters, subject: "Credentials for another project"},
+	{section: clusters, subject: "A cluster of the same namespace and name in another management cluster"},
+	{section: clusters, subject: "A create that lands late, or a floating IP's whose answer is lost"},
 	{section: clusters, subject: "`controlPlaneEndpoint` names a host, with a load balancer"},
 	{section: clusters, subject: "A floating IP that CAPO did not make, on a load balancer or bastion or in a pool"},
+	{section: clusters, subject: "The bastion's address is moved or released by hand"},
 	{section: clusters, subject: "Pools of one name in two namespaces of a project"},
+	{section: clusters, subject: "A pool during a pause or `clusterctl move`"},
 	{section: clusters, subject: "A failed step"},
 
 	{section: deletion, subject: "A control plane without a load balancer", excuses: func(c *testCase, d deviation) bool {
 		return d.kind == leaked && isKind(d.resource, "floating IP") && c.ControlPlane && !c.hasMembers()
 	}},
-	{section: deletion, subject: "A load balancer in ERROR"},
+	{section: deletion, subject: "The API floating IP of a cluster with neither a load balancer nor a control plane"},
+	{section: deletion, subject: "A floating IP that somebody has detached, moved, described anew or named in another spec"},
+	{section: deletion, subject: "A stray port on a managed network"},
+	{section: deletion, subject: "A control plane whose load balancer is in ERROR"},
 	{section: deletion, subject: "A volume that Nova fails to delete with its server"},
 	{section: deletion, subject: "A detached volume, with the server gone already"},
-	{section: deletion, subject: "An unused port of the machine that status does not record"},
+	{section: deletion, subject: "A volume that a person made under the machine's name"},
+	{section: deletion, subject: "An unused port of the machine, where status records another in its place"},
 	{section: deletion, subject: "The IP claim"},
 	{section: deletion, subject: "`identityRef` changed on the cluster or machine"},
 
-	{section: credentials, subject: "`interface`"},
-	{section: credentials, subject: "`regions`"},
 	{section: credentials, subject: "Two regions with one entry"},
 	{section: credentials, subject: "`token` without a project"},
 	{section: credentials, subject: "`auth.trust_id`"},
@@ -94,6 +108,8 @@ var differences = []difference{
 	{section: manager, subject: "`--openstackmachine-concurrency` and `--openstackcluster-concurrency`"},
 	{section: manager, subject: "`--scope-cache-max-size`"},
 	{section: manager, subject: "Requests to OpenStack"},
+	{section: manager, subject: "Large answers, lists and Secrets"},
+	{section: manager, subject: "A list's link to its next page"},
 	{section: manager, subject: "`GOGC`"},
 	{section: manager, subject: "The controllers' queues"},
 	{section: manager, subject: "Secrets"},
