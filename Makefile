@@ -14,7 +14,7 @@ TESTFLAGS ?=
 .PHONY: help build run kubernetes test-bed test test-race test-cloud demo lint clean
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z][a-z0-9-]*:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z][a-z0-9-]*:.*## / { printf "  %-20s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build the manager into bin/manager
 	go build -ldflags '$(VERSION_LDFLAGS)' -o bin/manager .

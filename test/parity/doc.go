@@ -9,4 +9,6 @@
 // A case is a cluster, a machine's spec, and changes that someone makes behind the provider's back. It is run three
 // times, each with a namespace and a simulator of its own: by stock, by Candor, and by stock until Candor takes over.
 // Only an entry in differences_test.go excuses a deviation.
+//
+// Package lives does the same for clusters and pools.
 package parity

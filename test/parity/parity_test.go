@@ -51,7 +51,7 @@ func TestParity(t *testing.T) {
 			failures, err := (&batch{patience: patience, seen: &seen}).play(t.Context(), cases)
 			for _, c := range cases {
 				if failure := failures[c]; failure != nil {
-					t.Errorf("seed %d fails; repeat it with: make test-parity SEED=%[1]d CASES=1\n%v\n--- the case:\n%s", c.Seed, failure, c)
+					t.Errorf("seed %d fails; repeat it with: make test-parity-machines SEED=%[1]d CASES=1\n%v\n--- the case:\n%s", c.Seed, failure, c)
 				}
 			}
 			t.Logf("seeds %d to %d: %d failed, in %s", cases[0].Seed, cases[len(cases)-1].Seed, len(failures), time.Since(start).Round(time.Second))
