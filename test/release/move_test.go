@@ -6,13 +6,19 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
+	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/test/faults"
 	"github.com/capo-candor/candor/test/harness"
@@ -22,11 +28,7 @@ func TestMoveFromStockToCandorAndBack(t *testing.T) {
 	cloud := newCloud(t)
 	withStock, withCandor := newPlane(t, stock, cloud), newPlane(t, candor, cloud)
 	s := withStock.env.New(t, harness.Bastion(), harness.LoadBalancer())
-	// No object owns these Secrets, so clusterctl takes them along only with this label.
-	for _, name := range []string{harness.CredentialsName, harness.BootstrapName} {
-		secret := &corev1.Secret{ObjectMeta: s.Meta(name)}
-		s.Patch(secret, func() { metav1.SetMetaDataLabel(&secret.ObjectMeta, "clusterctl.cluster.x-k8s.io/move", "") })
-	}
+	labelForMove(s, harness.CredentialsName, harness.BootstrapName)
 	machines := []*harness.Machine{
 		s.Machine("control-plane", harness.ControlPlane()),
 		s.Machine("on-volume", harness.RootVolume(10)),
@@ -43,6 +45,61 @@ func TestMoveFromStockToCandorAndBack(t *testing.T) {
 	s.Must(withStock.JoinNode(s.Ctx, added.Name, added.Machine().Spec.ProviderID))
 
 	move(s, withCandor, withStock, append(machines, added))
+}
+
+// Stock's pool may release an address during a move, or make another, so both ends run Candor.
+func TestMoveKeepsThePoolsAddresses(t *testing.T) {
+	cloud := newCloud(t)
+	source, target := newPlane(t, candor, cloud), newPlane(t, candor, cloud)
+	s := source.env.New(t, harness.Routed())
+	labelForMove(s, harness.CredentialsName, harness.BootstrapName)
+	// clusterctl does not move a pool, so each end gets one from the same manifest, with a Secret of its own.
+	check(t, target.Client.Create(s.Ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.Namespace}}))
+	pool := &infrav1alpha1.OpenStackFloatingIPPool{ObjectMeta: s.Meta("pool"), Spec: infrav1alpha1.OpenStackFloatingIPPoolSpec{
+		ReclaimPolicy: infrav1alpha1.ReclaimDelete, IdentityRef: harness.Identity("pool"), FloatingIPNetwork: harness.ExternalNetwork(),
+	}}
+	for _, end := range []*plane{source, target} {
+		check(t, end.Client.Create(s.Ctx, s.CredentialsSecret("pool", s.CloudsYAML())))
+		check(t, end.Client.Create(s.Ctx, pool.DeepCopy()))
+	}
+	fromPool := harness.Spec(func(spec *infrav1.OpenStackMachineSpec) {
+		spec.FloatingIPPoolRef = &corev1.TypedLocalObjectReference{APIGroup: ptr.To(infrav1.GroupName), Kind: "OpenStackFloatingIPPool", Name: pool.Name}
+	})
+	machines := []*harness.Machine{s.Machine("control-plane", harness.ControlPlane()), s.Machine("first", fromPool), s.Machine("second", fromPool)}
+	for _, machine := range machines {
+		machine.Join()
+	}
+	before := attachedAddresses(s)
+	harness.Equal(s, "the number of addresses", len(before), 2)
+
+	move(s, source, target, machines)
+	check(t, source.Client.Delete(s.Ctx, pool))
+	s.Eventually("the source's pool is gone", func() error {
+		return harness.Differs(apierrors.IsNotFound(source.Client.Get(s.Ctx, client.ObjectKeyFromObject(pool), pool.DeepCopy())), true)
+	})
+	harness.Equal(s, "the addresses and their ports", attachedAddresses(s), before)
+
+	for left, machine := range slices.Backward(machines[1:]) {
+		machine.Delete().Gone()
+		s.Eventually("the target releases the address", func() error { return harness.Differs(len(s.Inventory().FloatingIPs), left) })
+	}
+}
+
+// labelForMove is for Secrets that no object owns, which clusterctl would leave behind.
+func labelForMove(s *harness.Scenario, secrets ...string) {
+	for _, name := range secrets {
+		secret := &corev1.Secret{ObjectMeta: s.Meta(name)}
+		s.Patch(secret, func() { metav1.SetMetaDataLabel(&secret.ObjectMeta, "clusterctl.cluster.x-k8s.io/move", "") })
+	}
+}
+
+// attachedAddresses has the ID of each floating IP's port.
+func attachedAddresses(s *harness.Scenario) map[string]string {
+	ports := map[string]string{}
+	for _, ip := range s.Inventory().FloatingIPs {
+		ports[ip.FloatingIP] = ip.PortID
+	}
+	return ports
 }
 
 func move(s *harness.Scenario, from, to *plane, machines []*harness.Machine) {
@@ -82,7 +139,10 @@ func movable(s *harness.Scenario, machines []*harness.Machine) error {
 }
 
 func instanceIDs(s *harness.Scenario, machines []*harness.Machine) map[string]string {
-	ids := map[string]string{harness.BastionName: s.Existing(harness.BastionName).InstanceID()}
+	ids := map[string]string{}
+	if s.OpenStackCluster().Spec.Bastion.IsEnabled() {
+		ids[harness.BastionName] = s.Existing(harness.BastionName).InstanceID()
+	}
 	for _, machine := range machines {
 		ids[machine.Name] = machine.InstanceID()
 	}
