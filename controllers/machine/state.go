@@ -32,6 +32,10 @@ func reconcileMachineState(machine *infrav1.OpenStackMachine, server *infrav1alp
 	}
 	copyConditions(machine, server, api.AuthenticatedCondition, api.CloudReachableCondition, api.FloatingAddressFromPoolReadyCondition)
 	why := report.CauseIn(server, api.ReadyCondition)
+	if why == nil && len(server.Status.Addresses) == 0 {
+		// That Ready is stock's, which stores no addresses, and an outage has kept Candor from seeing the server.
+		why = report.CauseIn(server, api.CloudReachableCondition)
+	}
 	if why.Blind() && server.DeletionTimestamp.IsZero() && report.IsTrue(machine, api.ReadyCondition) {
 		return false
 	}
