@@ -62,10 +62,12 @@ func (r Resolver) room(ctx context.Context, old *infrav1alpha1.OpenStackServer, 
 		return cause.Of(err)
 	case wanted == nil:
 		return cause.New(api.FlavorNotFoundReason, "Nova has no flavor with the ID %q", flavorID)
-	case old.Status.Resolved == nil || old.Status.Resolved.FlavorID == flavorID:
-		return nil
 	}
-	freed, err := r.Cloud.Flavor(ctx, old.Status.Resolved.FlavorID)
+	oldID, why := r.flavorOf(ctx, old)
+	if oldID == "" || oldID == flavorID {
+		return why
+	}
+	freed, err := r.Cloud.Flavor(ctx, oldID)
 	if freed == nil {
 		return cause.Of(err)
 	}
@@ -79,4 +81,16 @@ func (r Resolver) room(ctx context.Context, old *infrav1alpha1.OpenStackServer, 
 		return cause.New(api.QuotaExceededReason, "Flavor %q needs more RAM than the project's quota of %d MiB leaves", wanted.Name, limits.MaxTotalRAMSize)
 	}
 	return nil
+}
+
+// flavorOf returns the ID of a server's flavor, or "" if Nova no longer has it. Status lacks it after a move.
+func (r Resolver) flavorOf(ctx context.Context, server *infrav1alpha1.OpenStackServer) (string, *cause.Cause) {
+	if resolved := server.Status.Resolved; resolved != nil && resolved.FlavorID != "" {
+		return resolved.FlavorID, nil
+	}
+	flavor, why := r.Flavor(ctx, &server.Spec)
+	if why.Blind() {
+		return "", why
+	}
+	return flavor.ID, nil
 }

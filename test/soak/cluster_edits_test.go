@@ -72,23 +72,30 @@ func TestEditThatTheCloudRefusesDestroysNothing(t *testing.T) {
 }
 
 func TestBastionIsKeptWhileItsSuccessorLacksQuota(t *testing.T) {
-	playCluster(t, func(w *world) {
-		managedCluster.ready(w)
-		first := w.infra().Status.Bastion.ID
-		w.must(w.project.SetQuota(w.ctx, tenant.Cores, 1))
-		w.must(flavors.Create(w.ctx, w.project.Admin.Compute, flavors.CreateOpts{Name: "large", VCPUs: 2, RAM: 512, Disk: ptr.To(1)}).Err)
-		time.Sleep(time.Minute)
+	for name, moved := range map[string]bool{"built here": false, "moved, so that no status has its flavor": true} {
+		t.Run(name, func(t *testing.T) {
+			playCluster(t, func(w *world) {
+				managedCluster.ready(w)
+				first := w.infra().Status.Bastion.ID
+				w.must(w.project.SetQuota(w.ctx, tenant.Cores, 1))
+				w.must(flavors.Create(w.ctx, w.project.Admin.Compute, flavors.CreateOpts{Name: "large", VCPUs: 2, RAM: 512, Disk: ptr.To(1)}).Err)
+				if moved {
+					w.dropServerStatus(clusterName + "-bastion")
+				}
+				time.Sleep(time.Minute)
 
-		w.editCluster(func(s *infrav1.OpenStackClusterSpec) { s.Bastion.Spec.Flavor = ptr.To("large") })
+				w.editCluster(func(s *infrav1.OpenStackClusterSpec) { s.Bastion.Spec.Flavor = ptr.To("large") })
 
-		w.within(time.Minute, w.clusterSays(api.QuotaExceededReason, "cores"))
-		w.expectAtMost("deletions", len(w.injector.Requests().Where("", "DELETE", "")), 0)
-		w.must(w.project.SetQuota(w.ctx, tenant.Cores, tenant.Unlimited))
-		w.within(time.Minute, func() []string { return managedCluster.flaws(w) })
-		if w.infra().Status.Bastion.ID == first {
-			w.problemf("the bastion was not replaced")
-		}
-	})
+				w.within(time.Minute, w.clusterSays(api.QuotaExceededReason, "cores"))
+				w.expectAtMost("deletions", len(w.injector.Requests().Where("", "DELETE", "")), 0)
+				w.must(w.project.SetQuota(w.ctx, tenant.Cores, tenant.Unlimited))
+				w.within(time.Minute, func() []string { return managedCluster.flaws(w) })
+				if w.infra().Status.Bastion.ID == first {
+					w.problemf("the bastion was not replaced")
+				}
+			})
+		})
+	}
 }
 
 func TestRuleIsReplacedAtTheQuota(t *testing.T) {
