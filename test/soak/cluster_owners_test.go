@@ -63,6 +63,23 @@ func TestNamesakeWithAnEndpointOfItsOwnIsAConflict(t *testing.T) {
 	})
 }
 
+func TestNamesakeIsKnownByABastionThatItDoesNotWant(t *testing.T) {
+	playCluster(t, func(w *world) {
+		balancedCluster.serving(w)
+		w.restart(10 * time.Second)
+		w.asIfStockMadeIt()
+		// The bastion's group is then the only one with a stamp.
+		w.editCluster(func(s *infrav1.OpenStackClusterSpec) { managedCluster.edit(w, s) })
+		w.await(time.Minute, w.clusterIsWell)
+		w.restart(10 * time.Second)
+
+		w.applyAnew(func(s *infrav1.OpenStackClusterSpec) { s.Bastion, s.ControlPlaneEndpoint.Host = nil, "203.0.113.250" })
+
+		w.within(time.Minute, w.clusterSays(api.NameConflictReason, "secgroup-bastion"))
+		w.expectAtMost("deleted rules", len(w.injector.Requests().Where("", "DELETE", "/security-group-rules/")), 0)
+	})
+}
+
 func TestClusterThatIsAppliedAgainIsKnownByItsEndpoint(t *testing.T) {
 	for name, private := range map[string]bool{"a floating IP": false, "the load balancer's own address": true} {
 		t.Run(name, func(t *testing.T) {

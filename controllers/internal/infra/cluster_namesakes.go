@@ -218,6 +218,12 @@ func (n clusterNetwork) ListSecGroup(options groups.ListOpts) ([]groups.SecGroup
 		return cloud.Resource{ID: group.ID, Name: group.Name, Description: group.Description, ProjectID: group.ProjectID}
 	}
 	if options.Name == stock.GroupName(c.resourceName(), "bastion") && !c.infra.Spec.Bastion.IsEnabled() {
+		if !c.deleting() && c.infra.Status.ControlPlaneSecurityGroup == nil {
+			// If stock made a namesake's other groups, only this one's stamp shows that they are not ours to adopt.
+			if _, err := adoptable(c, cloud.SecurityGroupKind, found, view); err != nil {
+				return nil, err
+			}
+		}
 		return deletable(n.ctx, c, cloud.SecurityGroupKind, found, view), nil
 	}
 	return visible(n.ctx, c, cloud.SecurityGroupKind, found, view)
