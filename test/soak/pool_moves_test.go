@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -13,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/controllers"
 )
 
 const claimName = "claim"
@@ -157,4 +159,22 @@ func TestSlipInAPoolsSecretLosesNoAddress(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestPoolWhoseOnlyAddressIsGoneServesAgain(t *testing.T) {
+	playCluster(t, func(w *world) {
+		gone := w.poolWithAnAddress().Spec.Address
+		w.must(floatingips.Delete(w.ctx, w.project.Network, w.address(gone).ID).Err)
+		w.restart(10 * time.Second)
+		pool := thePool()
+		w.must(w.kube.Edit(pool, func() { pool.Annotations = nil }))
+
+		w.must(w.kube.Delete(&ipamv1.IPAddressClaim{ObjectMeta: named(claimName)}))
+		w.createClaim("later")
+
+		w.within(controllers.DefaultOptions().CleanupGrace+15*time.Second, w.poolFlaws)
+		if len(w.warnings(api.LeftBehindEvent, gone)) == 0 {
+			w.problemf("no Warning names %s, which may be in another project", gone)
+		}
+	})
 }

@@ -60,26 +60,30 @@ func (c *clusterPass) bastionAddress() string {
 	return ptr.Deref(c.infra.Status.Bastion, infrav1.BastionStatus{}).FloatingIP
 }
 
-func (c *clusterPass) findOwn(ctx context.Context) (found *cloud.Resource, expected bool, err error) {
+func (c *clusterPass) findOwn(ctx context.Context) (found *cloud.Resource, expected string, err error) {
 	recorded := c.recorded()
 	for _, r := range recorded {
 		if found, err = c.cloud.Resource(ctx, r.kind, r.id); found != nil || err != nil {
-			return found, true, err
+			return found, "", err
 		}
 	}
 	if found, err = c.findByAddress(ctx); found != nil || err != nil {
-		return found, true, err
+		return found, "", err
 	}
-	if expected = len(recorded) > 0 || c.bastionAddress() != ""; !expected || c.networkID() == "" || c.managesNetwork() {
-		return nil, expected, nil
+	if len(recorded) == 0 && c.bastionAddress() == "" {
+		return nil, "", nil
 	}
-	// If the network that the spec supplies is this project's, the rest was deleted by hand.
-	network, err := c.cloud.Resource(ctx, cloud.NetworkKind, c.networkID())
-	if network == nil || c.elsewhere(*network) {
-		return nil, true, err
+	if c.networkID() != "" && !c.managesNetwork() {
+		// If the network that the spec supplies is this project's, the rest was deleted by hand.
+		if found, err = c.cloud.Resource(ctx, cloud.NetworkKind, c.networkID()); found != nil && !c.elsewhere(*found) {
+			return found, "", nil
+		}
 	}
-	return network, true, nil
+	return nil, "all of its resources", err
 }
+
+// outlivesItsResources is false, since going on in another project would build a second cluster there.
+func (c *clusterPass) outlivesItsResources() bool { return false }
 
 // findByAddress returns what holds the cluster's endpoint, which outlives the status, or its bastion's address.
 func (c *clusterPass) findByAddress(ctx context.Context) (*cloud.Resource, error) {

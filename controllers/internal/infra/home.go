@@ -1,6 +1,7 @@
 package infra
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/capo-candor/candor/api"
@@ -27,18 +28,23 @@ func (p *pass) learnHome(ctx context.Context) *cause.Cause {
 		p.home = access.At(p.cloud)
 		p.recoverToken(cloud.StampIn(found.Description).Owner)
 		return nil
-	case !expected:
+	case expected == "":
 		return nil
 	}
 	why := cause.New(api.WrongProjectReason, "The credentials are for project %s in region %q, which has none of the resources that were made", p.cloud.ProjectID, p.cloud.Region)
-	if !p.deleting() {
+	switch {
+	case p.deleting():
+		p.memory.missingSince = p.object.GetDeletionTimestamp().Time
+	case p.outlivesItsResources():
+		p.memory.missingSince = cmp.Or(p.memory.missingSince, p.Clock.Now())
+	default:
 		return why
 	}
-	// They may all be deleted already, and then stock's deletion would end.
-	if wait := p.options.CleanupGrace - p.Clock.Since(p.object.GetDeletionTimestamp().Time); wait > 0 {
+	// They may all be deleted already, and then stock would go on.
+	if wait := p.options.CleanupGrace - p.Clock.Since(p.memory.missingSince); wait > 0 {
 		return why.RetryIn(min(wait, p.options.RetryMaxDelay))
 	}
-	p.leave(ctx, "all of its resources, unless they were deleted", why.Text())
+	p.leave(ctx, expected+", unless they were deleted", why.Text())
 	return nil
 }
 

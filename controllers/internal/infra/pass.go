@@ -70,6 +70,8 @@ type memory struct {
 	left []string
 	// upstreamDone is when stock's deletion would have ended.
 	upstreamDone time.Time
+	// missingSince is since when an object with no project on record has found none of its resources.
+	missingSince time.Time
 }
 
 // subject is the part of a pass that differs between a cluster and a pool.
@@ -85,8 +87,10 @@ type subject interface {
 	handedOver(address string) bool
 	// placeOf tells where the addresses belong that upstream asks to delete.
 	placeOf(context.Context) (place, error)
-	// findOwn returns one of the object's resources. Without one, expected tells whether the object is known to have had any.
-	findOwn(context.Context) (found *cloud.Resource, expected bool, err error)
+	// findOwn returns one of the object's resources. Without one, expected names those that it is known to have had, or is "".
+	findOwn(context.Context) (found *cloud.Resource, expected string, err error)
+	// outlivesItsResources reports whether the object is still of use when all that it made has been deleted by hand.
+	outlivesItsResources() bool
 	// networkID is that of the cluster's network, or "".
 	networkID() string
 }

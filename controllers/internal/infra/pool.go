@@ -146,24 +146,29 @@ func (c *poolPass) upstream(ctx context.Context) reconcile.Reconciler {
 func (c *poolPass) description() string { return stock.PoolDescription(c.key.Name) }
 
 // findOwn goes by the pool's IPAddresses, which outlive its status.
-func (c *poolPass) findOwn(ctx context.Context) (found *cloud.Resource, expected bool, err error) {
+func (c *poolPass) findOwn(ctx context.Context) (found *cloud.Resource, expected string, err error) {
 	given := &ipamv1.IPAddressList{}
 	if err := c.claims().List(ctx, given); err != nil {
-		return nil, false, cause.OfKubernetes("list the pool's IPAddresses", err)
+		return nil, "", cause.OfKubernetes("list the pool's IPAddresses", err)
 	}
 	known := slices.Clone(c.pool.Status.AvailableIPs)
 	for _, address := range given.Items {
 		known = append(known, address.Spec.Address)
 	}
 	if len(known) == 0 {
-		return nil, false, nil
+		return nil, "", nil
 	}
 	addresses, err := c.projectAddresses(ctx)
 	if i := slices.IndexFunc(addresses, func(ip cloud.Resource) bool { return slices.Contains(known, ip.Address) }); i >= 0 {
-		return &addresses[i], true, nil
+		return &addresses[i], "", nil
 	}
-	return nil, len(given.Items) > 0, err
+	if len(given.Items) == 0 {
+		return nil, "", err
+	}
+	return nil, "floating IPs " + diagnosis.ListNames(known, mostHolders), err
 }
+
+func (c *poolPass) outlivesItsResources() bool { return true }
 
 func (c *poolPass) networkID() string { return "" }
 

@@ -14,6 +14,7 @@ const (
 	mistyped     trouble = "the spec has a mistake"
 	buildFailed  trouble = "a build has failed for a quota"
 	ownAddress   trouble = "a person has attached an address of their own"
+	addressLost  trouble = "a claim's address was released by hand"
 	endpointLost trouble = "the API endpoint is lost"
 	namesake     trouble = "another management cluster has a namesake"
 )
@@ -42,6 +43,7 @@ var differences = []difference{
 	{"A floating IP that CAPO did not make, on a load balancer or bastion or in a pool", ownAddress, func(d deviation) bool {
 		return d.kind == surplus && strings.HasPrefix(d.label, "{floating IP own-")
 	}},
+	{"A pool with no project on record, none of whose addresses is found", addressLost, func(d deviation) bool { return d.kind == falseWarning }},
 	{"A cluster of the same namespace and name in another management cluster", namesake, func(d deviation) bool {
 		return d.kind == notBuilt || d.kind == builtOtherwise || d.kind == surplus
 	}},

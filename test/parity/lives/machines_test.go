@@ -55,11 +55,21 @@ var poolChanges = []episode{
 		a.then("restore the pool without its annotations and status", func(r *run) { r.home.stripPool() })
 		a.deleteMachine(slices.IndexFunc(a.machines, usesPool))
 	}},
-	{func(a *author) bool { return a.canClaim() && a.pool.PreAllocatedFloatingIPs == nil }, func(a *author) {
+	{func(a *author) bool { return a.canClaim() && a.pool.PreAllocatedFloatingIPs == nil }, (*author).loseAnAddress},
+	{func(a *author) bool {
+		return a.pool != nil && a.spareAddresses == 0 && len(a.claims) == 0 && !a.hasPoolMachine() && a.pool.PreAllocatedFloatingIPs == nil
+	}, func(a *author) {
+		a.loseAnAddress()
+		a.then("restore the pool, which has no other address", func(r *run) { r.home.stripPool() })
 		a.addClaim()
-		address := claimedAddress(a.claims[len(a.claims)-1])
-		a.byHand("release a claim's address", func(r *run) { r.request(r.project.Network, http.MethodDelete, "floatingips/"+r.id(address), nil) })
 	}},
+}
+
+func (a *author) loseAnAddress() {
+	a.addClaim()
+	address := claimedAddress(a.claims[len(a.claims)-1])
+	a.byHand("release a claim's address", func(r *run) { r.request(r.project.Network, http.MethodDelete, "floatingips/"+r.id(address), nil) })
+	a.lasting = append(a.lasting, addressLost)
 }
 
 func usesPool(m machine) bool { return m.fromPool }
