@@ -129,3 +129,15 @@ func TestKeptAddressIsNotTakenBackWhileTheMachinesGo(t *testing.T) {
 		w.expectLeftWithWarning(kept)
 	})
 }
+
+func TestAPIAddressIsReleasedWhileTheNetworkIsHeld(t *testing.T) {
+	playCluster(t, func(w *world) {
+		balancedCluster.with(func(s *infrav1.OpenStackClusterSpec) { s.APIServerLoadBalancer = nil }).serving(w)
+		w.portOnClusterNetwork("database", "")
+
+		balancedCluster.delete(w)
+
+		w.within(time.Minute, w.clusterSays(api.DeletionBlockedReason, "has a port on the network"))
+		w.expectAtMost("floating IPs", len(w.knobs.Snapshot().FloatingIPs), 0)
+	})
+}

@@ -100,6 +100,9 @@ func (c *clusterPass) work(ctx context.Context) *cause.Cause {
 	}
 	err := c.runUpstream(ctx)
 	switch why := cause.Worst(c.deleteOldRules(ctx), c.explain(ctx, err, missingEndpoint(c.working()))); {
+	case c.deleting() && why != nil && why.Reason == api.DeletionBlockedReason:
+		// The machines, the bastion and the load balancer are gone, and with them stock would have released the addresses.
+		return cause.Worst(why, c.releaseOtherAddresses(ctx))
 	case err != nil || why != nil || c.Interrupted():
 		return why
 	case !c.deleting():
