@@ -57,7 +57,7 @@ type wrapper struct {
 	memories kube.Memories[memory]
 }
 
-// memory spares requests and Events, and decides nothing.
+// memory spares requests and Events. Losing it only makes a wait begin again.
 type memory struct {
 	backoff pace.Backoff
 	events  report.EventState
