@@ -75,6 +75,7 @@ var differences = []difference{
 	{section: clusters, subject: "A load balancer's listener or pool in ERROR"},
 	{section: clusters, subject: "An edit that the cloud would refuse"},
 	{section: clusters, subject: "Credentials for another project"},
+	{section: clusters, subject: "A pool with no project on record, none of whose addresses is found"},
 	{section: clusters, subject: "A cluster of the same namespace and name in another management cluster"},
 	{section: clusters, subject: "A create that lands late, or a floating IP's whose answer is lost"},
 	{section: clusters, subject: "`controlPlaneEndpoint` names a host, with a load balancer"},
