@@ -1,11 +1,12 @@
 package parity
 
 import (
-	"math/rand/v2"
 	"slices"
 
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	"sigs.k8s.io/yaml"
+
+	"github.com/capo-candor/candor/test/parity/dice"
 )
 
 // endpoint is how a cluster's API is reached.
@@ -72,11 +73,11 @@ func (c *testCase) ports() []infrav1.PortOpts {
 // generator draws one case. Stock builds all that it draws, unless a listed difference says otherwise.
 type generator struct {
 	*testCase
-	random *rand.Rand
+	dice.Dice
 }
 
 func generate(seed int) *testCase {
-	g := &generator{testCase: &testCase{Seed: seed}, random: rand.New(rand.NewPCG(uint64(seed), 0))}
+	g := &generator{testCase: &testCase{Seed: seed}, Dice: dice.New(seed)}
 	g.drawCluster()
 	g.drawServer()
 	g.drawDisks()
@@ -88,27 +89,9 @@ func generate(seed int) *testCase {
 	return g.testCase
 }
 
-func (g *generator) chance(percent int) bool { return g.random.IntN(100) < percent }
-
-func oneOf[T any](g *generator, choices ...T) T { return choices[g.random.IntN(len(choices))] }
-
 // someOf returns at least one of the choices, in any order.
 func someOf[T any](g *generator, choices ...T) []T {
 	choices = slices.Clone(choices)
-	g.random.Shuffle(len(choices), func(i, j int) { choices[i], choices[j] = choices[j], choices[i] })
-	return choices[:1+g.random.IntN(len(choices))]
-}
-
-// sometimes returns the value with that chance, and else its type's zero.
-func sometimes[T any](g *generator, percent int, value T) (zero T) {
-	if g.chance(percent) {
-		return value
-	}
-	return zero
-}
-
-// maybe is sometimes for an optional field.
-func maybe[T any](g *generator, percent int, choices ...T) *T {
-	value := oneOf(g, choices...)
-	return sometimes(g, percent, &value)
+	g.Shuffle(len(choices), func(i, j int) { choices[i], choices[j] = choices[j], choices[i] })
+	return choices[:1+g.IntN(len(choices))]
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/test/faults"
+	"github.com/capo-candor/candor/test/parity/dice"
 )
 
 // change is something that happens behind the provider's back, to the resource with the label Target.
@@ -88,15 +89,15 @@ var actions = []action{
 }
 
 func (g *generator) drawChanges() {
-	wanted := oneOf(g, 0, 1, 2, 2, 3, 3, 4)
-	for _, i := range g.random.Perm(len(actions)) {
+	wanted := dice.OneOf(g, 0, 1, 2, 2, 3, 3, 4)
+	for _, i := range g.Perm(len(actions)) {
 		if targets := actions[i].targets(g); len(targets) > 0 && len(g.Changes) < wanted {
-			g.Changes = append(g.Changes, change{actions[i].name, oneOf(g, targets...)})
+			g.Changes = append(g.Changes, change{actions[i].name, dice.OneOf(g, targets...)})
 		}
 	}
-	g.BeforeSwap = g.random.IntN(len(g.Changes) + 1)
+	g.BeforeSwap = g.IntN(len(g.Changes) + 1)
 	// A lock does not bind an administrator.
-	g.Locked = !g.Admin && g.chance(15)
+	g.Locked = !g.Admin && g.Chance(15)
 }
 
 func (r *run) apply(c change) {
@@ -106,7 +107,7 @@ func (r *run) apply(c change) {
 func onlyServer(*generator) []string { return []string{theServer} }
 
 // rarely is for a change that costs as much as a machine's life.
-func rarely(g *generator) []string { return sometimes(g, 40, onlyServer(g)) }
+func rarely(g *generator) []string { return dice.Sometimes(g, 40, onlyServer(g)) }
 
 func (g *generator) volumes() (labels []string) {
 	if g.Spec.RootVolume != nil {

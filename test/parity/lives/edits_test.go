@@ -5,6 +5,8 @@ import (
 
 	"k8s.io/utils/ptr"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+
+	"github.com/capo-candor/candor/test/parity/dice"
 )
 
 // edits change each field that the webhook lets change, but for identityRef.
@@ -29,11 +31,11 @@ var edits = []episode{
 		a.apply("change allowAllInClusterTraffic")
 	}},
 	{(*author).managesNetwork, func(a *author) {
-		a.spec.ManagedSubnets[0].DNSNameservers = oneOf(a, nil, []string{"192.0.2.54", "192.0.2.55"})
+		a.spec.ManagedSubnets[0].DNSNameservers = dice.OneOf(a, nil, []string{"192.0.2.54", "192.0.2.55"})
 		a.apply("change the DNS servers")
 	}},
 	{(*author).hasBalancer, func(a *author) {
-		a.spec.APIServerLoadBalancer.AllowedCIDRs = oneOf(a, nil, []string{"192.0.2.0/24", "198.51.100.7"}, []string{"192.0.2.0/24", "office"})
+		a.spec.APIServerLoadBalancer.AllowedCIDRs = dice.OneOf(a, nil, []string{"192.0.2.0/24", "198.51.100.7"}, []string{"192.0.2.0/24", "office"})
 		a.apply("change allowedCIDRs")
 	}},
 	{(*author).hasBalancer, func(a *author) {
@@ -94,7 +96,7 @@ func (a *author) addRule() {
 	a.serial++
 	groups, port := a.spec.ManagedSecurityGroups, 8000+a.serial
 	name := fmt.Sprint("port-", port)
-	groups.AllNodesSecurityGroupRules = append(groups.AllNodesSecurityGroupRules, oneOf(a, rule(name, port, port), ruleAmongNodes(name, port)))
+	groups.AllNodesSecurityGroupRules = append(groups.AllNodesSecurityGroupRules, dice.OneOf(a, rule(name, port, port), ruleAmongNodes(name, port)))
 }
 
 func (a *author) removeRule() {

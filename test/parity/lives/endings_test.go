@@ -6,6 +6,8 @@ import (
 
 	"k8s.io/utils/ptr"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+
+	"github.com/capo-candor/candor/test/parity/dice"
 )
 
 // endings begin with the most common one.
@@ -62,7 +64,7 @@ var endings = []episode{
 }
 
 func (a *author) keepAPIAddress() {
-	a.add(step{name: "detach the API's address to keep it", hurried: true, pause: oneOf(a, time.Second, time.Minute), do: func(r *run) {
+	a.add(step{name: "detach the API's address to keep it", hurried: true, pause: dice.OneOf(a, time.Second, time.Minute), do: func(r *run) {
 		r.keep(apiAddress)
 		r.attach(apiAddress, nil)
 	}})

@@ -10,6 +10,7 @@ import (
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
 
+	"github.com/capo-candor/candor/test/parity/dice"
 	"github.com/capo-candor/candor/test/tenant"
 )
 
@@ -21,20 +22,20 @@ func (a *author) drawCluster() {
 	a.drawEndpoint()
 	a.drawZones()
 	if a.cloud.hasTags() {
-		a.spec.Tags = sometimes(a, 40, []string{"team-a", "prod"})
+		a.spec.Tags = dice.Sometimes(a, 40, []string{"team-a", "prod"})
 	}
 	switch {
-	case !a.cloud.hasRouters() || a.chance(75):
+	case !a.cloud.hasRouters() || a.Chance(75):
 		a.spec.ManagedSecurityGroups = &infrav1.ManagedSecurityGroups{
-			AllowAllInClusterTraffic:            a.chance(60),
-			AllNodesSecurityGroupRules:          sometimes(a, 60, []infrav1.SecurityGroupRuleSpec{rule("ssh", 22, 22)}),
-			ControlPlaneNodesSecurityGroupRules: sometimes(a, 20, []infrav1.SecurityGroupRuleSpec{ruleAmongNodes("metrics", 9100)}),
-			WorkerNodesSecurityGroupRules:       sometimes(a, 20, []infrav1.SecurityGroupRuleSpec{rule("web", 80, 81)}),
+			AllowAllInClusterTraffic:            a.Chance(60),
+			AllNodesSecurityGroupRules:          dice.Sometimes(a, 60, []infrav1.SecurityGroupRuleSpec{rule("ssh", 22, 22)}),
+			ControlPlaneNodesSecurityGroupRules: dice.Sometimes(a, 20, []infrav1.SecurityGroupRuleSpec{ruleAmongNodes("metrics", 9100)}),
+			WorkerNodesSecurityGroupRules:       dice.Sometimes(a, 20, []infrav1.SecurityGroupRuleSpec{rule("web", 80, 81)}),
 		}
 	case a.managesNetwork():
-		a.spec.DisablePortSecurity = maybe(a, 50, true, false)
+		a.spec.DisablePortSecurity = dice.Maybe(a, 50, true, false)
 	}
-	if a.chance(40) {
+	if a.Chance(40) {
 		a.spec.Bastion = a.drawBastion()
 	}
 	a.cluster = *a.spec.DeepCopy()
@@ -43,40 +44,40 @@ func (a *author) drawCluster() {
 func (a *author) drawNetworks() {
 	spec := a.spec
 	switch {
-	case a.cloud.hasRouters() && a.chance(65):
+	case a.cloud.hasRouters() && a.Chance(65):
 		spec.ManagedSubnets = []infrav1.SubnetSpec{{
-			CIDR: "10.9.0.0/24", DNSNameservers: sometimes(a, 50, []string{"192.0.2.53"}),
-			AllocationPools: sometimes(a, 20, []infrav1.AllocationPool{{Start: "10.9.0.10", End: "10.9.0.99"}}),
+			CIDR: "10.9.0.0/24", DNSNameservers: dice.Sometimes(a, 50, []string{"192.0.2.53"}),
+			AllocationPools: dice.Sometimes(a, 20, []infrav1.AllocationPool{{Start: "10.9.0.10", End: "10.9.0.99"}}),
 		}}
-		spec.NetworkMTU = maybe(a, 20, 1400)
-	case a.chance(30):
+		spec.NetworkMTU = dice.Maybe(a, 20, 1400)
+	case a.Chance(30):
 		spec.Subnets = []infrav1.SubnetParam{a.subnet(nodesNetwork)}
 	default:
 		spec.Network = a.network(nodesNetwork)
-		spec.Subnets = sometimes(a, 50, []infrav1.SubnetParam{a.subnet(nodesNetwork)})
+		spec.Subnets = dice.Sometimes(a, 50, []infrav1.SubnetParam{a.subnet(nodesNetwork)})
 	}
-	if !a.cloud.hasRouters() || a.chance(12) {
+	if !a.cloud.hasRouters() || a.Chance(12) {
 		spec.DisableExternalNetwork = ptr.To(true)
 		return
 	}
-	spec.ExternalNetwork = sometimes(a, 60, a.network(tenant.ExternalNetwork))
+	spec.ExternalNetwork = dice.Sometimes(a, 60, a.network(tenant.ExternalNetwork))
 	switch {
-	case a.chance(20):
+	case a.Chance(20):
 		spec.Router = &infrav1.RouterParam{Filter: &infrav1.RouterFilter{Name: nodesNetwork}}
-	case a.managesNetwork() && a.chance(10):
+	case a.managesNetwork() && a.Chance(10):
 		spec.ExternalRouterIPs = []infrav1.ExternalRouterIPParam{{FixedIP: "203.0.113.200", Subnet: infrav1.SubnetParam{ID: ptr.To(externalSubnet)}}}
 	}
 }
 
 func (a *author) drawEndpoint() {
 	spec := a.spec
-	spec.APIServerPort = maybe[uint16](a, 20, 443)
+	spec.APIServerPort = dice.Maybe[uint16](a, 20, 443)
 	// Stock cannot delete a load balancer where there are no floating IPs.
-	if a.cloud.hasRouters() && a.chance(60) {
+	if a.cloud.hasRouters() && a.Chance(60) {
 		a.drawBalancer()
 	}
-	if a.hasExternalNetwork() && a.chance(70) {
-		spec.APIServerFloatingIP = maybe(a, 25, addressOf(suppliedForAPI))
+	if a.hasExternalNetwork() && a.Chance(70) {
+		spec.APIServerFloatingIP = dice.Maybe(a, 25, addressOf(suppliedForAPI))
 		return
 	}
 	spec.DisableAPIServerFloatingIP = ptr.To(true)
@@ -86,11 +87,11 @@ func (a *author) drawEndpoint() {
 	}
 	switch {
 	case a.hasBalancer():
-		spec.APIServerFixedIP = maybe(a, 30, fixedIP)
+		spec.APIServerFixedIP = dice.Maybe(a, 30, fixedIP)
 		if spec.APIServerLoadBalancer.Network != nil {
 			spec.APIServerFixedIP = nil
 		}
-	case a.chance(50):
+	case a.Chance(50):
 		spec.APIServerFixedIP = &fixedIP
 	default:
 		spec.ControlPlaneEndpoint = &clusterv1beta1.APIEndpoint{Host: "127.0.0.1", Port: 6443}
@@ -99,50 +100,50 @@ func (a *author) drawEndpoint() {
 
 func (a *author) drawBalancer() {
 	balancer := &infrav1.APIServerLoadBalancer{
-		Enabled: ptr.To(true), AdditionalPorts: sometimes(a, 20, []int{8132}), AllowedCIDRs: sometimes(a, 30, []string{"198.51.100.0/24"}),
+		Enabled: ptr.To(true), AdditionalPorts: dice.Sometimes(a, 20, []int{8132}), AllowedCIDRs: dice.Sometimes(a, 30, []string{"198.51.100.0/24"}),
 		// Upstream goes on without a provider or a flavor that the cloud lacks.
-		Provider: maybe(a, 30, "amphora", "ovn"), Flavor: maybe(a, 10, "large"), AvailabilityZone: maybe(a, 10, "az1"),
-		Monitor: maybe(a, 20, infrav1.APIServerLoadBalancerMonitor{Delay: 20, Timeout: 10, MaxRetries: 4, MaxRetriesDown: 2}),
+		Provider: dice.Maybe(a, 30, "amphora", "ovn"), Flavor: dice.Maybe(a, 10, "large"), AvailabilityZone: dice.Maybe(a, 10, "az1"),
+		Monitor: dice.Maybe(a, 20, infrav1.APIServerLoadBalancerMonitor{Delay: 20, Timeout: 10, MaxRetries: 4, MaxRetriesDown: 2}),
 	}
-	if a.chance(15) {
+	if a.Chance(15) {
 		balancer.Network = a.network(edgeNetwork)
-		balancer.Subnets = sometimes(a, 50, []infrav1.SubnetParam{{ID: ptr.To(label("subnet", edgeNetwork))}})
+		balancer.Subnets = dice.Sometimes(a, 50, []infrav1.SubnetParam{{ID: ptr.To(label("subnet", edgeNetwork))}})
 	}
 	a.spec.APIServerLoadBalancer = balancer
 }
 
 func (a *author) drawZones() {
-	a.spec.ControlPlaneAvailabilityZones = sometimes(a, 30, []string{oneOf(a, "az1", "az2")})
-	a.spec.ControlPlaneOmitAvailabilityZone = maybe(a, 30, true, false)
+	a.spec.ControlPlaneAvailabilityZones = dice.Sometimes(a, 30, []string{dice.OneOf(a, "az1", "az2")})
+	a.spec.ControlPlaneOmitAvailabilityZone = dice.Maybe(a, 30, true, false)
 }
 
 func (a *author) drawBastion() *infrav1.Bastion {
-	bastion := &infrav1.Bastion{Enabled: ptr.To(true), Spec: machineSpec(), AvailabilityZone: maybe(a, 20, "az2")}
-	bastion.Spec.RootVolume = maybe(a, 20, infrav1.RootVolume{SizeGiB: 1})
+	bastion := &infrav1.Bastion{Enabled: ptr.To(true), Spec: machineSpec(), AvailabilityZone: dice.Maybe(a, 20, "az2")}
+	bastion.Spec.RootVolume = dice.Maybe(a, 20, infrav1.RootVolume{SizeGiB: 1})
 	if a.hasExternalNetwork() {
-		bastion.FloatingIP = maybe(a, 25, addressOf(suppliedForBastion))
+		bastion.FloatingIP = dice.Maybe(a, 25, addressOf(suppliedForBastion))
 	}
 	return bastion
 }
 
 func (a *author) drawPool() {
-	if !a.cloud.hasRouters() || a.chance(55) {
+	if !a.cloud.hasRouters() || a.Chance(55) {
 		return
 	}
 	a.pool = &infrav1alpha1.OpenStackFloatingIPPoolSpec{
-		IdentityRef: identity(credentialsName), FloatingIPNetwork: sometimes(a, 70, a.network(tenant.ExternalNetwork)),
-		ReclaimPolicy: oneOf(a, infrav1alpha1.ReclaimDelete, infrav1alpha1.ReclaimRetain), MaxIPs: maybe(a, 20, 20),
-		PreAllocatedFloatingIPs: sometimes(a, 25, []string{addressOf(suppliedForPool)}),
+		IdentityRef: identity(credentialsName), FloatingIPNetwork: dice.Sometimes(a, 70, a.network(tenant.ExternalNetwork)),
+		ReclaimPolicy: dice.OneOf(a, infrav1alpha1.ReclaimDelete, infrav1alpha1.ReclaimRetain), MaxIPs: dice.Maybe(a, 20, 20),
+		PreAllocatedFloatingIPs: dice.Sometimes(a, 25, []string{addressOf(suppliedForPool)}),
 	}
 	a.spareAddresses = len(a.pool.PreAllocatedFloatingIPs)
 }
 
 func (a *author) network(name string) *infrav1.NetworkParam {
-	return oneOf(a, &infrav1.NetworkParam{ID: ptr.To(label("network", name))}, &infrav1.NetworkParam{Filter: &infrav1.NetworkFilter{Name: name}})
+	return dice.OneOf(a, &infrav1.NetworkParam{ID: ptr.To(label("network", name))}, &infrav1.NetworkParam{Filter: &infrav1.NetworkFilter{Name: name}})
 }
 
 func (a *author) subnet(name string) infrav1.SubnetParam {
-	return oneOf(a, infrav1.SubnetParam{ID: ptr.To(label("subnet", name))}, infrav1.SubnetParam{Filter: &infrav1.SubnetFilter{Name: name}})
+	return dice.OneOf(a, infrav1.SubnetParam{ID: ptr.To(label("subnet", name))}, infrav1.SubnetParam{Filter: &infrav1.SubnetFilter{Name: name}})
 }
 
 func machineSpec() *infrav1.OpenStackMachineSpec {

@@ -3,13 +3,14 @@ package lives
 import (
 	"encoding/json"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"time"
 
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+
+	"github.com/capo-candor/candor/test/parity/dice"
 )
 
 // story is all that a seed decides. In place of an ID or an address it holds a label, such as "{network nodes}".
@@ -84,7 +85,7 @@ var themes = func() (all []theme) {
 // author draws a story, and knows what there is after the steps so far.
 type author struct {
 	*story
-	random *rand.Rand
+	dice.Dice
 
 	// spec is the cluster's, with the edits so far.
 	spec *infrav1.OpenStackClusterSpec
@@ -103,9 +104,9 @@ type author struct {
 }
 
 func draw(seed int) *story {
-	random := rand.New(rand.NewPCG(uint64(seed), 0))
+	random := dice.New(seed)
 	for {
-		a := &author{story: &story{}, random: random}
+		a := &author{story: &story{}, Dice: random}
 		// The first round of themes is played by Candor alone.
 		if a.write(themes[seed%len(themes)], seed >= len(themes)) {
 			return a.story
@@ -115,14 +116,14 @@ func draw(seed int) *story {
 
 // write reports whether the theme fitted.
 func (a *author) write(t theme, maySwap bool) bool {
-	a.cloud = oneOf(a, clouds[0], oneOf(a, clouds...))
+	a.cloud = dice.OneOf(a, clouds[0], dice.OneOf(a, clouds...))
 	if t.cloud != nil {
 		a.cloud = *t.cloud
 	}
 	a.drawCluster()
 	a.drawPool()
 	a.begin()
-	a.addEpisodes(a.random.IntN(3))
+	a.addEpisodes(a.IntN(3))
 
 	from := len(a.steps)
 	if t.episode != nil {
@@ -132,9 +133,9 @@ func (a *author) write(t theme, maySwap bool) bool {
 		t.episode.add(a)
 	}
 	to := len(a.steps)
-	a.addEpisodes(a.random.IntN(3))
+	a.addEpisodes(a.IntN(3))
 
-	ending := oneOf(a, &endings[0], &endings[a.random.IntN(len(endings))])
+	ending := dice.OneOf(a, &endings[0], &endings[a.IntN(len(endings))])
 	if t.ending != nil {
 		ending = t.ending
 	}
@@ -153,7 +154,7 @@ func (a *author) write(t theme, maySwap bool) bool {
 
 func (a *author) begin() {
 	cluster, pool := a.cluster.DeepCopy(), a.pool
-	if a.managesGroups() && a.chance(15) {
+	if a.managesGroups() && a.Chance(15) {
 		a.addNamesakeGroup()
 	}
 	a.then("create the cluster", func(r *run) {
@@ -162,16 +163,16 @@ func (a *author) begin() {
 			r.home.createPool(pool)
 		}
 	})
-	if a.chance(60) {
+	if a.Chance(60) {
 		a.addMachine(machine{controlPlane: true})
 	}
-	if a.canClaim() && a.routed() && a.chance(70) {
+	if a.canClaim() && a.routed() && a.Chance(70) {
 		a.addMachine(machine{fromPool: true})
 	}
 }
 
 func (a *author) addEpisodes(count int) {
-	for _, i := range a.random.Perm(len(episodes)) {
+	for _, i := range a.Perm(len(episodes)) {
 		if count > 0 && episodes[i].fits(a) {
 			episodes[i].add(a)
 			count--
@@ -183,11 +184,11 @@ func (a *author) addEpisodes(count int) {
 func (a *author) drawSwaps(from, to int) {
 	// A new manager reconciles everything. That would be a resync after a hurried step, and have stock act on a mistake.
 	settled := func(i int) bool { return !a.steps[i-1].hurried && !slices.Contains(a.steps[i-1].troubles, mistyped) }
-	upgrade, rollBack := 1+a.random.IntN(from), to+a.random.IntN(len(a.steps)-to+1)
-	if a.chance(30) || !settled(upgrade) {
+	upgrade, rollBack := 1+a.IntN(from), to+a.IntN(len(a.steps)-to+1)
+	if a.Chance(30) || !settled(upgrade) {
 		upgrade = 0
 	}
-	if a.chance(70) || !settled(rollBack) {
+	if a.Chance(70) || !settled(rollBack) {
 		rollBack = len(a.steps)
 	}
 	for i := range a.steps {
@@ -212,22 +213,4 @@ func (a *author) briefly(name string, do func(*run)) {
 func (a *author) newName(stem string) string {
 	a.serial++
 	return fmt.Sprint(stem, "-", a.serial)
-}
-
-func (a *author) chance(percent int) bool { return a.random.IntN(100) < percent }
-
-func oneOf[T any](a *author, choices ...T) T { return choices[a.random.IntN(len(choices))] }
-
-// sometimes returns the value with that chance, and else its type's zero.
-func sometimes[T any](a *author, percent int, value T) (zero T) {
-	if a.chance(percent) {
-		return value
-	}
-	return zero
-}
-
-// maybe is sometimes for an optional field.
-func maybe[T any](a *author, percent int, choices ...T) *T {
-	value := oneOf(a, choices...)
-	return sometimes(a, percent, &value)
 }
