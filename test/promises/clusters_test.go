@@ -37,17 +37,9 @@ var clusterStories = []story{
 }
 
 func (r *run) createPool(name string, policy infrav1alpha1.ReclaimPolicy) *infrav1alpha1.OpenStackFloatingIPPool {
-	pool := &infrav1alpha1.OpenStackFloatingIPPool{ObjectMeta: r.Meta(name), Spec: infrav1alpha1.OpenStackFloatingIPPoolSpec{
-		ReclaimPolicy: policy, IdentityRef: harness.Identity(harness.CredentialsName), FloatingIPNetwork: harness.ExternalNetwork(),
-	}}
+	pool := r.NewPool(name, policy)
 	r.Create(pool)
 	return pool
-}
-
-func addressFrom(pool *infrav1alpha1.OpenStackFloatingIPPool) harness.MachineOption {
-	return harness.Spec(func(spec *infrav1.OpenStackMachineSpec) {
-		spec.FloatingIPPoolRef = &corev1.TypedLocalObjectReference{APIGroup: ptr.To(infrav1.GroupName), Kind: "OpenStackFloatingIPPool", Name: pool.Name}
-	})
 }
 
 func deleteCluster(s *harness.Scenario) {
@@ -167,8 +159,8 @@ func lostAPIAddressIsFound(r *run) {
 
 func poolsKeepTheirAddresses(r *run) {
 	releasing, retaining := r.createPool("releasing", infrav1alpha1.ReclaimDelete), r.createPool("retaining", infrav1alpha1.ReclaimRetain)
-	running := r.Machine("running", addressFrom(releasing)).Ready()
-	r.Machine("former", addressFrom(retaining)).Ready().Delete().Gone()
+	running := r.Machine("running", harness.AddressFrom(releasing.Name)).Ready()
+	r.Machine("former", harness.AddressFrom(retaining.Name)).Ready().Delete().Gone()
 	r.Eventually("the pool has retained the address", func() error {
 		r.Must(r.Get(retaining))
 		return harness.Differs(len(retaining.Status.AvailableIPs), 1)
@@ -180,7 +172,7 @@ func poolsKeepTheirAddresses(r *run) {
 	r.Consistently("the cloud sees no write", func() error {
 		return harness.Differs(r.Proxy.Requests().Since(settled).Writes().String(), "")
 	}, releasing, retaining)
-	next := r.Machine("next", addressFrom(retaining)).Ready()
+	next := r.Machine("next", harness.AddressFrom(retaining.Name)).Ready()
 	harness.Equal(r.Scenario, "new addresses", r.Proxy.Requests().Since(settled).Where("", http.MethodPost, "/floatingips$").String(), "")
 
 	running.NeverLapsed().Delete().Gone()

@@ -53,7 +53,7 @@ func readyMachinesAreLeftAlone(r *run) {
 		r.Machine("worker"),
 		r.Machine("on-volumes", harness.RootVolume(1), withDataVolume, withTrunk),
 		r.Machine("control-plane", harness.ControlPlane()),
-		r.Machine("with-address", addressFrom(pool)),
+		r.Machine("with-address", harness.AddressFrom(pool.Name)),
 	}
 	statuses := map[string]infrav1.OpenStackMachineStatus{}
 	for _, m := range machines {

@@ -14,9 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
-	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -55,16 +53,13 @@ func TestMoveKeepsThePoolsAddresses(t *testing.T) {
 	labelForMove(s, harness.CredentialsName, harness.BootstrapName)
 	// clusterctl does not move a pool, so each end gets one from the same manifest, with a Secret of its own.
 	check(t, target.Client.Create(s.Ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.Namespace}}))
-	pool := &infrav1alpha1.OpenStackFloatingIPPool{ObjectMeta: s.Meta("pool"), Spec: infrav1alpha1.OpenStackFloatingIPPoolSpec{
-		ReclaimPolicy: infrav1alpha1.ReclaimDelete, IdentityRef: harness.Identity("pool"), FloatingIPNetwork: harness.ExternalNetwork(),
-	}}
+	pool := s.NewPool("pool", infrav1alpha1.ReclaimDelete)
+	pool.Spec.IdentityRef = harness.Identity("pool")
 	for _, end := range []*plane{source, target} {
 		check(t, end.Client.Create(s.Ctx, s.CredentialsSecret("pool", s.CloudsYAML())))
 		check(t, end.Client.Create(s.Ctx, pool.DeepCopy()))
 	}
-	fromPool := harness.Spec(func(spec *infrav1.OpenStackMachineSpec) {
-		spec.FloatingIPPoolRef = &corev1.TypedLocalObjectReference{APIGroup: ptr.To(infrav1.GroupName), Kind: "OpenStackFloatingIPPool", Name: pool.Name}
-	})
+	fromPool := harness.AddressFrom(pool.Name)
 	machines := []*harness.Machine{s.Machine("control-plane", harness.ControlPlane()), s.Machine("first", fromPool), s.Machine("second", fromPool)}
 	for _, machine := range machines {
 		machine.Join()

@@ -23,10 +23,9 @@ var fromPool = harness.Spec(func(spec *infrav1.OpenStackMachineSpec) {
 
 func createPoolOfOne(s *harness.Scenario) {
 	s.T.Helper()
-	s.Create(&infrav1alpha1.OpenStackFloatingIPPool{ObjectMeta: s.Meta("public-addresses"), Spec: infrav1alpha1.OpenStackFloatingIPPoolSpec{
-		IdentityRef: harness.Identity(harness.CredentialsName), FloatingIPNetwork: harness.ExternalNetwork(),
-		ReclaimPolicy: infrav1alpha1.ReclaimDelete, MaxIPs: ptr.To(1),
-	}})
+	pool := s.NewPool("public-addresses", infrav1alpha1.ReclaimDelete)
+	pool.Spec.MaxIPs = ptr.To(1)
+	s.Create(pool)
 }
 
 func claimOf(s *harness.Scenario, m *harness.Machine) *ipamv1.IPAddressClaim {

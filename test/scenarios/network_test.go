@@ -138,17 +138,12 @@ func TestExternallyManagedCluster(t *testing.T) {
 
 func TestFloatingIPFromPool(t *testing.T) {
 	s := harness.New(t, harness.Routed())
-	m := s.Machine("worker", harness.Spec(func(spec *infrav1.OpenStackMachineSpec) {
-		spec.FloatingIPPoolRef = &corev1.TypedLocalObjectReference{APIGroup: ptr.To(infrav1.GroupName), Kind: "OpenStackFloatingIPPool", Name: "pool"}
-	}))
+	m := s.Machine("worker", harness.AddressFrom("pool"))
 	claim := &ipamv1.IPAddressClaim{ObjectMeta: s.Meta("worker-floating-ip-address")}
 	s.Eventually("the address is claimed under stock's name", func() error { return s.Get(claim) })
 	m.Says(api.WaitingForIPAMProviderReason, "pool")
 
-	s.Create(&infrav1alpha1.OpenStackFloatingIPPool{ObjectMeta: s.Meta("pool"), Spec: infrav1alpha1.OpenStackFloatingIPPoolSpec{
-		IdentityRef: harness.Identity(harness.CredentialsName), FloatingIPNetwork: harness.ExternalNetwork(),
-		ReclaimPolicy: infrav1alpha1.ReclaimDelete,
-	}})
+	s.Create(s.NewPool("pool", infrav1alpha1.ReclaimDelete))
 
 	m.Ready().ServerHas(api.FloatingAddressFromPoolReadyCondition, corev1.ConditionTrue, "")
 	address := harness.Only(s, "floating IPs", s.Inventory().FloatingIPs)
