@@ -28,6 +28,7 @@ var infrastructureLives = []life{
 	{"managed cluster", realControllers, managedCluster, false},
 	{"cluster on an existing network", realControllers, existingNetwork, false},
 	{"address pool", realControllers, addressPool{}, false},
+	{"retaining pool", realControllers, addressPool{retains: true}, false},
 }
 
 // blueprint is an OpenStackCluster's spec, and how many resources of each kind it makes.
@@ -167,7 +168,17 @@ func (w *world) awaitGone(object conditions.Getter) {
 	evidence := w.evidence()
 	evidence.Resources = w.infrastructure()
 	w.report(invariants.CheckDeleted(evidence))
+	w.expectOnlyRefusalsLeft()
 	w.checkClusterHistory()
+}
+
+// expectOnlyRefusalsLeft is stricter than the checker, which excuses all that a Warning names. Here nobody else touches the cloud.
+func (w *world) expectOnlyRefusalsLeft() {
+	for _, message := range w.warnings(api.LeftBehindEvent, "") {
+		if !strings.Contains(message, "refuses to delete it") {
+			w.problemf("a needless Warning: %s", message)
+		}
+	}
 }
 
 // checkClusterHistory finds a cluster that was silent for long, or ready too early.
@@ -184,14 +195,18 @@ func (w *world) checkClusterHistory() {
 }
 
 // addressPool serves two claims, of which one goes before the pool.
-type addressPool struct{}
+type addressPool struct{ retains bool }
 
 const poolName = "pool"
 
-func (addressPool) create(w *world) {
+func (p addressPool) create(w *world) {
+	policy := infrav1alpha1.ReclaimDelete
+	if p.retains {
+		policy = infrav1alpha1.ReclaimRetain
+	}
 	w.must(w.kube.Create(&infrav1alpha1.OpenStackFloatingIPPool{
 		TypeMeta: metav1.TypeMeta{Kind: "OpenStackFloatingIPPool"}, ObjectMeta: named(poolName),
-		Spec: infrav1alpha1.OpenStackFloatingIPPoolSpec{IdentityRef: identity(credentialsName), ReclaimPolicy: infrav1alpha1.ReclaimDelete},
+		Spec: infrav1alpha1.OpenStackFloatingIPPoolSpec{IdentityRef: identity(credentialsName), ReclaimPolicy: policy},
 	}))
 }
 
@@ -218,7 +233,7 @@ func (addressPool) delete(w *world) {
 	}
 }
 
-// poolFlaws is empty once each claim has an address of its own, and the project no other.
+// poolFlaws is empty once each claim has an address of its own, and the project no other but those that the pool retains.
 func (w *world) poolFlaws() (flaws []string) {
 	pool, claims := &infrav1alpha1.OpenStackFloatingIPPool{}, &ipamv1.IPAddressClaimList{}
 	if w.kube.Get(keyOf(poolName), pool) != nil {
@@ -229,6 +244,9 @@ func (w *world) poolFlaws() (flaws []string) {
 	}
 	w.kube.List(claims)
 	free := w.infrastructure()
+	if pool.Spec.ReclaimPolicy == infrav1alpha1.ReclaimRetain {
+		free = slices.DeleteFunc(free, func(r tenant.Resource) bool { return slices.Contains(pool.Status.AvailableIPs, r.Name) })
+	}
 	for _, claim := range claims.Items {
 		address := &ipamv1.IPAddress{}
 		_ = w.kube.Get(keyOf(claim.Status.AddressRef.Name), address) // Without one, no floating IP matches.

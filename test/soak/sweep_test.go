@@ -134,6 +134,15 @@ func (l life) deletionWays() []cloudWay {
 	}
 }
 
+// deletionFirst has the subject deleted between the read of a reconcile and one of its writes.
+func (l life) deletionFirst() kubeWay {
+	return kubeWay{"deleted first", true, func(w *world, _ memkube.Request, send func() error) error {
+		w.notef("it is deleted")
+		l.subject.delete(w)
+		return send()
+	}}
+}
+
 func TestSweepCloudRequests(t *testing.T) {
 	eachLife(t, func(t *testing.T, s *sweep) {
 		requests, _ := s.record(t)
@@ -167,7 +176,7 @@ func TestSweepKubernetesRequests(t *testing.T) {
 		for _, request := range requests {
 			skip := earlier[request]
 			earlier[request]++
-			for _, way := range kubeWays {
+			for _, way := range append(slices.Clip(kubeWays), s.deletionFirst()) {
 				if way.forWrites && request.Verb == "get" {
 					continue
 				}

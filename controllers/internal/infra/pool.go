@@ -108,14 +108,10 @@ func (c *poolPass) report(ctx context.Context, why *cause.Cause, draft *infrav1a
 	}
 	report.SetAccess(next, why)
 	report.KeepTimes(next.Status.Conditions, before.Status.Conditions)
-	// Upstream takes these from a map, in a new order every time.
-	slices.Sort(next.Status.AvailableIPs)
-	next.Status.ClaimedIPs = slices.Compact(slices.Sorted(slices.Values(next.Status.ClaimedIPs)))
-	if c.pool.Status = next.Status; !equality.Semantic.DeepEqual(before.Status, c.pool.Status) {
-		if err := c.Store.UpdateStatus(ctx, c.pool); err != nil {
-			c.pool.Status = before.Status
-			return err
-		}
+	next.Status.AvailableIPs = sortedSet(next.Status.AvailableIPs)
+	next.Status.ClaimedIPs = sortedSet(next.Status.ClaimedIPs)
+	if err := c.storeStatus(ctx, next.Status); err != nil {
+		return err
 	}
 	logChange(ctx, before, c.pool, why)
 	problem := storedCause(before)
@@ -124,6 +120,25 @@ func (c *poolPass) report(ctx context.Context, why *cause.Cause, draft *infrav1a
 	}
 	c.Events.Change(c.pool, c.deleting(), &c.memory.events, problem, why)
 	return nil
+}
+
+// storeStatus leaves the pool in memory as it was if the write fails.
+func (c *poolPass) storeStatus(ctx context.Context, status infrav1alpha1.OpenStackFloatingIPPoolStatus) error {
+	before := c.pool.Status
+	if equality.Semantic.DeepEqual(before, status) {
+		return nil
+	}
+	c.pool.Status = status
+	err := c.Store.UpdateStatus(ctx, c.pool)
+	if err != nil {
+		c.pool.Status = before
+	}
+	return err
+}
+
+// sortedSet tidies a list of upstream's, which has a new order every time, and repeats an address after a failed write.
+func sortedSet(addresses []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(addresses)))
 }
 
 // reportSlow runs in the middle of upstream's reconcile, so it stores nothing of the draft.
@@ -137,7 +152,20 @@ func (c *poolPass) working() *infrav1alpha1.OpenStackFloatingIPPool {
 	return c.draft.working.(*infrav1alpha1.OpenStackFloatingIPPool)
 }
 
-func (c *poolPass) claims() claimsClient { return claimsClient{c.draft, c.Store.Live} }
+func (c *poolPass) claims() claimsClient {
+	return claimsClient{draft: c.draft, live: c.Store.Live, beforeRelease: c.storeRetained}
+}
+
+// storeRetained puts an address that the pool keeps into the status, which is its only record once its IPAddress is gone.
+func (c *poolPass) storeRetained(ctx context.Context, address string) error {
+	if !slices.Contains(c.working().Status.AvailableIPs, address) || slices.Contains(c.pool.Status.AvailableIPs, address) {
+		return nil
+	}
+	status := c.pool.Status.DeepCopy()
+	status.AvailableIPs = sortedSet(append(status.AvailableIPs, address))
+	status.ClaimedIPs = sortedSet(slices.DeleteFunc(status.ClaimedIPs, func(claimed string) bool { return claimed == address }))
+	return c.storeStatus(ctx, *status)
+}
 
 func (c *poolPass) upstream(ctx context.Context) reconcile.Reconciler {
 	return &capo.OpenStackFloatingIPPoolReconciler{Client: c.claims(), ScopeFactory: onlyScope{c.watchedScope(ctx)}}

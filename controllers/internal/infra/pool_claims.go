@@ -21,6 +21,18 @@ import (
 type claimsClient struct {
 	*draft
 	live client.Reader
+	// beforeRelease must succeed before an IPAddress loses its finalizer.
+	beforeRelease func(ctx context.Context, address string) error
+}
+
+// Update is given an IPAddress only to remove its finalizer.
+func (c claimsClient) Update(ctx context.Context, object client.Object, options ...client.UpdateOption) error {
+	if address, isAddress := object.(*ipamv1.IPAddress); isAddress {
+		if err := c.beforeRelease(ctx, address.Spec.Address); err != nil {
+			return err
+		}
+	}
+	return c.draft.Update(ctx, object, options...)
 }
 
 func (c claimsClient) Get(ctx context.Context, key client.ObjectKey, into client.Object, options ...client.GetOption) error {
