@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
 	conditions "sigs.k8s.io/cluster-api/util/deprecated/v1beta1/conditions"
@@ -89,11 +88,8 @@ func reword(object report.Object, why *cause.Cause) {
 // report stores the status, and then logs and announces it.
 func (c *clusterPass) report(ctx context.Context, v verdict, draft *infrav1.OpenStackCluster) error {
 	before := c.infra.DeepCopy()
-	if c.infra.Status = clusterStatus(before, draft, v); !equality.Semantic.DeepEqual(before.Status, c.infra.Status) {
-		if err := c.Store.UpdateStatus(ctx, c.infra); err != nil {
-			c.infra.Status = before.Status
-			return err
-		}
+	if err := storeStatus(ctx, c.pass, &c.infra.Status, clusterStatus(before, draft, v)); err != nil {
+		return err
 	}
 	logChange(ctx, before, c.infra, v.why)
 	return c.announce(ctx, v.why)

@@ -146,7 +146,7 @@ func (p *pass) removeDuplicates(ctx context.Context, keepOne bool) (why *cause.C
 		targets = append(targets, c.Target)
 	}
 	p.memory.crowded = nil
-	for _, target := range slices.Compact(slices.Sorted(slices.Values(targets))) {
+	for _, target := range sortedSet(targets) {
 		collection, name, _ := strings.Cut(target, "/")
 		kind, asked := cloud.Kind(collection), p.Clock.Now()
 		if kind == cloud.FloatingIPKind {

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -216,6 +217,20 @@ func (p *pass) addFinalizer(ctx context.Context) *cause.Cause {
 	return p.ExplainWrite("add the finalizer", p.Store.Patch(ctx, p.object, func() { controllerutil.AddFinalizer(p.object, p.finalizer) }))
 }
 
+// storeStatus sets status, which is that of the pass's object, and stores any change. A failed write leaves it as it was.
+func storeStatus[Status any](ctx context.Context, p *pass, status *Status, next Status) error {
+	before := *status
+	*status = next
+	if equality.Semantic.DeepEqual(before, next) {
+		return nil
+	}
+	err := p.Store.UpdateStatus(ctx, p.object)
+	if err != nil {
+		*status = before
+	}
+	return err
+}
+
 // next schedules the next pass. A third of the delay is left for the try itself.
 func (p *pass) next(why *cause.Cause) ctrl.Result {
 	if len(p.creates.Unconfirmed) > 0 {
@@ -230,6 +245,10 @@ func storedCause(object report.Object) *cause.Cause {
 		return outage
 	}
 	return report.CauseIn(object, api.ResourcesReadyCondition)
+}
+
+func sortedSet(values []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(values)))
 }
 
 // logChange writes the one line about a new cause, or about readiness.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/utils/ptr"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	capo "sigs.k8s.io/cluster-api-provider-openstack/controllers"
@@ -108,9 +107,10 @@ func (c *poolPass) report(ctx context.Context, why *cause.Cause, draft *infrav1a
 	}
 	report.SetAccess(next, why)
 	report.KeepTimes(next.Status.Conditions, before.Status.Conditions)
+	// Upstream has these in a new order every time, and repeats an address after a failed write.
 	next.Status.AvailableIPs = sortedSet(next.Status.AvailableIPs)
 	next.Status.ClaimedIPs = sortedSet(next.Status.ClaimedIPs)
-	if err := c.storeStatus(ctx, next.Status); err != nil {
+	if err := storeStatus(ctx, c.pass, &c.pool.Status, next.Status); err != nil {
 		return err
 	}
 	logChange(ctx, before, c.pool, why)
@@ -120,25 +120,6 @@ func (c *poolPass) report(ctx context.Context, why *cause.Cause, draft *infrav1a
 	}
 	c.Events.Change(c.pool, c.deleting(), &c.memory.events, problem, why)
 	return nil
-}
-
-// storeStatus leaves the pool in memory as it was if the write fails.
-func (c *poolPass) storeStatus(ctx context.Context, status infrav1alpha1.OpenStackFloatingIPPoolStatus) error {
-	before := c.pool.Status
-	if equality.Semantic.DeepEqual(before, status) {
-		return nil
-	}
-	c.pool.Status = status
-	err := c.Store.UpdateStatus(ctx, c.pool)
-	if err != nil {
-		c.pool.Status = before
-	}
-	return err
-}
-
-// sortedSet tidies a list of upstream's, which has a new order every time, and repeats an address after a failed write.
-func sortedSet(addresses []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(addresses)))
 }
 
 // reportSlow runs in the middle of upstream's reconcile, so it stores nothing of the draft.
@@ -164,7 +145,7 @@ func (c *poolPass) storeRetained(ctx context.Context, address string) error {
 	status := c.pool.Status.DeepCopy()
 	status.AvailableIPs = sortedSet(append(status.AvailableIPs, address))
 	status.ClaimedIPs = sortedSet(slices.DeleteFunc(status.ClaimedIPs, func(claimed string) bool { return claimed == address }))
-	return c.storeStatus(ctx, *status)
+	return storeStatus(ctx, c.pass, &c.pool.Status, *status)
 }
 
 func (c *poolPass) upstream(ctx context.Context) reconcile.Reconciler {
