@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -104,8 +105,10 @@ func (b *Bed) ServiceAccountToken(ctx context.Context, namespace, name string) (
 
 func kubeconfigFor(config *rest.Config) clientcmdapi.Config {
 	const name = "bed"
+	// Python's clients append their paths as they are.
+	server := strings.TrimSuffix(config.Host, "/")
 	return clientcmdapi.Config{
-		Clusters: map[string]*clientcmdapi.Cluster{name: {Server: config.Host, CertificateAuthorityData: config.CAData}},
+		Clusters: map[string]*clientcmdapi.Cluster{name: {Server: server, CertificateAuthorityData: config.CAData}},
 		AuthInfos: map[string]*clientcmdapi.AuthInfo{name: {
 			ClientCertificateData: config.CertData, ClientKeyData: config.KeyData, Token: config.BearerToken,
 		}},

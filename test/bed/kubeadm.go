@@ -18,6 +18,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 )
 
+// TopologyGate lets a manager serve ClusterClasses, which magnum-cluster-api uses.
+const TopologyGate = "--feature-gates=ClusterTopology=true"
+
 // kubeadmProvider is a manager in a subdirectory of Cluster API's module.
 type kubeadmProvider struct{ name, subdir string }
 
@@ -63,7 +66,9 @@ func (p kubeadmProvider) installCRDs(ctx context.Context, b *Bed, webhooks *envt
 		return err
 	}
 	for _, crd := range files.CRDs {
-		metav1.SetMetaDataLabel(&crd.ObjectMeta, "cluster.x-k8s.io/v1beta2", "v1beta2")
+		for _, contract := range []string{"v1beta1", "v1beta2"} {
+			metav1.SetMetaDataLabel(&crd.ObjectMeta, "cluster.x-k8s.io/"+contract, contract)
+		}
 		if webhooks != nil {
 			crd.Spec.Conversion = &apiextensionsv1.CustomResourceConversion{
 				Strategy: apiextensionsv1.WebhookConverter,
@@ -98,7 +103,7 @@ func (p kubeadmProvider) start(ctx context.Context, b *Bed) (stop func() error, 
 	if err != nil {
 		return nil, err
 	}
-	manager := exec.Command(binary, "--health-addr=0", "--diagnostics-address=0",
+	manager := exec.Command(binary, "--health-addr=0", "--diagnostics-address=0", TopologyGate,
 		"--skip-crd-migration-phases=StorageVersionMigration,CleanupManagedFields",
 		"--webhook-host="+webhooks.LocalServingHost, "--webhook-port="+strconv.Itoa(webhooks.LocalServingPort),
 		"--webhook-cert-dir="+webhooks.LocalServingCertDir)

@@ -30,6 +30,7 @@ func main() {
 
 func run(ctx context.Context, crdsOnly bool, logs string) (err error) {
 	options := bed.Options{ORC: bed.CRDsOnly, LogDir: logs, Progress: os.Stderr}
+	options.CAPILaunch.Args = []string{bed.TopologyGate}
 	if crdsOnly {
 		options.CAPI, options.Provider, options.ORC = bed.CRDsOnly, bed.CRDsOnly, bed.Absent
 	}
