@@ -3,7 +3,7 @@
 set -eu
 
 here=$(cd "$(dirname "$0")" && pwd)
-tools=$("$here/tools.sh")
+tools=$("$here/tools.sh" build)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 umask 022

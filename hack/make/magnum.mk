@@ -1,7 +1,7 @@
 .PHONY: wheel test-magnum test-magnum-unit lint-magnum
 
 # Each recipe starts with this: it puts the Python tools first on PATH, installing them if need be.
-IN_MAGNUM = tools=$$(contrib/magnum/tools.sh) && PATH="$$tools:$$PATH" && cd contrib/magnum
+IN_MAGNUM = tools=$$(contrib/magnum/tools.sh test) && PATH="$$tools:$$PATH" && cd contrib/magnum
 # How many of test-magnum's cases run at once.
 MAGNUM_PARALLEL ?= 3
 

@@ -8,13 +8,21 @@ import openstack
 import pytest
 from keystoneauth1.adapter import Adapter
 
+HELM, CLUSTER_API = "magnum-capi-helm", "magnum-cluster-api"
+DRIVER = os.environ.get("MAGNUM_BASE_DRIVER", HELM)
 IMAGE = os.environ.get("MAGNUM_IMAGE", "kube-image")
+KUBE_TAG = os.environ.get("MAGNUM_KUBE_TAG", "v1.34.0")
 FLAVOR = os.environ.get("MAGNUM_FLAVOR", "kube.small")
 IMPOSSIBLE_FLAVOR = os.environ.get("MAGNUM_IMPOSSIBLE_FLAVOR", "kube.impossible")
 EXTERNAL_NETWORK = os.environ.get("MAGNUM_EXTERNAL_NETWORK", "public")
+DNS_SERVER = os.environ.get("MAGNUM_DNS_SERVER", "127.0.0.53")
 BARE_NETWORK = os.environ.get("MAGNUM_BARE_NETWORK") == "1"
 CREATE_TIMEOUT = int(os.environ.get("MAGNUM_CREATE_TIMEOUT", "10"))
 PATIENCE = int(os.environ.get("MAGNUM_PATIENCE", "1200"))
+
+
+def only_with(driver):
+    return pytest.mark.skipif(driver != DRIVER, reason=f"only with {driver}")
 
 
 def eventually(read, holds, what):
@@ -69,7 +77,7 @@ class Tenant:
         self.limit_servers(50)
 
     def limit_servers(self, count):
-        self.admin.set_compute_quotas(self.project.id, instances=count, cores=-1, ram=-1)
+        self.admin.set_compute_quotas(self.project.id, instances=count, cores=-1, ram=-1, server_groups=-1)
 
     def call(self, method, path, body=None, retries=10):
         """Returns Magnum's answer, or None for what does not exist."""
@@ -83,26 +91,49 @@ class Tenant:
         assert response.ok, f"{method} {path}: {response.text}"
         return response.json() if response.content else None
 
-    def create_cluster(self, bare_network=BARE_NETWORK, **fields):
-        template = {
+    def create_image(self, **properties):
+        """Returns a copy of the clusters' image, with more properties."""
+        model = self.cloud.image.find_image(IMAGE, ignore_missing=False)
+        image = self.cloud.image.create_image(
+            "candor",
+            data=self.cloud.image.download_image(model).content,
+            disk_format=model.disk_format,
+            container_format=model.container_format,
+            meta={"os_distro": model.os_distro, "kube_version": KUBE_TAG, **properties},
+        )
+        self._undo.callback(self.cloud.image.delete_image, image)
+        return image
+
+    def create_template(self, image=IMAGE, kube_tag=KUBE_TAG):
+        body = {
             "name": "candor",
             "coe": "kubernetes",
-            "image_id": IMAGE,
+            "image_id": image,
             "flavor_id": FLAVOR,
             "master_flavor_id": FLAVOR,
             "external_network_id": EXTERNAL_NETWORK,
             "master_lb_enabled": True,
             "network_driver": "calico",
+            "dns_nameserver": DNS_SERVER,
+            "labels": {"kube_tag": kube_tag},
         }
-        template_id = self.call("POST", "/clustertemplates", template)["uuid"]
-        self._undo.callback(self.call, "DELETE", f"/clustertemplates/{template_id}")
+        template = self.call("POST", "/clustertemplates", body)
+        self._undo.callback(self.call, "DELETE", f"/clustertemplates/{template['uuid']}")
+        return template
+
+    def create_cluster(self, template=None, bare_network=BARE_NETWORK, labels=None, **fields):
+        template = template or self.create_template()
+        labels = template["labels"] | (labels or {})
         if bare_network:
             network = self.cloud.network.create_network(name="candor")
             self._undo.callback(self.cloud.network.delete_network, network)
-            self.cloud.network.create_subnet(network_id=network.id, ip_version=4, cidr="10.7.0.0/24")
-            fields["fixed_network"] = network.id
-        body = {"name": "candor", "cluster_template_id": template_id, "master_count": 1, "node_count": 1, **fields}
-        cluster = Cluster(self, self.call("POST", "/clusters", body)["uuid"])
+            # The endpoint is an address of this subnet, and those of two clusters must differ.
+            cidr = f"10.{128 + secrets.randbelow(100)}.{secrets.randbelow(256)}.0/24"
+            subnet = self.cloud.network.create_subnet(network_id=network.id, ip_version=4, cidr=cidr)
+            fields |= {"fixed_network": network.id, "fixed_subnet": subnet.id}
+            labels["master_lb_floating_ip_enabled"] = "False"
+        body = {"name": "candor", "cluster_template_id": template["uuid"], "master_count": 1, "node_count": 1}
+        cluster = Cluster(self, self.call("POST", "/clusters", body | fields | {"labels": labels})["uuid"])
         eventually(cluster.show, bool, "Magnum to store the cluster")
         self._undo.callback(cluster.remove)
         return cluster
@@ -119,9 +150,14 @@ class Tenant:
 class Cluster:
     def __init__(self, tenant, uuid):
         self.tenant, self.uuid, self._path = tenant, uuid, f"/clusters/{uuid}"
+        # Every reason that `show` has seen.
+        self.reasons = set()
 
     def show(self):
-        return self.tenant.call("GET", self._path)
+        shown = self.tenant.call("GET", self._path)
+        if shown:
+            self.reasons.add(reason(shown))
+        return shown
 
     def group(self, name):
         return self.tenant.call("GET", f"{self._path}/nodegroups/{name}")
@@ -133,8 +169,12 @@ class Cluster:
     def add(self, name, **fields):
         self.tenant.call("POST", f"{self._path}/nodegroups", {"name": name, "node_count": 1, **fields})
 
-    def resize(self, name, count):
-        self.tenant.call("POST", f"{self._path}/actions/resize", {"nodegroup": name, "node_count": count})
+    def resize(self, name, count, **fields):
+        self.tenant.call("POST", f"{self._path}/actions/resize", {"nodegroup": name, "node_count": count, **fields})
+
+    def upgrade(self, template):
+        body = {"cluster_template": template["uuid"], "max_batch_size": 1}
+        self.tenant.call("POST", f"{self._path}/actions/upgrade", body)
 
     def drop(self, name):
         self.tenant.call("DELETE", f"{self._path}/nodegroups/{name}")
@@ -145,6 +185,10 @@ class Cluster:
     def remove(self):
         self.delete()
         eventually(self.show, lambda cluster: cluster is None, "the cluster to go")
+
+    def completes(self):
+        """Waits as `settles` does, but also suits a driver without the add-on, which may leave a reason."""
+        eventually(self.show, lambda shown: shown["status"].endswith("_COMPLETE"), "the cluster to complete")
 
     def says(self, words, group=None):
         """Waits for words in the reason of the cluster, or of a group, and returns that record."""

@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from tenant import eventually
+from tenant import HELM, eventually, only_with
 
-pytestmark = pytest.mark.disruptive
+pytestmark = [pytest.mark.disruptive, only_with(HELM)]
 
 
 @pytest.fixture

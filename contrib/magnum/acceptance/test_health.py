@@ -1,6 +1,13 @@
-"""A complete cluster says what has become of a machine."""
+"""A complete cluster says what has become of a machine, and nothing that is not so."""
 
-from tenant import eventually
+import json
+import time
+from datetime import datetime, timezone
+
+from tenant import CLUSTER_API, eventually, only_with, reason
+
+# Magnum's default interval for health, and the ten seconds for which the driver waits for its Lease.
+HEALTH_POLL_SECONDS = 75
 
 
 def test_a_lost_server(cluster):
@@ -14,7 +21,35 @@ def test_a_lost_server(cluster):
     assert "-doomed-" in eventually(machines, lambda text: "unexpectedly deleted" in text, "the cause")
     shown = cluster.show()
     assert shown["status"] == "UPDATE_COMPLETE"
-    assert "nodegroup" in shown["health_status_reason"]
+    assert shown["health_status_reason"].keys() > {"machines"}, "the driver's own report stays"
 
     cluster.drop("doomed")
     eventually(machines, lambda text: not text, "the cause to clear")
+
+
+@only_with(CLUSTER_API)
+def test_nothing_is_written_during_another_operation(cluster, kubectl):
+    cluster.tenant.limit_servers(2)
+    cluster.add("waits")
+    cluster.says("Quota exceeded", group="waits")
+    name = f"cluster-{cluster.uuid}"
+    now = datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    spec = {"holderIdentity": "test", "leaseDurationSeconds": 3600, "renewTime": now}
+    lease = json.dumps(
+        {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": name}, "spec": spec}
+    )
+    eventually(lambda: kubectl("create", "--filename=-", stdin=lease), bool, "the driver's Lease")
+    try:
+        before = cluster.show()
+        cluster.tenant.limit_servers(3)
+        eventually(lambda: cluster.tenant.servers("waits"), bool, "the server")
+        time.sleep(HEALTH_POLL_SECONDS)
+        after = cluster.show()
+    finally:
+        kubectl("delete", "lease", name)
+    assert (after["status"], reason(after), after["health_status"] == "UNKNOWN") == (
+        before["status"],
+        reason(before),
+        False,
+    )
+    cluster.settles({"waits": ("CREATE_COMPLETE", 1)})

@@ -1,1 +1,1 @@
-"""An add-on to Magnum's Cluster API drivers. `drivers` holds its entry points."""
+"""An add-on to Magnum's Cluster API drivers. Magnum starts it by loading `entry`."""

@@ -3,17 +3,19 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from candor_magnum import records
 from candor_magnum.kube import Object
 from candor_magnum.records import Group, deleting, failed
-from candor_magnum.state import State, dig
-from candor_magnum.text import clean, sentence
+from candor_magnum.state import State, condition, dig, parse_time
+from candor_magnum.text import clean, is_told, sentence
 
 # Candor rewrites the summary every 20 minutes, so an older one is left from a provider that no longer runs.
 SUMMARY_LIFETIME = timedelta(minutes=25)
-# The summary may cut a message, but not this short.
-_RECOGNISABLE = 200
+# Cluster API's topology controller fails for a moment whenever it loses a write.
+_TOPOLOGY_GRACE = timedelta(minutes=1)
 _MOST_NAMES = 5
 _INFRASTRUCTURE = "Cluster infrastructure"
+_TOPOLOGY = "Cluster topology"
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,8 @@ def of_cluster(state: State, groups: list[Group], now: datetime) -> str:
     infrastructure, machines = _infrastructure_causes(state), _machine_causes(state, state.machines or [])
     summary = _summary(state.summary, now)
     if summary:
-        parts = (_clauses(_untold(infrastructure, summary)), summary, _clauses(_untold(machines, summary)))
-        return " ".join(filter(None, parts))
+        first, last = _untold(infrastructure, summary), _untold(machines, summary)
+        return _join(_headline(first), _clauses(first), summary, _clauses(last))
     if not infrastructure and not machines:
         return " ".join(f"{group.name}: {of_group(state, group)}" for group in groups if _lacks_machines(state, group))
     wanted = sum(_wanted(state, group) for group in groups)
@@ -46,13 +48,19 @@ def of_group(state: State, group: Group) -> str:
     causes = _machine_causes(state, machines)
     if _lacks_machines(state, group):
         # Only its owner can say why a Machine does not exist.
-        scaling = _condition(state.owner(group), "ScalingUp")
+        scaling = condition(state.owner(group), "ScalingUp")
         causes |= _infrastructure_causes(state)
         if not causes and scaling.get("message"):
             causes[Cause("", clean(scaling["message"]), problem=False)] = []
     elif not causes:
         return ""
     return _describe(state, causes, machines, _wanted(state, group))
+
+
+def rollout(state: State, groups: list[Group]) -> str:
+    """Says how many of these groups' machines are still to be replaced, if any."""
+    count = sum(len(state.outdated(group)) for group in groups if not deleting(group))
+    return f"Machines still to be replaced: {count}." if count else ""
 
 
 def _wanted(state: State, group: Group) -> int:
@@ -68,20 +76,24 @@ def _lacks_machines(state: State, group: Group) -> bool:
 def _summary(event: Object | None, now: datetime) -> str:
     if not event or event.get("type") != "Warning" or not event.get("lastTimestamp"):
         return ""
-    if now - datetime.fromisoformat(event["lastTimestamp"].replace("Z", "+00:00")) > SUMMARY_LIFETIME:
+    if now - parse_time(event["lastTimestamp"]) > SUMMARY_LIFETIME:
         return ""
     return clean(f"{event.get('reason')}: {event.get('message')}", limit=2048)
 
 
 def _untold(causes: Causes, summary: str) -> Causes:
-    return {c: names for c, names in causes.items() if c.problem and c.message[:_RECOGNISABLE] not in summary}
+    return {c: names for c, names in causes.items() if c.problem and not is_told(c.message, summary)}
 
 
 def _infrastructure_causes(state: State) -> Causes:
+    causes: Causes = {}
+    failure = state.topology_failure()
+    if failure and records.now() - parse_time(failure["lastTransitionTime"]) >= _TOPOLOGY_GRACE:
+        causes[Cause(failure["reason"], clean(failure.get("message", "")), problem=True)] = [_TOPOLOGY]
     for cluster in state.openstack_clusters or []:
         if cause := _reported(cluster, "Ready"):
-            return {cause: [_INFRASTRUCTURE]}
-    return {}
+            causes[cause] = [_INFRASTRUCTURE]
+    return causes
 
 
 def _machine_causes(state: State, machines: list[Object]) -> Causes:
@@ -99,30 +111,33 @@ def _machine_cause(machine: Object, provider: Object | None) -> Cause | None:
         return cause
     if _is_ready(machine):
         return None
-    message = _condition(machine, "Ready").get("message") or "Cluster API has not reported on this machine."
+    message = condition(machine, "Ready").get("message") or "Cluster API has not reported on this machine."
     return _reported(provider, "GuestBootstrapped") or Cause("", clean(message), problem=False)
 
 
 def _reported(obj: Object | None, condition_type: str) -> Cause | None:
-    condition = _condition(obj, condition_type)
-    if condition.get("status") != "False" or not condition.get("message"):
+    said = condition(obj, condition_type)
+    if said.get("status") != "False" or not said.get("message"):
         return None
-    return Cause(condition.get("reason", ""), clean(condition["message"]), problem=condition.get("severity") != "Info")
-
-
-def _condition(obj: Object | None, condition_type: str) -> Object:
-    return next((c for c in dig(obj, "status", "conditions") or [] if c["type"] == condition_type), {})
+    return Cause(said.get("reason", ""), clean(said["message"]), problem=said.get("severity") != "Info")
 
 
 def _is_ready(machine: Object) -> bool:
-    return _condition(machine, "Ready").get("status") == "True"
+    return condition(machine, "Ready").get("status") == "True"
 
 
 def _describe(state: State, causes: Causes, machines: list[Object], wanted: int) -> str:
-    worst = next((f"{cause.reason}:" for cause in causes if cause.problem and cause.reason), "")
     ready = len(machines) - sum(map(len, _machine_causes(state, machines).values()))
     count = f"Machines ready: {ready} of {max(wanted, len(machines))}." if state.machines is not None else ""
-    return " ".join(filter(None, (worst, count, _clauses(causes))))
+    return _join(_headline(causes), count, _clauses(causes))
+
+
+def _headline(causes: Causes) -> str:
+    return next((f"{cause.reason}:" for cause in causes if cause.problem and cause.reason), "")
+
+
+def _join(*parts: str) -> str:
+    return " ".join(filter(None, parts))
 
 
 def _clauses(causes: Causes) -> str:

@@ -1,12 +1,9 @@
-"""The entry points. Magnum loads every one of them, also those whose base driver is not installed."""
+"""Puts the add-on in front of each installed driver."""
 
-import functools
 import importlib
 import logging
 from dataclasses import dataclass
 from importlib import metadata
-
-from oslo_config import cfg
 
 LOG = logging.getLogger(__name__)
 
@@ -15,86 +12,70 @@ LOG = logging.getLogger(__name__)
 class Project:
     """A project of base drivers, and what the add-on needs of it."""
 
-    package: str
+    name: str
     add_on: str
-    known_versions: tuple[str, ...]
+    tested_versions: tuple[str, ...]
+    # What the add-on uses beyond Magnum's interface for drivers.
     methods: tuple[str, ...]
 
 
-HELM = Project(
-    package="magnum_capi_helm",
-    add_on="candor_magnum.helm.driver",
-    known_versions=("1.2.0", "1.4.0"),
-    methods=(
-        "_get_chart_version",
-        "_get_node_counts",
-        "_k8s_client",
-        "_process_node_groups",
-        "_update_helm_release",
-        "_update_nodegroup_status",
-        "_validate_allowed_node_counts",
+PROJECTS = (
+    Project(
+        name="magnum-capi-helm",
+        add_on="candor_magnum.helm.driver",
+        tested_versions=("1.2.0", "1.4.0"),
+        methods=(
+            "_get_chart_version",
+            "_get_node_counts",
+            "_k8s_client",
+            "_process_node_groups",
+            "_update_helm_release",
+            "_update_nodegroup_status",
+            "_update_status_updating",
+            "_validate_allowed_node_counts",
+        ),
+    ),
+    Project(
+        name="magnum-cluster-api",
+        add_on="candor_magnum.cluster_api.driver",
+        tested_versions=("0.38.2",),
+        methods=(
+            "_create_cluster",
+            "_get_cluster_status_reason",
+            "update_cluster_control_plane_status",
+            "update_nodegroups_status",
+        ),
     ),
 )
-CLUSTER_API = Project(
-    package="magnum_cluster_api",
-    add_on="candor_magnum.cluster_api",
-    known_versions=("0.38.1",),
-    methods=("update_cluster_control_plane_status", "update_nodegroups_status"),
-)
-
-# Each is named after the entry point that it replaces, with "candor" for "k8s".
-BASES = {
-    "candor_capi_helm_v1": (HELM, "Driver"),
-    "candor_cluster_api_ubuntu": (CLUSTER_API, "UbuntuDriver"),
-    "candor_cluster_api_ubuntu_focal": (CLUSTER_API, "UbuntuFocalDriver"),
-    "candor_cluster_api_debian": (CLUSTER_API, "DebianDriver"),
-    "candor_cluster_api_flatcar": (CLUSTER_API, "FlatcarDriver"),
-    "candor_cluster_api_rockylinux": (CLUSTER_API, "RockyLinuxDriver"),
-}
 
 
-class Absent:
-    """Stands for a driver that is not installed."""
-
-    provides = ()
-
-
-def __getattr__(name: str) -> type:
-    if name not in BASES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return load(name)
-
-
-@functools.cache
-def load(name: str) -> type:
-    project, class_name = BASES[name]
-    replaced = name.replace("candor", "k8s", 1)
-    try:
-        base: type = getattr(importlib.import_module(f"{project.package}.driver"), class_name)
-    except (ImportError, AttributeError) as error:
-        LOG.debug("%s is not in use: %s", name, error)
-        return Absent
-
-    version = _version(project.package)
-    if missing := [method for method in project.methods if not hasattr(base, method)]:
-        LOG.error("%s runs %s %s unchanged, because that lacks %s.", name, project.package, version, ", ".join(missing))
-        bases: tuple[type, ...] = (base,)
-    else:
-        if version not in project.known_versions:
-            known = ", ".join(project.known_versions)
-            LOG.warning("%s was written for %s %s, and finds %s.", name, project.package, known, version)
-        bases = (importlib.import_module(project.add_on).Driver, base)
-
-    if replaced not in cfg.CONF.drivers.disabled_drivers:
-        # Between two drivers for one kind of cluster, Magnum chooses by the order in which it finds them.
-        LOG.warning("%s takes no clusters until %s is in [drivers] disabled_drivers.", name, replaced)
-        return type(name, bases, {"provides": ()})
-    LOG.info("%s takes the clusters of %s, from %s %s.", name, replaced, project.package, version)
-    return type(name, bases, {})
+def extend_installed() -> None:
+    for project in PROJECTS:
+        try:
+            installed = metadata.distribution(project.name)
+        except metadata.PackageNotFoundError:
+            continue
+        release = f"{project.name} {installed.version}"
+        try:
+            _extend(project, installed.entry_points.select(group="magnum.drivers"))
+        except Exception as error:
+            # Magnum must start all the same.
+            LOG.error("Candor's add-on does not fit %s, which runs unchanged: %s", release, error)
+            continue
+        if installed.version in project.tested_versions:
+            LOG.info("Candor's add-on serves the clusters of %s.", release)
+        else:
+            tested = " and ".join(project.tested_versions)
+            LOG.warning("Candor's add-on serves the clusters of %s, but was tested only with %s.", release, tested)
 
 
-def _version(package: str) -> str:
-    try:
-        return metadata.version(package)
-    except metadata.PackageNotFoundError:
-        return "an unknown version"
+def _extend(project: Project, entry_points: metadata.EntryPoints) -> None:
+    """Rebinds each driver's class in its own module, where Magnum looks it up for every call."""
+    bases = {entry_point: entry_point.load() for entry_point in entry_points}
+    missing = {method for base in bases.values() for method in project.methods if not hasattr(base, method)}
+    if missing:
+        raise AttributeError(f"it lacks {', '.join(sorted(missing))}")
+    add_on = importlib.import_module(project.add_on).Driver
+    for entry_point, base in bases.items():
+        extended = type(base.__name__, (add_on, base), {})
+        setattr(importlib.import_module(entry_point.module), entry_point.attr, extended)

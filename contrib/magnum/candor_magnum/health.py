@@ -34,7 +34,7 @@ class Monitor:
         try:
             cause = causes.of_cluster(state.read(self._layout), self._cluster.nodegroups, records.now())
         except Unreachable as error:
-            self.data, cause = self._unknown(), str(error)
+            self.data, cause = self._with_last_reasons("UNKNOWN"), str(error)
         else:
             self.data = self._poll_base()
         reasons = {key: text for key, text in (self.data.get("health_status_reason") or {}).items() if key != KEY}
@@ -48,8 +48,9 @@ class Monitor:
             base.poll_health_status()
         except Exception:
             LOG.exception("The health check of cluster %s failed.", self._cluster.uuid)
-            return self._unknown()
+            # Without the add-on, too, a failed check leaves the verdict as it is.
+            return self._with_last_reasons(self._cluster.health_status or "UNKNOWN")
         return dict(base.data)
 
-    def _unknown(self) -> dict[str, Any]:
-        return {"health_status": "UNKNOWN", "health_status_reason": self._cluster.health_status_reason}
+    def _with_last_reasons(self, verdict: str) -> dict[str, Any]:
+        return {"health_status": verdict, "health_status_reason": self._cluster.health_status_reason}

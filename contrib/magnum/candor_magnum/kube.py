@@ -69,6 +69,9 @@ class Kube:
     def replace(self, resource: Resource, body: Object) -> None:
         self._request("PUT", resource, body["metadata"]["name"], json=body)
 
+    def patch(self, resource: Resource, name: str, change: Object) -> None:
+        self._request("PATCH", resource, name, json=change, headers={"Content-Type": "application/merge-patch+json"})
+
     def delete(self, resource: Resource, read: Object) -> None:
         """Deletes the object unless it has changed since it was read."""
         preconditions = {key: read["metadata"][key] for key in ("uid", "resourceVersion")}

@@ -15,6 +15,9 @@ class Record(Protocol):
     def save(self) -> None:
         """Writes the fields that were assigned."""
 
+    def obj_reset_changes(self, fields: list[str] | None = None) -> None:
+        """Forgets that these fields, or all, were assigned."""
+
 
 class Group(Record, Protocol):
     id: int
@@ -30,6 +33,9 @@ class Cluster(Record, Protocol):
     project_id: str
     stack_id: str | None
     create_timeout: int | None
+    api_address: str | None
+    coe_version: str | None
+    health_status: str | None
     health_status_reason: dict[str, str] | None
 
     @property
@@ -45,8 +51,6 @@ class Cluster(Record, Protocol):
     def get_by_uuid(self, context: object, uuid: str) -> "Cluster": ...
 
     def refresh(self) -> None: ...
-
-    def obj_reset_changes(self) -> None: ...
 
 
 def now() -> datetime:
@@ -71,6 +75,16 @@ def deleting(record: Record) -> bool:
 
 def is_control_plane(group: Group) -> bool:
     return group.role == "master"
+
+
+def is_being_deleted(cluster: Cluster) -> bool:
+    """Also holds after a late change to a group has overwritten the cluster's own status."""
+    return deleting(cluster) or any(is_control_plane(group) and deleting(group) for group in cluster.nodegroups)
+
+
+def has_served(cluster: Cluster) -> bool:
+    """Tells whether the control plane has been built. A driver alone completes a cluster at that point."""
+    return bool(cluster.api_address) and cluster.default_ng_master.status != "CREATE_IN_PROGRESS"
 
 
 def with_outcome(status: str, outcome: str) -> str:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from candor_magnum.kube import Kube, KubeError, Object, Resource
@@ -10,6 +11,7 @@ from candor_magnum.records import Group, is_control_plane
 
 LOG = logging.getLogger(__name__)
 
+CLUSTERS = Resource("apis/cluster.x-k8s.io/v1beta2", "clusters")
 # At v1beta1 a MachineDeployment's readyReplicas ignores the provider's conditions.
 DEPLOYMENTS = Resource("apis/cluster.x-k8s.io/v1beta2", "machinedeployments")
 MACHINES = Resource("apis/cluster.x-k8s.io/v1beta2", "machines")
@@ -18,6 +20,7 @@ OPENSTACK_CLUSTERS = Resource("apis/infrastructure.cluster.x-k8s.io/v1beta1", "o
 OPENSTACK_MACHINES = Resource("apis/infrastructure.cluster.x-k8s.io/v1beta1", "openstackmachines")
 EVENTS = Resource("api/v1", "events")
 
+SUMMARY_SUFFIX = ".zz-machines"
 CLUSTER_LABEL = "cluster.x-k8s.io/cluster-name"
 CONTROL_PLANE_LABEL = "cluster.x-k8s.io/control-plane"
 AUTOSCALER_ANNOTATION = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size"
@@ -28,6 +31,15 @@ def dig(obj: Object | None, *path: str) -> Any:
     for key in path:
         obj = (obj or {}).get(key)
     return obj
+
+
+def condition(obj: Object | None, condition_type: str) -> Object:
+    return next((c for c in dig(obj, "status", "conditions") or [] if c["type"] == condition_type), {})
+
+
+def parse_time(timestamp: str) -> datetime:
+    # Python 3.10 does not know the Z.
+    return datetime.fromisoformat(timestamp.replace("Z", "+00:00"))
 
 
 @dataclass(frozen=True)
@@ -45,6 +57,7 @@ class State:
     """A list is None if it could not be read."""
 
     layout: Layout
+    cluster: Object | None
     control_planes: list[Object] | None
     deployments: list[Object] | None
     machines: list[Object] | None
@@ -77,7 +90,39 @@ class State:
         status = owner.get("status", {})
         counts = [status.get(name, 0) for name in ("replicas", "readyReplicas", "upToDateReplicas")]
         observed = status.get("observedGeneration", 0) >= owner["metadata"]["generation"]
-        return observed and {dig(owner, "spec", "replicas"), *counts} == {self.size(group)}
+        sized = {dig(owner, "spec", "replicas"), *counts} == {self.size(group)}
+        return observed and sized and self._topology_applied() and not self.outdated(group)
+
+    def outdated(self, group: Group) -> list[Object]:
+        """Returns the group's Machines that a rollout has yet to replace."""
+        owner = self.owner(group)
+        # A topology's version reaches the workers' owners only after the control plane has rolled.
+        version = (
+            dig(self.cluster, "spec", "topology", "version")
+            or dig(owner, "spec", "version")
+            or dig(owner, "spec", "template", "spec", "version")
+        )
+        return [
+            machine
+            for machine in self.machines_of(group)
+            if (version and dig(machine, "spec", "version") != version)
+            or condition(machine, "UpToDate").get("status") == "False"
+        ]
+
+    def is_gone(self, group: Group) -> bool:
+        """Machines outlast their MachineDeployment."""
+        return self.deployments is not None and self.owner(group) is None and not self.machines_of(group)
+
+    def topology_failure(self) -> Object:
+        reconciled = condition(self.cluster, "TopologyReconciled")
+        return reconciled if reconciled.get("reason") == "ReconcileFailed" else {}
+
+    def _topology_applied(self) -> bool:
+        """Until Cluster API has handed a change on to the groups' owners, those are content with the old machines."""
+        if not dig(self.cluster, "spec", "topology"):
+            return True
+        seen = condition(self.cluster, "TopologyReconciled").get("observedGeneration", 0)
+        return bool(seen >= dig(self.cluster, "metadata", "generation")) and not self.topology_failure()
 
     def _belongs(self, machine: Object, group: Group) -> bool:
         labels = dig(machine, "metadata", "labels") or {}
@@ -98,17 +143,21 @@ def read(layout: Layout) -> State:
             LOG.warning("Going on without the %s of %s. %s", resource.plural, layout.name, error)
             return None
 
-    try:
-        summary = kube.get(EVENTS, f"{layout.name}.zz-machines")
-    except KubeError as error:
-        LOG.warning("Going on without the summary of %s. %s", layout.name, error)
-        summary = None
+    def get(resource: Resource, name: str) -> Object | None:
+        try:
+            return kube.get(resource, name) if layout.name else None
+        except KubeError as error:
+            LOG.warning("Going on without %s/%s. %s", resource.plural, name, error)
+            return None
+
+    # Owners come before what they own, so that nothing is older than the change that it is judged by.
     return State(
         layout=layout,
+        cluster=get(CLUSTERS, layout.name),
         control_planes=select(CONTROL_PLANES),
         deployments=select(DEPLOYMENTS),
         machines=select(MACHINES),
         openstack_clusters=select(OPENSTACK_CLUSTERS),
         openstack_machines=select(OPENSTACK_MACHINES),
-        summary=summary,
+        summary=get(EVENTS, layout.name + SUMMARY_SUFFIX),
     )

@@ -1,11 +1,11 @@
-"""Text that is fit for tenants, and the add-on's share of a status_reason."""
+"""Text that is fit for tenants."""
 
 import re
 
-# What follows this in a status_reason is the add-on's, and what precedes it is the driver's.
-MARKER = "[Candor]"
 MESSAGE_LIMIT = 1024
 REASON_LIMIT = 2048
+# The summary may cut a message, but not this short.
+_RECOGNISABLE = 200
 
 # Stock CAPO quotes whole HTTP answers, and those can echo the request.
 _REDACTIONS = (
@@ -41,18 +41,10 @@ def sentence(text: str) -> str:
     return text if text.endswith((".", "!", "?")) else text + "."
 
 
-def drivers_part(reason: str | None) -> str:
-    return (reason or "").partition(MARKER)[0].rstrip()
+def describe(error: Exception) -> str:
+    """Returns the error's text, or its kind if it has none."""
+    return clean(str(error)) or f"The driver refused: {type(error).__name__}."
 
 
-def our_part(reason: str | None) -> str:
-    return (reason or "").partition(MARKER)[2].strip()
-
-
-def with_our_part(reason: str | None, ours: str) -> str | None:
-    """Replaces the add-on's part of a reason, and leaves the driver's."""
-    theirs = drivers_part(reason)
-    # magnum-cluster-api quotes the summary itself in some states.
-    if not ours or ours in theirs:
-        return theirs or None
-    return f"{theirs} {MARKER} {shorten(ours, REASON_LIMIT)}".lstrip()
+def is_told(message: str, text: str) -> bool:
+    return message[:_RECOGNISABLE] in text

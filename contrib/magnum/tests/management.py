@@ -7,7 +7,10 @@ import json
 from candor_magnum import records, state
 from candor_magnum.helm.release import SECRETS
 
+VERSION = "v1.34.0"
+IMAGE_ID = "11111111-2222-3333-4444-555555555555"
 KINDS = {
+    state.CLUSTERS: "Cluster",
     state.DEPLOYMENTS: "MachineDeployment",
     state.MACHINES: "Machine",
     state.CONTROL_PLANES: "KubeadmControlPlane",
@@ -76,48 +79,75 @@ class Objects:
         assert response.ok, response.text
         return response.json()
 
-    def group(self, group, *problems, name=None, annotations=None, **status):
-        """Gives the group one Machine for each argument: None if it is ready, or its OpenStackMachine's condition."""
-        name, size = name or group, len(problems)
+    def get(self, resource, name):
+        return self.admin.get(self.url(resource, name)).json()
+
+    def merge(self, resource, name, **change):
+        url = self.url(resource, name) + ("/status" if "status" in change else "")
+        self.admin.patch(url, json=change, headers={"Content-Type": "application/merge-patch+json"}).raise_for_status()
+
+    def owner_name(self, group):
+        return f"{self.cluster}-{'control-plane' if group == 'default-master' else group}"
+
+    def machine_name(self, group, number):
+        # Where clusters share a namespace, names must differ.
+        return f"{self.cluster}-{group}-{number}" if self.namespace == "magnum-system" else f"{group}-{number}"
+
+    def capi_cluster(self, ready=True, **spec):
+        self.apply(
+            state.CLUSTERS, self.cluster, spec={"controlPlaneEndpoint": {"host": "127.0.0.2", "port": 6443}} | spec
+        )
+        self.reconcile(ready)
+
+    def reconcile(self, ready=True, failure=None):
+        """Does what Cluster API does to the Cluster's status once it has seen its spec."""
+        generation = self.get(state.CLUSTERS, self.cluster)["metadata"]["generation"]
+        reason = None if ready else "Waiting"
+        conditions = [condition(kind, reason) for kind in ("Ready", "InfrastructureReady", "ControlPlaneReady")]
+        topology = ("ReconcileFailed", failure) if failure else ()
+        conditions.append(condition("TopologyReconciled", *topology, observedGeneration=generation))
+        self.merge(state.CLUSTERS, self.cluster, status={"conditions": conditions})
+
+    def group(self, group, *problems, annotations=None, version=VERSION, **status):
+        """Gives the group one Machine for each argument: None if it is ready, or its OpenStackMachine's condition.
+
+        What the drivers read says that all is well, as it does once the Machines exist.
+        """
+        size = len(problems)
         labels = {state.CONTROL_PLANE_LABEL: ""} if group == "default-master" else {self.group_label: group}
         status = {"replicas": size, "upToDateReplicas": size, "readyReplicas": problems.count(None)} | status
         for number, said in enumerate(problems):
-            self.machine(f"{name}-{number}", labels, said)
+            self.machine(self.machine_name(group, number), labels, said, version)
         if group == "default-master":
-            spec = {
-                "replicas": size,
-                "version": "v1.34.0",
-                "machineTemplate": {"spec": {"infrastructureRef": reference("t")}},
-            }
-            self.apply(state.CONTROL_PLANES, name, spec=spec, status=status)
+            healthy = ("MachinesReady", "Ready", "EtcdClusterHealthy", "ControlPlaneComponentsHealthy")
+            status = {"ready": True, "updatedReplicas": size, "conditions": list(map(condition, healthy))} | status
+            spec = {"replicas": size, "version": version}
+            self.apply(state.CONTROL_PLANES, self.owner_name(group), spec=spec, status=status)
         else:
-            template = {"metadata": {"labels": labels}, "spec": self._machine_spec("t")}
-            spec = {
-                "clusterName": self.cluster,
-                "replicas": size,
-                "selector": {"matchLabels": labels},
-                "template": template,
-            }
-            self.apply(state.DEPLOYMENTS, name, annotations=annotations, spec=spec, status=status)
+            spec = {"replicas": size, "template": {"metadata": {"labels": labels}, "spec": {"version": version}}}
+            status = {"phase": "Running"} | status
+            self.apply(state.DEPLOYMENTS, self.owner_name(group), labels, annotations, spec=spec, status=status)
 
-    def machine(self, name, labels, said):
+    def remove_group(self, group, machines=0):
+        self.delete(state.DEPLOYMENTS, self.owner_name(group))
+        for number in range(machines):
+            self.delete(state.MACHINES, self.machine_name(group, number))
+
+    def machine(self, name, labels, said, version):
         mirrored = (
             condition("Ready", "NotReady", f"* {said['type']}: {said['message']}") if said else condition("Ready")
         )
-        self.apply(
-            state.MACHINES, name, labels, spec=self._machine_spec(f"{name}-infra"), status={"conditions": [mirrored]}
-        )
-        spec = {"flavor": "small", "image": {"filter": {"name": "image"}}}
-        self.apply(
-            state.OPENSTACK_MACHINES, f"{name}-infra", spec=spec, status={"conditions": [said or condition("Ready")]}
-        )
-
-    def _machine_spec(self, name):
-        return {
+        spec = {
             "clusterName": self.cluster,
+            "version": version,
             "bootstrap": {"dataSecretName": "data"},
-            "infrastructureRef": reference(name),
+            "infrastructureRef": reference(f"{name}-infra"),
         }
+        server = {} if said else {"providerID": f"openstack:///server-of-{name}"}
+        self.apply(state.MACHINES, name, labels, spec=spec | server, status={"conditions": [mirrored]})
+        spec = {"flavor": "small", "image": {"id": IMAGE_ID}}
+        status = {"conditions": [said or condition("Ready")]}
+        self.apply(state.OPENSTACK_MACHINES, f"{name}-infra", labels, spec=spec, status=status)
 
     def infrastructure(self, said=None):
         spec = {"identityRef": {"name": "cloud", "cloudName": "openstack"}}
@@ -125,9 +155,13 @@ class Objects:
         self.apply(state.OPENSTACK_CLUSTERS, self.cluster, spec=spec, status=status)
 
     def summary(self, reason, message, kind="Warning"):
-        involved = {"kind": "Cluster", "name": self.cluster, "namespace": self.namespace}
-        fields = {"type": kind, "reason": reason, "message": message, "lastTimestamp": timestamp()}
-        self.apply(state.EVENTS, f"{self.cluster}.zz-machines", involvedObject=involved, **fields)
+        self.event("zz-machines", "cluster.x-k8s.io/v1beta1", "Cluster", type=kind, reason=reason, message=message)
+
+    def event(self, suffix, api, kind, **fields):
+        involved = {"apiVersion": api, "kind": kind, "name": self.cluster, "namespace": self.namespace}
+        self.apply(
+            state.EVENTS, f"{self.cluster}.{suffix}", involvedObject=involved, lastTimestamp=timestamp(), **fields
+        )
 
 
 class Helm:
@@ -139,7 +173,7 @@ class Helm:
         # Each is called in place of a run's work, once, and returns its stderr.
         self.mishaps = []
 
-    def __call__(self, _executable, verb, _name, check_exit_code, process_input="null"):
+    def __call__(self, _executable, verb, *_arguments, check_exit_code, process_input="null"):
         values = json.loads(process_input)
         self.runs.append(verb)
         if verb == "uninstall":
@@ -152,7 +186,7 @@ class Helm:
             return "", self.mishaps.pop(0)(values)
         before, after = self.sizes(), {group["name"]: group["machineCount"] for group in values["nodeGroups"]}
         for name in before.keys() - after.keys():
-            self.objects.delete(state.DEPLOYMENTS, name)
+            self.objects.remove_group(name)
         for name in after.keys() - before.keys():
             self.objects.group(name)
         self.record(values, "deployed")

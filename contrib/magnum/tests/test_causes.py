@@ -56,7 +56,7 @@ def test_the_infrastructures_cause_is_told_once(objects, say):
     expected = f"OpenStackError: Machines ready: 0 of %d. Cluster infrastructure: {NO_ADDRESS}"
     assert (say(), say("default-master")) == (expected % 3, expected % 1)
     objects.summary("NotReported", "Machines wait.")
-    assert say() == f"Cluster infrastructure: {NO_ADDRESS} NotReported: Machines wait."
+    assert say() == f"OpenStackError: Cluster infrastructure: {NO_ADDRESS} NotReported: Machines wait."
     objects.summary("QuotaExceeded", NO_ADDRESS)
     assert say() == f"QuotaExceeded: {NO_ADDRESS}"
 

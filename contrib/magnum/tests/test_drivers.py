@@ -1,56 +1,73 @@
-import pkgutil
-import re
+"""How the add-on gets into Magnum."""
+
+import dataclasses
+import logging
+import subprocess
 import sys
-from pathlib import Path
+from importlib import import_module, metadata
 
 import pytest
-from magnum_capi_helm import driver as base
-from oslo_config import cfg
+from magnum.drivers.common.driver import Driver
 
 from candor_magnum import drivers
-from candor_magnum.helm.driver import Driver
+from candor_magnum.addon import AddOn
 
-NAME = "candor_capi_helm_v1"
-
-
-@pytest.fixture(autouse=True)
-def base_disabled(monkeypatch):
-    monkeypatch.setattr(cfg.CONF.drivers, "disabled_drivers", ["k8s_capi_helm_v1"])
-    monkeypatch.setattr(drivers.metadata, "version", lambda _: "1.4.0")
-    drivers.load.cache_clear()
+INSTALLED = {e.name: e for e in metadata.entry_points(group="magnum.drivers") if e.name.startswith("k8s_")}
+HELM = drivers.PROJECTS[0]
 
 
-def test_every_entry_point_loads():
-    entries = re.findall(
-        r'^(\w+) = "(candor_magnum\..*)"', (Path(__file__).parents[1] / "pyproject.toml").read_text(), re.M
-    )
-    assert {name: pkgutil.resolve_name(target).__name__ for name, target in entries} == {n: n for n in drivers.BASES}
+@pytest.mark.parametrize("name", [None, *INSTALLED])
+def test_it_serves_every_driver_under_the_drivers_own_name(settings, name):
+    assert isinstance(Driver.get_driver("vm", "ubuntu", "kubernetes", name), AddOn)
 
 
-def test_it_takes_the_clusters_of_a_disabled_driver(caplog):
-    assert issubclass(drivers.load(NAME), Driver)
-    assert drivers.load(NAME)().provides == base.Driver.provides
-    assert caplog.text == ""
+@pytest.mark.parametrize(("disabled", "want"), [([], min(INSTALLED)), (INSTALLED, "None")])
+def test_it_is_never_the_default_driver(tmp_path, disabled, want):
+    settings = tmp_path / "magnum.conf"
+    settings.write_text(f"[drivers]\ndisabled_drivers = {','.join(disabled)}\n")
+    # As Magnum's API does from its start to its first template.
+    program = f"""
+from magnum.conf import CONF
+from magnum.drivers.common.driver import Driver
+CONF(["--config-file", "{settings}"])
+list(Driver.load_entry_points())
+print(Driver.get_default_driver())
+"""
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout.strip() == want
 
 
-def test_it_takes_none_beside_an_enabled_driver(monkeypatch, caplog):
-    monkeypatch.setattr(cfg.CONF.drivers, "disabled_drivers", [])
-    assert drivers.load(NAME)().provides == ()
-    assert "until k8s_capi_helm_v1 is in [drivers] disabled_drivers" in caplog.text
+@pytest.fixture
+def extend(settings, monkeypatch, caplog):
+    """Installs the add-on on a fresh magnum-capi-helm. Returns its class then, and what was logged."""
+    module = import_module("magnum_capi_helm.driver")
+    monkeypatch.setattr(module, "Driver", module.Driver.__bases__[1])
+
+    def extend(**changes):
+        monkeypatch.setattr(drivers, "PROJECTS", [dataclasses.replace(HELM, **changes)])
+        with caplog.at_level(logging.WARNING):
+            drivers.extend_installed()
+        return issubclass(module.Driver, AddOn), caplog.messages
+
+    return extend
 
 
-def test_a_driver_that_is_not_installed_does_not_stop_magnum(monkeypatch):
-    monkeypatch.setitem(sys.modules, "magnum_capi_helm.driver", None)
-    assert drivers.load(NAME)().provides == ()
+def test_a_tested_release_gets_no_warning(extend):
+    assert extend() == (True, [])
 
 
-def test_an_unknown_version_is_named(monkeypatch, caplog):
-    monkeypatch.setattr(drivers.metadata, "version", lambda _: "9.0.0")
-    assert issubclass(drivers.load(NAME), Driver)
-    assert "was written for magnum_capi_helm 1.2.0, 1.4.0, and finds 9.0.0" in caplog.text
+def test_an_untested_release_is_served_and_named_once(extend):
+    said = "Candor's add-on serves the clusters of magnum-capi-helm 1.4.0, but was tested only with 0.1."
+    assert extend(tested_versions=("0.1",)) == (True, [said])
 
 
-def test_a_driver_that_does_not_fit_runs_unchanged(monkeypatch, caplog):
-    monkeypatch.delattr(base.Driver, "_process_node_groups")
-    assert drivers.load(NAME).__bases__ == (base.Driver,)
-    assert "lacks _process_node_groups" in caplog.text
+def test_a_release_that_does_not_fit_runs_unchanged(extend):
+    said = "Candor's add-on does not fit magnum-capi-helm 1.4.0, which runs unchanged: it lacks _gone"
+    assert extend(methods=("_gone",)) == (False, [said])
+
+
+def test_a_driver_that_is_not_installed_is_not_missed(extend):
+    assert extend(name="magnum-absent") == (False, [])
+
+
+def test_the_pinned_releases_are_among_the_tested():
+    assert all(metadata.version(project.name) in project.tested_versions for project in drivers.PROJECTS)

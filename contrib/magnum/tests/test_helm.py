@@ -1,49 +1,38 @@
-import pytest
-from magnum.common import utils
-from magnum_capi_helm import driver as base
-from oslo_config import cfg
+from types import SimpleNamespace
 
-from candor_magnum import state
-from candor_magnum.helm import lease
+import pytest
+from magnum.common import exception, neutron, utils
+from magnum_capi_helm import kubernetes
+
+from candor_magnum import lease, state
 from candor_magnum.helm.client import Client, HelmFailed
 from candor_magnum.helm.driver import Driver
 from candor_magnum.kube import Kube
+from database import Conductor
 from management import Helm, problem
+
+# The class of magnum-capi-helm, whose name the add-on takes over.
+BASE = next(kind for kind in Driver.__mro__ if kind.__module__ == "magnum_capi_helm.driver")
 
 
 class Died(BaseException):
     pass
 
 
-class Conductor:
-    """Does to the records what Magnum's handlers do around a driver's call."""
-
-    def __init__(self, db):
-        self.db = db
-
-    def create(self, name, **fields):
-        self.db.row["status"] = "UPDATE_IN_PROGRESS"
-        Driver().create_nodegroup(None, self.db.cluster(), self.db.add(name, **fields))
-
-    def resize(self, name, count):
-        self.db.rows[name].update(status="UPDATE_IN_PROGRESS", node_count=count)
-        Driver().resize_cluster(None, self.db.cluster(), None, count, None, self.db.group(name))
-
-    def delete(self, name):
-        self.db.row["status"] = "UPDATE_IN_PROGRESS"
-        group = self.db.group(name)
-        group.status = "DELETE_IN_PROGRESS"
-        Driver().delete_nodegroup(None, self.db.cluster(), group)
-
-    def poll(self, times=1):
-        for _ in range(times):
-            Driver().update_cluster_status(None, self.db.cluster())
-
-
 @pytest.fixture
 def session(server, monkeypatch):
-    monkeypatch.setattr(base.Driver, "_k8s_client", server.session("magnum"))
-    return base.Driver._k8s_client
+    client = kubernetes.Client(server.kubeconfig)
+    client.trust_env, client.headers["Impersonate-User"] = False, "magnum"
+    monkeypatch.setattr(kubernetes.Client, "load", lambda: client)
+    return client
+
+
+@pytest.fixture(autouse=True)
+def cloud(monkeypatch):
+    monkeypatch.setattr(BASE, "_validate_allowed_flavor", lambda *_: None)
+    monkeypatch.setattr(BASE, "_get_image_details", lambda *_: ("image", "1.34.0", "ubuntu"))
+    monkeypatch.setattr(BASE, "_storageclass_definitions", lambda *_: {})
+    monkeypatch.setattr(neutron, "get_external_network_id", lambda *_: "public")
 
 
 @pytest.fixture
@@ -55,10 +44,11 @@ def helm(objects, monkeypatch):
 @pytest.fixture
 def magnum(db, objects, helm, session):
     """A conductor, with a cluster that is complete."""
-    Driver()._update_helm_release(None, db.cluster())
+    conductor = Conductor(db)
+    conductor.driver()._update_helm_release(db.context, db.cluster())
+    objects.capi_cluster()
     objects.group("default-master", None)
     objects.group("default-worker", None, None)
-    conductor = Conductor(db)
     conductor.poll()
     assert db.shows() == ("CREATE_COMPLETE", None)
     helm.runs.clear()
@@ -67,7 +57,7 @@ def magnum(db, objects, helm, session):
 
 @pytest.fixture
 def other_conductor(server, objects, db):
-    return lease.Lease(Kube(server.admin, server.admin.server, objects.namespace), f"magnum-{db.row['uuid']}")
+    return lease.Lease(Kube(server.admin, server.admin.server, objects.namespace), f"magnum-{db.uuid}")
 
 
 def die(helm):
@@ -84,7 +74,7 @@ def test_a_group_completes_only_when_its_machines_are_ready(magnum, db, objects)
     magnum.poll()
     assert db.shows("new") == (
         "CREATE_IN_PROGRESS",
-        "[Candor] NoValidHost: Machines ready: 0 of 1. new-0: No valid host.",
+        "NoValidHost: Machines ready: 0 of 1. new-0: No valid host.",
     )
     objects.group("new", None)
     magnum.poll()
@@ -95,23 +85,24 @@ def test_a_change_waits_for_the_lease_and_keeps_what_happened_meanwhile(magnum, 
     def meanwhile(_seconds):
         other_conductor.release()
         magnum.create("first")
-        db.row["status"] = db.rows["default-worker"]["status"] = "UPDATE_COMPLETE"
+        db.set(status="UPDATE_COMPLETE")
+        db.set("default-worker", status="UPDATE_COMPLETE")
 
     assert other_conductor.try_acquire()
-    monkeypatch.setattr(lease.time, "sleep", meanwhile)
+    monkeypatch.setattr(lease, "time", SimpleNamespace(sleep=meanwhile))
     magnum.resize("default-worker", 3)
     assert helm.sizes() == {"default-worker": 3, "first": 1}
-    assert db.row["status"] == db.rows["default-worker"]["status"] == "UPDATE_IN_PROGRESS"
+    assert db.status() == db.status("default-worker") == "UPDATE_IN_PROGRESS"
 
 
 def test_no_poll_runs_during_a_change(magnum, db, other_conductor):
-    db.row["status"] = "UPDATE_IN_PROGRESS"
+    db.set(status="UPDATE_IN_PROGRESS")
     assert other_conductor.try_acquire()
     magnum.poll()
-    assert db.row["status"] == "UPDATE_IN_PROGRESS"
+    assert db.status() == "UPDATE_IN_PROGRESS"
 
 
-def test_a_bad_group_fails_alone_and_can_be_deleted(magnum, db, helm, objects):
+def test_a_bad_group_fails_alone_and_can_be_deleted(magnum, db, helm, objects, writes):
     def half_done(values):
         objects.group("bad")
         helm.record(values, "failed")
@@ -121,27 +112,27 @@ def test_a_bad_group_fails_alone_and_can_be_deleted(magnum, db, helm, objects):
     magnum.create("bad")
     magnum.create("good")
     magnum.poll()
-    assert (helm.sizes(), db.row["status"]) == ({"default-worker": 2, "good": 1}, "UPDATE_IN_PROGRESS")
+    assert (helm.sizes(), db.status()) == ({"default-worker": 2, "good": 1}, "UPDATE_IN_PROGRESS")
 
     objects.group("good", None)
     magnum.poll()
     assert db.shows() == (
         "UPDATE_FAILED",
-        "[Candor] Node group bad failed: Helm failed: UPGRADE FAILED: denied by [URL]. bad: Machines ready: 0 of 1.",
+        "Node group bad failed: Helm failed: UPGRADE FAILED: denied by [URL]. bad: Machines ready: 0 of 1.",
     )
-    assert "UPDATE_COMPLETE" not in [row["status"] for row in db.writes]
+    assert "UPDATE_COMPLETE" not in [status for _, status, _ in writes]
 
     magnum.delete("bad")
     magnum.poll()
-    assert (db.shows(), "bad" in db.rows) == (("UPDATE_COMPLETE", None), False)
-    assert objects.names(state.DEPLOYMENTS) == ["default-worker", "good"]
+    assert (db.shows(), "bad" in db.names()) == (("UPDATE_COMPLETE", None), False)
+    assert objects.names(state.DEPLOYMENTS) == [objects.owner_name("default-worker"), objects.owner_name("good")]
 
 
 def test_one_run_of_helm_serves_all_deletions(magnum, db, helm):
     magnum.create("a")
     magnum.create("b")
     helm.runs.clear()
-    db.rows["b"]["status"] = "DELETE_IN_PROGRESS"
+    db.set("b", status="DELETE_IN_PROGRESS")
     magnum.delete("a")
     magnum.delete("b")
     assert (helm.sizes(), helm.runs) == ({"default-worker": 2}, ["upgrade"])
@@ -152,7 +143,7 @@ def test_a_failed_resize_is_undone_and_stays_failed(magnum, db, helm):
     magnum.resize("default-worker", 5)
     magnum.poll()
     assert db.shows("default-worker") == ("UPDATE_FAILED", "Helm failed: no")
-    assert (db.row["status"], db.rows["default-worker"]["node_count"]) == ("UPDATE_FAILED", 2)
+    assert (db.status(), db.group("default-worker").node_count) == ("UPDATE_FAILED", 2)
     magnum.resize("default-worker", 2)
     magnum.poll()
     assert db.shows() == db.shows("default-worker") == ("UPDATE_COMPLETE", None)
@@ -162,7 +153,7 @@ def test_the_poll_finishes_what_a_dead_conductor_began(magnum, db, helm):
     die(helm)
     with pytest.raises(Died):
         magnum.resize("default-worker", 3)
-    assert db.row["status"] == "UPDATE_IN_PROGRESS"
+    assert db.status() == "UPDATE_IN_PROGRESS"
     magnum.poll(2)
     assert (helm.sizes(), helm.runs) == ({"default-worker": 3}, ["upgrade", "upgrade"])
 
@@ -196,26 +187,26 @@ def test_changes_that_met_an_outage_finish_later(magnum, db, helm, session, clos
         magnum.delete("extra")
         magnum.resize("default-master", 3)
         magnum.poll()
-    assert "cannot be reached" in db.rows["extra"]["status_reason"]
+    assert "cannot be reached" in db.reason("extra")
     magnum.poll(3)
-    assert (helm.sizes(), "extra" in db.rows) == ({"default-worker": 2}, False)
-    assert helm.deployed["controlPlane"] == {"machineCount": 3}
+    assert (helm.sizes(), "extra" in db.names()) == ({"default-worker": 2}, False)
+    assert helm.deployed["controlPlane"]["machineCount"] == 3
 
 
 def test_a_cluster_deletion_that_met_an_outage_finishes_later(magnum, db, helm, session, closed_port, monkeypatch):
     with monkeypatch.context() as outage:
         outage.setattr(session, "server", closed_port)
-        Driver().delete_cluster(None, db.cluster())
-    assert (db.row["status"], helm.runs) == ("DELETE_IN_PROGRESS", [])
+        magnum.delete_cluster()
+    assert (db.status(), helm.runs) == ("DELETE_IN_PROGRESS", [])
     magnum.poll(2)
     assert helm.runs == ["uninstall"]
 
 
 def test_a_late_change_does_not_bring_a_deleted_cluster_back(magnum, db, helm):
-    Driver().delete_cluster(None, db.cluster())
+    magnum.delete_cluster()
     magnum.create("late")
     magnum.poll()
-    assert (db.row["status"], helm.runs) == ("DELETE_IN_PROGRESS", ["uninstall"])
+    assert (db.status(), helm.runs) == ("DELETE_IN_PROGRESS", ["uninstall"])
 
 
 def test_two_names_that_are_one_in_kubernetes(magnum, db, helm):
@@ -223,35 +214,50 @@ def test_two_names_that_are_one_in_kubernetes(magnum, db, helm):
     magnum.create("a_b", node_count=5)
     assert db.shows("a_b") == ("CREATE_FAILED", "In Kubernetes its name would be the same as that of node group a-b.")
     magnum.delete("a_b")
-    assert ("a_b" in db.rows, helm.sizes()["a-b"]) == (False, 1)
+    assert ("a_b" in db.names(), helm.sizes()["a-b"]) == (False, 1)
 
 
-def test_only_new_groups_get_labels_unless_the_operator_asks(magnum, db, helm, monkeypatch):
+def test_only_new_groups_get_labels_unless_the_operator_asks(magnum, db, helm, override):
     def labelled():
         return {entry["name"]: entry["nodeLabels"] for entry in helm.deployed["nodeGroups"] if "nodeLabels" in entry}
 
-    db.rows["default-worker"]["labels"] = {"pool": "old"}
+    db.set("default-worker", labels={"pool": "old"})
     magnum.create("new", labels={"pool": "new"})
     magnum.resize("default-worker", 3)
-    Driver().upgrade_cluster(None, db.cluster())
+    magnum.upgrade()
     assert labelled() == {"new": {"pool": "new"}}
-    monkeypatch.setattr(cfg.CONF.candor, "label_existing_node_groups", True)
+    override("candor", "label_existing_node_groups", True)
     magnum.resize("default-worker", 4)
     assert labelled() == {"new": {"pool": "new"}, "default-worker": {"pool": "old"}}
 
 
 def test_a_patched_node_count_is_awaited(magnum, db, helm):
-    db.rows["default-worker"]["node_count"] = 3
-    Driver().update_cluster(None, db.cluster())
+    magnum.clusters.cluster_update(db.context, db.cluster(), 3, None, None)
     magnum.poll()
-    assert (db.rows["default-worker"]["status"], helm.sizes()) == ("UPDATE_IN_PROGRESS", {"default-worker": 3})
+    assert (db.status("default-worker"), helm.sizes()) == ("UPDATE_IN_PROGRESS", {"default-worker": 3})
+
+
+def test_a_failed_add_on_of_the_chart_is_named(magnum, db, session, monkeypatch):
+    failed = {"metadata": {"name": "cni"}, "status": {"phase": "Failed", "failureMessage": "no such chart"}}
+    monkeypatch.setattr(session, "get_addons_by_label", lambda *_: [failed])
+    magnum.resize("default-worker", 2)
+    magnum.poll()
+    assert db.shows() == ("UPDATE_FAILED", "Add-on cni is in phase Failed: no such chart.")
+
+
+def test_a_failed_machine_deployment_is_named(magnum, db, objects):
+    magnum.create("new")
+    objects.group("new", None, phase="Failed")
+    magnum.poll()
+    assert db.shows() == (
+        "UPDATE_FAILED",
+        "Node group new failed: Cluster API reports that its MachineDeployment has failed.",
+    )
 
 
 def test_the_older_driver_takes_its_groups_from_the_cluster(magnum, helm, monkeypatch):
-    newer = base.Driver._process_node_groups
-    monkeypatch.setattr(
-        base.Driver, "_process_node_groups", lambda self, cluster: newer(self, cluster, cluster.nodegroups)
-    )
+    newer = BASE._process_node_groups
+    monkeypatch.setattr(BASE, "_process_node_groups", lambda self, cluster: newer(self, cluster, cluster.nodegroups))
     magnum.create("kept")
     magnum.create("gone")
     magnum.delete("gone")
@@ -265,7 +271,7 @@ def test_sizes(db, least, most, want):
 
 
 def test_the_drivers_other_limits_stay(db):
-    with pytest.raises(ValueError, match="Invalid sizes"):
+    with pytest.raises(exception.NodeGroupInvalidInput, match="Min node count must be less"):
         Driver()._validate_allowed_node_counts(db.cluster(), db.add("a", min_node_count=4, max_node_count=3))
 
 
@@ -275,7 +281,7 @@ def test_the_drivers_other_limits_stay(db):
 def test_helm_fails_without_an_exit_status(monkeypatch, stderr, want):
     monkeypatch.setattr(utils, "execute", lambda *_, **__: ("", stderr))
     with pytest.raises(HelmFailed, match=want):
-        Client().uninstall_release("a", "b")
+        Client().uninstall_release("a", namespace="b")
 
 
 def test_a_release_that_is_gone_is_uninstalled(monkeypatch):

@@ -4,9 +4,9 @@ from candor_magnum.helm import labels
 
 
 def test_inherited_labels_stay_with_magnum(db):
-    db.row["labels"] = {"kube_tag": "v1.33", "container_infra_prefix": "registry/"}
+    db.set(labels={"kube_tag": "v1.33", "container_infra_prefix": "registry/"})
     own = {"pool": "blue", "node.kubernetes.io/class": "gpu", "example.org/empty": ""}
-    group = db.add("a", labels=db.row["labels"] | {"kube_tag": "v1.34"} | own)
+    group = db.add("a", labels=db.cluster().labels | {"kube_tag": "v1.34"} | own)
     labels.validate(db.cluster(), group)
     assert labels.for_nodes(db.cluster(), group) == own
 

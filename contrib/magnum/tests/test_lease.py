@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from candor_magnum.helm import lease
+from candor_magnum import lease
 from candor_magnum.kube import Kube
 
 AT_ONCE = timedelta(0)

@@ -1,6 +1,6 @@
 import pytest
 
-from candor_magnum.text import MESSAGE_LIMIT, REASON_LIMIT, clean, with_our_part
+from candor_magnum.text import MESSAGE_LIMIT, clean
 
 
 @pytest.mark.parametrize(
@@ -25,21 +25,3 @@ def test_clean(raw, want):
 
 def test_long_text_is_cut():
     assert len(clean("word " * 10_000)) == MESSAGE_LIMIT
-    assert len(with_our_part(None, "word " * 10_000)) == len("[Candor] ") + REASON_LIMIT
-
-
-@pytest.mark.parametrize(
-    ("reason", "ours", "want"),
-    [
-        (None, "", None),
-        (None, "New.", "[Candor] New."),
-        ("[Candor] Old.", "New.", "[Candor] New."),
-        ("[Candor] Old.", "", None),
-        ("Theirs.", "New.", "Theirs. [Candor] New."),
-        ("Theirs. [Candor] Old.", "", "Theirs."),
-        ("Theirs. [Candor] A quoted [Candor] marker.", "", "Theirs."),
-        ("CAPI Cluster status: Summary.", "Summary.", "CAPI Cluster status: Summary."),
-    ],
-)
-def test_only_our_part_of_a_reason_changes(reason, ours, want):
-    assert with_our_part(reason, ours) == want

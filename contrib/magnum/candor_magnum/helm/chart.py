@@ -5,7 +5,6 @@ import functools
 import inspect
 import logging
 from collections.abc import Iterator
-from datetime import timedelta
 from typing import Any
 
 import requests.adapters
@@ -13,7 +12,8 @@ from magnum_capi_helm import driver, driver_utils
 from oslo_config import cfg
 
 from candor_magnum import records
-from candor_magnum.helm import lease, release
+from candor_magnum.addon import AddOn
+from candor_magnum.helm import release
 from candor_magnum.helm.client import Client, HelmFailed
 from candor_magnum.helm.plan import Plan, chart_name
 from candor_magnum.kube import Kube, Object, Unreachable
@@ -32,8 +32,6 @@ CONF.register_opt(
 )
 
 GROUP_LABEL = "capi.stackhpc.com/node-group"
-# Twice the limit that the base driver gives Helm.
-LEASE_PATIENCE = timedelta(minutes=10)
 
 
 class _TimeLimit(requests.adapters.HTTPAdapter):
@@ -43,15 +41,11 @@ class _TimeLimit(requests.adapters.HTTPAdapter):
         return super().send(request, *args, **kwargs | {"timeout": kwargs.get("timeout") or 60})
 
 
-class ChartDriver(driver.Driver):
-    """Magnum makes a driver for each call, so its fields belong to one operation or one poll."""
-
+class ChartDriver(AddOn, driver.Driver):
     def __init__(self) -> None:
         super().__init__()
         self._helm_client = Client()
         self._entries: list[Object] = []
-        # None outside `_lease`, and False if Magnum may not have Leases.
-        self._leased: bool | None = None
 
     def _process_node_groups(self, cluster: Cluster, nodegroups: list[Group] | None = None) -> list[Object]:
         return self._entries
@@ -59,8 +53,8 @@ class ChartDriver(driver.Driver):
     def _validate_allowed_node_counts(self, cluster: Cluster, nodegroup: Group) -> tuple[int, int]:
         least, most = self._get_node_counts(cluster, nodegroup)
         if least != 0 or most < 0:
-            return super()._validate_allowed_node_counts(cluster, nodegroup)
-        if nodegroup.max_node_count is None and not nodegroup.is_default:
+            least, most = super()._validate_allowed_node_counts(cluster, nodegroup)
+        elif nodegroup.max_node_count is None and not nodegroup.is_default:
             return most, most  # 0 is also what Magnum stores when no limits are given.
         return least, most
 
@@ -98,7 +92,7 @@ class ChartDriver(driver.Driver):
         def base_entry(group: Group) -> Object:
             # 1.2.0 takes the groups from the cluster, and 1.4.0 as an argument.
             arguments = [[group]] if "nodegroups" in inspect.signature(base).parameters else []
-            return base(view(cluster, nodegroups=[group]), *arguments)[0]
+            return dict(base(view(cluster, nodegroups=[group]), *arguments)[0])
 
         label_existing = CONF.candor.label_existing_node_groups
         return Plan(cluster, cluster.nodegroups, self._release(cluster), base_entry, label_existing, records.now())
@@ -120,17 +114,8 @@ class ChartDriver(driver.Driver):
                 raise Unreachable("Helm was interrupted") from error
             raise
 
-    @contextlib.contextmanager
-    def _lease(self, cluster: Cluster, patience: timedelta = LEASE_PATIENCE) -> Iterator[None]:
-        if self._leased is not None:
-            yield
-            return
-        with lease.hold(self._layout(cluster).kube, f"magnum-{cluster.uuid}", patience) as held:
-            self._leased = held
-            try:
-                yield
-            finally:
-                self._leased = None
+    def _lease_name(self, cluster: Cluster) -> str:
+        return f"magnum-{cluster.uuid}"
 
     def _release(self, cluster: Cluster) -> release.Release:
         layout = self._layout(cluster)
@@ -142,5 +127,6 @@ class ChartDriver(driver.Driver):
 
     @functools.cached_property
     def _session(self) -> requests.Session:
-        self._k8s_client.mount("https://", _TimeLimit())
-        return self._k8s_client
+        session: requests.Session = self._k8s_client
+        session.mount("https://", _TimeLimit())
+        return session

@@ -13,7 +13,7 @@ class HelmFailed(Explained):
 
 
 class Client(helm.Client):
-    def _run(self, command: list[Any], **kwargs: Any) -> str:
+    def _run(self, command: list[Any], **kwargs: Any) -> Any:
         # The parent of several conductor workers reaps every child, so there each exit status reads as 0.
         kubeconfig = ["--kubeconfig", self._kubeconfig] if self._kubeconfig else []
         stdout, stderr = utils.execute(self._executable, *command, *kubeconfig, check_exit_code=False, **kwargs)

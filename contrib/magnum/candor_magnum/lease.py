@@ -1,4 +1,4 @@
-"""A Lease for each cluster, so that one conductor at a time runs Helm or judges the node groups."""
+"""A Lease for each cluster, so that one conductor at a time changes it or judges its node groups."""
 
 import contextlib
 import logging
@@ -7,11 +7,12 @@ import threading
 import time
 import uuid
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import timedelta
 from http import HTTPStatus
 
 from candor_magnum import records
 from candor_magnum.kube import Kube, KubeError, Object, Refused, Resource
+from candor_magnum.state import parse_time
 
 LOG = logging.getLogger(__name__)
 
@@ -69,7 +70,8 @@ class Lease:
 
 def _expired(lease: Object) -> bool:
     renewed = lease["spec"].get("renewTime")
-    return not renewed or records.now() - datetime.fromisoformat(renewed.replace("Z", "+00:00")) > DURATION
+    duration = timedelta(seconds=lease["spec"].get("leaseDurationSeconds", DURATION.seconds))
+    return not renewed or records.now() - parse_time(renewed) > duration
 
 
 @contextlib.contextmanager
