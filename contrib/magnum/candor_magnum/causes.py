@@ -7,12 +7,14 @@ from candor_magnum import records
 from candor_magnum.kube import Object
 from candor_magnum.records import Group, deleting, failed
 from candor_magnum.state import State, condition, dig, parse_time
-from candor_magnum.text import clean, is_told, sentence
+from candor_magnum.text import clean, sentence
 
 # Candor rewrites the summary every 20 minutes, so an older one is left from a provider that no longer runs.
 SUMMARY_LIFETIME = timedelta(minutes=25)
 # Cluster API's topology controller fails for a moment whenever it loses a write.
 _TOPOLOGY_GRACE = timedelta(minutes=1)
+# The summary may cut a message, but not this short.
+_RECOGNISABLE = 200
 _MOST_NAMES = 5
 _INFRASTRUCTURE = "Cluster infrastructure"
 _TOPOLOGY = "Cluster topology"
@@ -82,7 +84,7 @@ def _summary(event: Object | None, now: datetime) -> str:
 
 
 def _untold(causes: Causes, summary: str) -> Causes:
-    return {c: names for c, names in causes.items() if c.problem and not is_told(c.message, summary)}
+    return {c: names for c, names in causes.items() if c.problem and c.message[:_RECOGNISABLE] not in summary}
 
 
 def _infrastructure_causes(state: State) -> Causes:

@@ -46,8 +46,8 @@ class Monitor:
         try:
             base = self._make_base()
             base.poll_health_status()
-        except Exception:
-            LOG.exception("The health check of cluster %s failed.", self._cluster.uuid)
+        except Exception as error:
+            LOG.warning("The driver could not check the health of cluster %s: %r", self._cluster.uuid, error)
             # Without the add-on, too, a failed check leaves the verdict as it is.
             return self._with_last_reasons(self._cluster.health_status or "UNKNOWN")
         return dict(base.data)

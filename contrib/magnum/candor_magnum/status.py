@@ -8,7 +8,7 @@ from candor_magnum import causes, records
 from candor_magnum.kube import Unreachable
 from candor_magnum.records import Cluster, Group, Record, complete, deleting, failed, in_progress, update
 from candor_magnum.state import Layout, State, read
-from candor_magnum.text import REASON_LIMIT, Explained, clean, is_told, sentence, shorten
+from candor_magnum.text import REASON_LIMIT, Explained, clean, sentence, shorten, untold
 
 LOG = logging.getLogger(__name__)
 
@@ -126,6 +126,9 @@ def _failure(group: Group) -> str:
 
 
 def _reason(cause: str, notes: list[str]) -> str | None:
-    """Starts with the cause. A note follows unless the cause already says the same."""
-    added = [sentence(shorten(note, REASON_LIMIT)) for note in notes if note and not is_told(note, cause)]
-    return " ".join([shorten(cause, REASON_LIMIT), *added]).strip() or None
+    """Starts with the cause. The notes follow, less what has been said."""
+    reason = shorten(cause, REASON_LIMIT)
+    for note in notes:
+        if news := untold(note, reason):
+            reason += " " + sentence(news)
+    return reason.strip() or None

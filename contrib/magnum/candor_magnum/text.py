@@ -4,8 +4,6 @@ import re
 
 MESSAGE_LIMIT = 1024
 REASON_LIMIT = 2048
-# The summary may cut a message, but not this short.
-_RECOGNISABLE = 200
 
 # Stock CAPO quotes whole HTTP answers, and those can echo the request.
 _REDACTIONS = (
@@ -46,5 +44,6 @@ def describe(error: Exception) -> str:
     return clean(str(error)) or f"The driver refused: {type(error).__name__}."
 
 
-def is_told(message: str, text: str) -> bool:
-    return message[:_RECOGNISABLE] in text
+def untold(note: str, text: str) -> str:
+    """Returns those sentences of the note that the text does not have."""
+    return " ".join(part for part in re.split(r"(?<=\.) ", note) if part not in text)

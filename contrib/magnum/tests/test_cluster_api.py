@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 import pytest
+import requests
 from magnum.common import exception
 from magnum_cluster_api import clients, helm, monitor, resources, sync, utils
 
@@ -100,8 +101,9 @@ def test_a_control_planes_cause_comes_first_and_once(building, db, objects, writ
 def test_the_drivers_words_follow_while_they_are_current(building, db, objects, clock):
     objects.reconcile(ready=False)
     objects.infrastructure(problem("OpenStackError", "The network failed."))
+    said = "The network failed. See https://neutron.internal"
     api = "infrastructure.cluster.x-k8s.io/v1beta1"
-    objects.event("a", api, "OpenStackCluster", type="Warning", reason="Failed", message="See https://neutron.internal")
+    objects.event("a", api, "OpenStackCluster", type="Warning", reason="Failed", message=said)
     building.poll()
     assert db.reason().endswith("Cluster infrastructure: The network failed. See [URL].")
     clock.advance(minutes=21)
@@ -180,12 +182,22 @@ def test_a_change_outlasts_conflicts(magnum, db, objects, cloud):
     assert (db.status("new"), sizes(objects)) == ("CREATE_IN_PROGRESS", {"default-worker": 2, "new": 1})
 
 
+def test_a_group_whose_answer_was_lost_is_added_once(magnum, db, objects, monkeypatch):
+    def lose_the_answer(resource, apply=utils.kube_apply_patch):
+        apply(resource)
+        raise requests.ReadTimeout
+
+    monkeypatch.setattr(utils, "kube_apply_patch", lose_the_answer)
+    magnum.create("new")
+    assert (db.status("new"), sizes(objects)) == ("CREATE_IN_PROGRESS", {"default-worker": 2, "new": 1})
+
+
 def test_endless_conflicts_undo_a_resize_with_a_reason(magnum, db, objects, cloud):
     cloud.on_lookup = interfere(objects, 1000)
     magnum.resize("default-worker", 5)
     magnum.poll()
     assert db.status() == "UPDATE_FAILED"
-    assert db.reason().startswith("Node group default-worker failed: The Cluster was changed by others")
+    assert db.reason().startswith("Node group default-worker failed: The management cluster was too busy")
     assert db.group("default-worker").node_count == 2
 
 

@@ -23,7 +23,7 @@ class Driver(PollingDriver):
 
     def create_nodegroup(self, context: object, cluster: Cluster, nodegroup: Group) -> None:
         def add(stored: Group) -> None:
-            # An upgrade that had the Lease first has added every stored group.
+            # An attempt whose answer was lost may have added it, or an upgrade that had the Lease first.
             if topology.entry(topology.read(self._layout(cluster).kube, cluster), stored) is None:
                 super(Driver, self).create_nodegroup(context, cluster, stored)
 
@@ -55,7 +55,7 @@ class Driver(PollingDriver):
     def _change_topology(self, cluster: Cluster, group: Group, change: Callable[[Group], None]) -> None:
         group.status_reason = None
         with self._change(cluster, group):
-            self._apply_in_turn(cluster, group, lambda stored: topology.retry_on_conflict(lambda: change(stored)))
+            self._apply_in_turn(cluster, group, lambda stored: topology.retry(lambda: change(stored)))
 
     def _mark_for_removal(self, cluster: Cluster, group: Group, servers: list[str]) -> None:
         """The driver would do this, but fails on a Machine that has no server yet."""

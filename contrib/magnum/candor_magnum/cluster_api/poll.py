@@ -42,9 +42,7 @@ class PollingDriver(AddOn, BaseDriver):
         if not deleting(cluster) and not self._has_conditions(cluster):
             return []  # The driver's poll would raise.
 
-        # In CREATE_IN_PROGRESS it runs Helm for the autoscaler at every poll, from the one that finds the address.
-        action = "DELETE" if deleting(cluster) else "UPDATE" if cluster.api_address else "CREATE"
-        draft = view(cluster, status=f"{action}_IN_PROGRESS", save=lambda: None, refresh=lambda: None)
+        draft = view(cluster, status=_status_for_driver(cluster), save=lambda: None, refresh=lambda: None)
         self._drivers_poll(context, draft)
 
         update(cluster, api_address=draft.api_address, coe_version=cluster.coe_version or draft.coe_version)
@@ -80,7 +78,7 @@ class PollingDriver(AddOn, BaseDriver):
     def _update_group_status(self, context: object, cluster: Cluster, group: Group, entry: Object | None) -> None:
         if deleting(group) and entry:
             # Its own conductor has not got to it.
-            self._remove_group(context, cluster, group)
+            topology.retry(lambda: self._remove_group(context, cluster, group))
         elif deleting(group):
             if self._state.is_gone(group):
                 utils.delete_worker_server_group(ctx=context, cluster=cluster, node_group=group)
@@ -94,7 +92,7 @@ class PollingDriver(AddOn, BaseDriver):
 
     def _remove_group(self, context: object, cluster: Cluster, group: Group) -> None:
         if topology.entry(topology.read(self._layout(cluster).kube, cluster), group):
-            topology.retry_on_conflict(lambda: BaseDriver.delete_nodegroup(self, context, cluster, group))
+            BaseDriver.delete_nodegroup(self, context, cluster, group)
 
     def _get_cluster_status_reason(self, capi_cluster: objects.Cluster) -> None:
         self._notes += events.current_warnings(capi_cluster)
@@ -119,6 +117,13 @@ class PollingDriver(AddOn, BaseDriver):
     def _layout(self, cluster: Cluster) -> Layout:
         kube = Kube(self.k8s_api.session, self.k8s_api.url, NAMESPACE)
         return Layout(kube, cluster.stack_id or "", GROUP_LABEL, lambda group: group.name)
+
+
+def _status_for_driver(cluster: Cluster) -> str:
+    """The driver installs the autoscaler in CREATE_IN_PROGRESS only, and at each poll that finds the address."""
+    if deleting(cluster):
+        return "DELETE_IN_PROGRESS"
+    return "UPDATE_IN_PROGRESS" if cluster.api_address else "CREATE_IN_PROGRESS"
 
 
 def _workers(cluster: Cluster) -> list[Group]:

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from http import HTTPStatus
 
 from pykube.exceptions import HTTPError
+from requests import Timeout
 
-from candor_magnum.kube import Kube, Object
+from candor_magnum.kube import Kube, Object, Unreachable
 from candor_magnum.records import Cluster, Group, is_control_plane
 from candor_magnum.state import CLUSTERS, dig
 from candor_magnum.text import Explained
@@ -16,6 +17,8 @@ from candor_magnum.text import Explained
 LOG = logging.getLogger(__name__)
 
 ATTEMPTS = 30
+# A webhook that is slow to answer gives one of the last two.
+_PASSING = (HTTPStatus.CONFLICT, HTTPStatus.INTERNAL_SERVER_ERROR, HTTPStatus.GATEWAY_TIMEOUT)
 
 
 def read(kube: Kube, cluster: Cluster) -> Object | None:
@@ -30,14 +33,17 @@ def entry(capi_cluster: Object | None, group: Group) -> Object | None:
     return next((e for e in dig(topology, "workers", "machineDeployments") or [] if e["name"] == group.name), None)
 
 
-def retry_on_conflict(change: Callable[[], None]) -> None:
-    """The driver sends the whole Cluster back, which fails whenever a controller has written to it meanwhile."""
+def retry(change: Callable[[], None]) -> None:
+    """Makes a change that is safe to repeat.
+
+    The driver sends the whole Cluster back, which is a conflict whenever a controller has written to it meanwhile.
+    """
     for _ in range(ATTEMPTS):
         try:
             return change()
-        except HTTPError as error:
-            if error.code != HTTPStatus.CONFLICT:
+        except (HTTPError, Timeout, Unreachable) as error:
+            if isinstance(error, HTTPError) and error.code not in _PASSING:
                 raise
-            LOG.debug("Trying again after a conflict: %s", error)
+            LOG.info("A change to a Cluster is tried again. %s", error)
         time.sleep(random.uniform(0, 0.5))
-    raise Explained(f"The Cluster was changed by others during each of {ATTEMPTS} attempts. Try again.")
+    raise Explained(f"The management cluster was too busy to take the change in {ATTEMPTS} attempts. Try again.")
