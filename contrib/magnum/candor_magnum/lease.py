@@ -11,7 +11,7 @@ from datetime import timedelta
 from http import HTTPStatus
 
 from candor_magnum import records
-from candor_magnum.kube import Kube, KubeError, Object, Refused, Resource
+from candor_magnum.kube import Kube, KubeError, Object, Refused, Resource, Unreachable
 from candor_magnum.state import parse_time
 
 LOG = logging.getLogger(__name__)
@@ -100,10 +100,16 @@ def hold(kube: Kube, name: str, patience: timedelta) -> Iterator[bool]:
 
 def _acquire(lease: Lease, patience: timedelta) -> bool:
     deadline = records.now() + patience
+    queued = False
     while True:
         try:
             if lease.try_acquire():
                 return True
+            queued = True
+        except Unreachable:
+            # In a long queue, one of the many requests may be slow. An outage shows at the first.
+            if not queued or records.now() >= deadline:
+                raise
         except Refused as error:
             if error.status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND) or records.now() >= deadline:
                 LOG.warning("Going on without a Lease. %s", error)

@@ -1,6 +1,6 @@
-"""candor-magnum-upgrade: puts right what Candor f90c86b and 9569b08 stored. It is safe to run again.
+"""candor-magnum-upgrade: puts right what Candor 9569b08 stored. It is safe to run again.
 
-Those releases had drivers of their own, which templates and images name, and they failed what had timed out.
+That release had drivers of its own, which templates and images name, and it failed what had timed out.
 """
 
 import sys

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from candor_magnum import lease
-from candor_magnum.kube import Kube
+from candor_magnum.kube import Kube, Unreachable
 
 AT_ONCE = timedelta(0)
 
@@ -37,6 +37,20 @@ def test_a_waiter_gets_it_once_the_holder_is_dead(connect, clock, monkeypatch):
     monkeypatch.setattr(lease.time, "sleep", lambda _: clock.advance(seconds=25))
     with lease.hold(connect(), "a", timedelta(minutes=10)) as held:
         assert (held, clock.now - start) == (True, timedelta(seconds=75))
+
+
+def test_a_waiter_outlasts_a_slow_answer(connect, monkeypatch):
+    answers = iter([False, Unreachable("the request timed out"), True])
+
+    def try_acquire(_):
+        if isinstance(answer := next(answers), Exception):
+            raise answer
+        return answer
+
+    monkeypatch.setattr(lease.Lease, "try_acquire", try_acquire)
+    monkeypatch.setattr(lease.time, "sleep", lambda _: None)
+    with lease.hold(connect(), "a", timedelta(minutes=10)) as held:
+        assert held
 
 
 def test_it_is_renewed_while_it_is_held(connect, clock, monkeypatch):

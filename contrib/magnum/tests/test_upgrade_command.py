@@ -1,4 +1,4 @@
-"""candor-magnum-upgrade, on what the releases f90c86b and 9569b08 stored."""
+"""candor-magnum-upgrade, on what the release 9569b08 stored."""
 
 import http.server
 import json
