@@ -28,11 +28,11 @@ def test_quota_for_the_control_plane_and_then_for_the_workers(tenant):
         lambda group: (group["status"], reason(group)) == ("CREATE_COMPLETE", ""),
         "the control plane to complete",
     )
-    shown = cluster.says(QUOTA)
+    cluster.says(QUOTA)
+    shown = eventually(cluster.show, lambda c: "bootstrap provider" not in reason(c), "the workers' first wait to go")
     assert shown["status"] == "CREATE_IN_PROGRESS"
     assert f"{shown['stack_id']}-default-worker-" in reason(shown)
     assert reason(shown).startswith("QuotaExceeded")
-    assert "bootstrap provider" not in reason(shown)
     assert shown["api_address"]
 
     tenant.limit_servers(3)
