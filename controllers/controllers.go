@@ -9,7 +9,7 @@ import (
 	"k8s.io/client-go/tools/record"
 	ctrl "sigs.k8s.io/controller-runtime"
 
-	"github.com/capo-candor/candor/controllers/internal/guest"
+	"github.com/capo-candor/candor/controllers/guest"
 	"github.com/capo-candor/candor/controllers/internal/infra"
 	"github.com/capo-candor/candor/controllers/machine"
 	"github.com/capo-candor/candor/controllers/server"

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Records what real cloud-init, kubeadm and Ignition print as they fail, for internal/console's tests.
+# Records what real cloud-init, kubeadm and Ignition print as they fail, for pkg/console's tests.
 # Each case runs on a throwaway overlay of ROOT, in a network namespace that has only lo. Run as root:
 #
 #   debootstrap --variant=minbase bookworm ROOT \
@@ -168,7 +168,7 @@ case $1 in
 --guest) guest "${@:2}" ;;
 --case) set +e; "case_$2"; sleep 1 ;;
 *)
-	out=$(dirname "$0")/../internal/console/testdata/captured
+	out=$(dirname "$0")/../pkg/console/testdata/captured
 	version=$(basename "$2"/conda-meta/kubernetes-server-* | cut -d- -f3)
 	scratch=$(mktemp -d)
 	mkdir -p "$out"

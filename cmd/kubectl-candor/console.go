@@ -16,9 +16,9 @@ import (
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/cmd/kubectl-candor/internal/kube"
 	"github.com/capo-candor/candor/cmd/kubectl-candor/internal/why"
-	"github.com/capo-candor/candor/internal/console"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
+	"github.com/capo-candor/candor/pkg/console"
 	"github.com/capo-candor/candor/pkg/diagnosis"
 )
 

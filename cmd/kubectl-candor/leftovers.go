@@ -15,9 +15,9 @@ import (
 	"github.com/capo-candor/candor/cmd/kubectl-candor/internal/kube"
 	"github.com/capo-candor/candor/cmd/kubectl-candor/internal/leftovers"
 	"github.com/capo-candor/candor/cmd/kubectl-candor/internal/screen"
-	"github.com/capo-candor/candor/internal/stock"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
+	"github.com/capo-candor/candor/pkg/stock"
 )
 
 type leftoversOptions struct {

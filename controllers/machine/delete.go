@@ -51,7 +51,7 @@ func (p *pass) restoreServer(ctx context.Context) *cause.Cause {
 		return nil
 	}
 	why := p.ensureServer(ctx)
-	if why == nil || why.Blind() && p.Clock.Since(p.machine.DeletionTimestamp.Time) < p.options.CleanupGrace {
+	if why == nil || why.Inconclusive() && p.Clock.Since(p.machine.DeletionTimestamp.Time) < p.options.CleanupGrace {
 		// Status must not tell of a deletion until there is something to delete.
 		p.Interrupt(p.options.PollInterval)
 		return report.Deleting()

@@ -15,9 +15,9 @@ import (
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/controllers/internal/owner"
-	"github.com/capo-candor/candor/internal/stock"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
+	"github.com/capo-candor/candor/pkg/stock"
 )
 
 // This file says what is known of a control plane's way in. The rule in package owner decides what that allows.

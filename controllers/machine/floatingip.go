@@ -106,7 +106,7 @@ func (in ingress) createFloatingIP(ctx context.Context, address string) (*cloud.
 	ip, err := in.cloud.CreateFloatingIP(ctx, floatingips.CreateOpts{
 		FloatingIP: address, FloatingNetworkID: cluster.Status.ExternalNetwork.ID, Description: names.GetDescription(in.resourceName()),
 	})
-	if cause.HasStatus(err, http.StatusForbidden) && !cause.Of(err).Blind() {
+	if cause.HasStatus(err, http.StatusForbidden) && !cause.Of(err).Inconclusive() {
 		return nil, cause.New(api.FloatingIPErrorReason, "The project has no floating IP %s, and Neutron's policy does not let it ask for that address. "+
 			"Have an administrator allocate it, or name one of the project's in apiServerFloatingIP and controlPlaneEndpoint", address)
 	}

@@ -14,9 +14,9 @@ import (
 	"github.com/capo-candor/candor/controllers/internal/access"
 	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/controllers/internal/report"
-	"github.com/capo-candor/candor/internal/stock"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
+	"github.com/capo-candor/candor/pkg/stock"
 )
 
 // ingress is a control plane's way in: a load balancer member or the API floating IP.
@@ -42,7 +42,7 @@ func (p *pass) ensureIngress(ctx context.Context) *cause.Cause {
 		return nil
 	}
 	why := p.checkIngress(ctx)
-	noNews := why.Blind() || why != nil && why.Reason == api.WaitingForClusterInfrastructureReason
+	noNews := why.Inconclusive() || why != nil && why.Reason == api.WaitingForClusterInfrastructureReason
 	if noNews && report.IsTrue(p.machine, api.APIServerIngressReadyCondition) {
 		return why
 	}

@@ -115,7 +115,7 @@ func (in ingress) releaseFloatingIP(ctx context.Context, ip *cloud.FloatingIP) *
 }
 
 func (p *pass) setAddressPort(ctx context.Context, portID string) *cause.Cause {
-	return p.ExplainWrite("update the OpenStackMachine", p.Store.Amend(ctx, p.machine, map[string]string{api.AddressPortAnnotation: portID}))
+	return p.ExplainWrite("update the OpenStackMachine", p.Store.PatchWithRetry(ctx, p.machine, map[string]string{api.AddressPortAnnotation: portID}))
 }
 
 // setKeptAddress removes the annotation for "".

@@ -13,9 +13,9 @@ import (
 	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/controllers/internal/owner"
 	"github.com/capo-candor/candor/controllers/internal/report"
-	"github.com/capo-candor/candor/internal/stock"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
+	"github.com/capo-candor/candor/pkg/stock"
 )
 
 const (
@@ -118,7 +118,7 @@ func (in ingress) storeCreates(ctx context.Context) *cause.Cause {
 	if in.creates.Empty() {
 		return nil
 	}
-	return in.ExplainWrite("update the OpenStackMachine", in.Store.Amend(ctx, in.machine, map[string]string{api.CreatesAnnotation: in.creates.String()}))
+	return in.ExplainWrite("update the OpenStackMachine", in.Store.PatchWithRetry(ctx, in.machine, map[string]string{api.CreatesAnnotation: in.creates.String()}))
 }
 
 func (in ingress) ensureMembers(ctx context.Context) *cause.Cause {
@@ -169,7 +169,7 @@ func (in ingress) createMember(ctx context.Context, p pool, address string) *cau
 	}
 	err = in.cloud.CreateMember(ctx, p.id, in.newMember(p, address))
 	in.creates.Answered(p.target(), in.Clock.Now(), err)
-	return cause.Worst(in.storeCreates(ctx), in.changed(ctx, p, err, octaviaCreating))
+	return cause.FirstProblem(in.storeCreates(ctx), in.changed(ctx, p, err, octaviaCreating))
 }
 
 func (in ingress) newMember(p pool, address string) pools.CreateMemberOpts {

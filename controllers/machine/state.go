@@ -36,7 +36,7 @@ func reconcileMachineState(machine *infrav1.OpenStackMachine, server *infrav1alp
 		// That Ready is stock's, which stores no addresses, and an outage has kept Candor from seeing the server.
 		why = report.CauseIn(server, api.CloudReachableCondition)
 	}
-	if why.Blind() && server.DeletionTimestamp.IsZero() && report.IsTrue(machine, api.ReadyCondition) {
+	if why.Inconclusive() && server.DeletionTimestamp.IsZero() && report.IsTrue(machine, api.ReadyCondition) {
 		return false
 	}
 	if id := kube.ProvidedID(machine); id != "" && id != ptr.Deref(server.Status.InstanceID, id) {
@@ -118,7 +118,7 @@ func judgeFailure(machine *infrav1.OpenStackMachine, server *infrav1alpha1.OpenS
 	// After a rollback, stock's verdict on a build that is being repeated may still stand.
 	final := kube.ProvidedID(machine) == "" && !server.Status.Ready && server.Annotations[api.FailedBuildAnnotation] == ""
 	switch {
-	case why.Blind() || !server.DeletionTimestamp.IsZero():
+	case why.Inconclusive() || !server.DeletionTimestamp.IsZero():
 	case why != nil && (why.Reason == api.InstanceDeletedReason || state == infrav1.InstanceStateError && final && why.Entry().Retry == cause.Never):
 		status.FailureReason, status.FailureMessage = ptr.To(capoerrors.DeprecatedCAPIUpdateMachineError), &why.Message
 	default:
@@ -130,7 +130,7 @@ func judgeFailure(machine *infrav1.OpenStackMachine, server *infrav1alpha1.OpenS
 func hold(machine *infrav1.OpenStackMachine, phase report.Phase, why *cause.Cause) {
 	// A machine with a providerID never goes back to a wait for its owners, whatever a cache says of them.
 	waitsAgain := why.Entry().Kind == cause.Progress && kube.ProvidedID(machine) != "" && hasVerdict(machine)
-	if phase != report.Removing && (waitsAgain || why.Blind() && report.IsTrue(machine, api.ReadyCondition)) {
+	if phase != report.Removing && (waitsAgain || why.Inconclusive() && report.IsTrue(machine, api.ReadyCondition)) {
 		return
 	}
 	report.SetInstance(machine, phase, why)
@@ -139,7 +139,7 @@ func hold(machine *infrav1.OpenStackMachine, phase report.Phase, why *cause.Caus
 
 // lower says why the machine is not ready.
 func lower(machine *infrav1.OpenStackMachine, why *cause.Cause) {
-	if why.Blind() && phaseOf(machine) == report.Served {
+	if why.Inconclusive() && phaseOf(machine) == report.Served {
 		report.Doubt(machine, why)
 	} else {
 		report.Set(machine, api.ReadyCondition, why)
@@ -161,10 +161,10 @@ func phaseOf(machine *infrav1.OpenStackMachine) report.Phase {
 // holdReady reports a cause that arises once the instance runs. Neither an outage nor
 // a wait, such as for a member that is put back, says anything about the server, so a True stays.
 func holdReady(machine *infrav1.OpenStackMachine, why *cause.Cause) {
-	if why.Blind() {
+	if why.Inconclusive() {
 		report.SetAccess(machine, why)
 	}
-	noNews := why.Blind() || why.Entry().Kind == cause.Progress
+	noNews := why.Inconclusive() || why.Entry().Kind == cause.Progress
 	if !noNews || !report.IsTrue(machine, api.ReadyCondition) {
 		lower(machine, why)
 	}

@@ -27,7 +27,7 @@ var explaining = map[string]struct{ causes, ends []string }{
 // attribute adds to a new cause who brought it about. Nova is asked once, and its silence changes nothing.
 func (p *pass) attribute(ctx context.Context, why *cause.Cause) *cause.Cause {
 	stored := report.CauseIn(p.stored, api.ReadyCondition)
-	if why.Blind() || why != nil && stored != nil && why.Message == stored.Message {
+	if why.Inconclusive() || why != nil && stored != nil && why.Message == stored.Message {
 		return why
 	}
 	if p.action = (api.Action{}); why == nil || explaining[why.Reason].causes == nil || p.id == "" {

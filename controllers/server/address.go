@@ -115,7 +115,7 @@ func (p *pass) attachAddress(ctx context.Context, addresses *[]corev1.NodeAddres
 		return nil
 	}
 	defer func() {
-		if !why.Blind() {
+		if !why.Inconclusive() {
 			report.Set(p.server, api.FloatingAddressFromPoolReadyCondition, why)
 		}
 	}()

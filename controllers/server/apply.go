@@ -25,15 +25,15 @@ func (p *pass) apply(ctx context.Context, plan plan) (why *cause.Cause) {
 		}
 	}
 	for _, server := range plan.deleteServers {
-		why = cause.Worst(why, p.deleteServer(ctx, server))
+		why = cause.FirstProblem(why, p.deleteServer(ctx, server))
 	}
 	for _, port := range plan.deletePorts {
-		why = cause.Worst(why, p.deletePort(ctx, port))
+		why = cause.FirstProblem(why, p.deletePort(ctx, port))
 	}
 	for _, attachment := range plan.release {
 		if err := p.cloud.DeleteAttachment(ctx, attachment.ID); err != nil && !p.deleting() {
 			// In a deletion the volume's own refusal tells of this, and starts the grace.
-			why = cause.Worst(why, cause.Of(err).WithDetail("volume %s", attachment.VolumeID))
+			why = cause.FirstProblem(why, cause.Of(err).WithDetail("volume %s", attachment.VolumeID))
 		}
 	}
 	for _, volume := range plan.deleteVolumes {
@@ -41,7 +41,7 @@ func (p *pass) apply(ctx context.Context, plan plan) (why *cause.Cause) {
 		if i := slices.IndexFunc(plan.awaitVolumes, func(v cloud.Volume) bool { return v.ID == volume.ID }); failed == nil && i >= 0 {
 			plan.awaitVolumes[i].Status = volumeDeleting
 		}
-		why = cause.Worst(why, failed)
+		why = cause.FirstProblem(why, failed)
 	}
 	if len(plan.awaitVolumes) > 0 {
 		p.fleet.AwaitVolumes(p.key, p.cloud, plan.awaitVolumes)
@@ -126,7 +126,7 @@ func (p *pass) deleteVolume(ctx context.Context, volume cloud.Volume) *cause.Cau
 	err := p.cloud.DeleteVolume(ctx, volume.ID)
 	why := cause.Of(err)
 	switch {
-	case why.Blind():
+	case why.Inconclusive():
 		return why
 	case p.deleting():
 		asked := map[string]time.Time{}

@@ -22,7 +22,7 @@ func (p *pass) checkPorts(ctx context.Context, addresses []corev1.NodeAddress) *
 	tooFew := len(now) < wanted && !slices.Equal(status.Addresses, addresses)
 	// An outage may have taken the place of a loss.
 	stored := report.CauseIn(p.server, api.ReadyCondition)
-	lost = lost || stored != nil && stored.Reason == api.PortDeletedReason || stored.Blind() && p.served()
+	lost = lost || stored != nil && stored.Reason == api.PortDeletedReason || stored.Inconclusive() && p.served()
 	// A duplicate may have unbound a port that Nova still shows on our server.
 	if !lost && !tooFew && len(p.creates.Unconfirmed) == 0 && len(status.Resources.Ports) == wanted {
 		return nil

@@ -60,7 +60,7 @@ func (p *pass) currentIdentity() infrav1.OpenStackIdentityReference {
 func (p *pass) seesNetwork(ctx context.Context, through *cloud.Connection) *cause.Cause {
 	ports, problems := resolve.Resolver{Cloud: through}.Ports(ctx, p.key.Name, p.clusterName(), &p.server.Spec)
 	if len(ports) == 0 {
-		return cmp.Or(cause.Worst(problems...), cause.Worst(resolve.Validate(&p.server.Spec)...))
+		return cmp.Or(cause.FirstProblem(problems...), cause.FirstProblem(resolve.Validate(&p.server.Spec)...))
 	}
 	seen, err := through.Networks(ctx, networks.ListOpts{ID: ports[0].NetworkID})
 	if err == nil && len(seen) == 0 {
@@ -80,7 +80,7 @@ func (p *pass) checkHome(ctx context.Context) *cause.Cause {
 // moveHome takes other credentials for a correction if they see the server's network, and else for a mistake.
 // A port made just before a crash is on no record, so the move names what might stay behind.
 func (p *pass) moveHome(ctx context.Context, to *cloud.Connection) (moved bool, outage *cause.Cause) {
-	if why := p.seesNetwork(ctx, to); why.Blind() {
+	if why := p.seesNetwork(ctx, to); why.Inconclusive() {
 		return false, why
 	} else if why != nil {
 		return false, nil

@@ -138,7 +138,7 @@ func (p *pass) run(ctx context.Context) (ctrl.Result, error) {
 		return ctrl.Result{RequeueAfter: p.options.RetryMaxDelay}, nil
 	}
 	p.cloud = grant.Connection
-	why := cause.Worst(p.checkToken(ctx), grant.Cause)
+	why := cause.FirstProblem(p.checkToken(ctx), grant.Cause)
 	switch {
 	case why != nil:
 	case p.deleting():

@@ -38,12 +38,12 @@ func (p *pass) remove(ctx context.Context) *cause.Cause {
 		}
 	}
 	plan := planDelete(f)
-	if unsure := p.checkHome(ctx); unsure.Blind() {
+	if unsure := p.checkHome(ctx); unsure.Inconclusive() {
 		return unsure
 	} else if unsure != nil {
 		plan.leave("%s, if stock CAPO made them in another project than these credentials'", p.resourceNames())
 	}
-	why := cause.Worst(p.apply(ctx, plan), plan.cause)
+	why := cause.FirstProblem(p.apply(ctx, plan), plan.cause)
 	if asked := p.deletion.ServerAsked; f.now.Sub(asked) < p.options.DeleteRepeatAfter && alive(f.server) {
 		p.fleet.Deleting(p.key)
 	}

@@ -34,7 +34,7 @@ func (p *pass) observe(ctx context.Context) *cause.Cause {
 		return judge(cmp.Or(server, &cloud.Server{Status: cloud.StateDeleted}), &p.server.Spec, p.served(), p.cloud.Now(cause.Nova), p.options.BuildOverdueAfter)
 	}
 	server, why := p.lookAtServer(ctx, false)
-	if why == nil && server != nil && report.IsTrue(p.server, api.ReadyCondition) && verdict(server) != nil && !verdict(server).Blind() {
+	if why == nil && server != nil && report.IsTrue(p.server, api.ReadyCondition) && verdict(server) != nil && !verdict(server).Inconclusive() {
 		// The watcher's copy may be older than the verdict that it would lower.
 		server, why = p.lookAtServer(ctx, true)
 	} else if why == nil && p.mayRebuild(ctx, server) {
@@ -59,7 +59,7 @@ func (p *pass) observe(ctx context.Context) *cause.Cause {
 		return why
 	}
 	status := &p.server.Status
-	if why = verdict(server); !why.Blind() {
+	if why = verdict(server); !why.Inconclusive() {
 		status.InstanceState = ptr.To(infrav1.InstanceState(cmp.Or(server, &cloud.Server{Status: cloud.StateDeleted}).Status))
 	}
 	if why != nil {
@@ -70,7 +70,7 @@ func (p *pass) observe(ctx context.Context) *cause.Cause {
 	if p.instanceReady = why == nil; why == nil {
 		why = p.attachAddress(ctx, &addresses)
 	}
-	if !why.Blind() {
+	if !why.Inconclusive() {
 		status.Addresses, p.failed = addresses, failedBuild{}
 	}
 	return why

@@ -162,22 +162,22 @@ func (f *facts) planVolumes(p *plan, b *build) (why *cause.Cause) {
 		switch {
 		case !exists:
 			b.targets = append(b.targets, volumeTarget(wanted.Device))
-			why = cause.Worst(why, failure, wait)
+			why = cause.FirstProblem(why, failure, wait)
 			continue
 		case volume.Status == volumeAvailable:
 			continue
 		case strings.HasPrefix(volume.Status, volumeError):
-			why = cause.Worst(why, cause.New(api.VolumeCreateFailedReason, "The %s is in state %s: %s", wanted, status,
+			why = cause.FirstProblem(why, cause.New(api.VolumeCreateFailedReason, "The %s is in state %s: %s", wanted, status,
 				cmp.Or(f.volumeFaults[volume.ID], "Cinder gives no reason")).WithDetail("volume %s", volume.ID))
 			// The other states of error are those of a volume that holds data.
 			if volume.Status == volumeError && failure != nil && age >= f.options.VolumeReplaceAfter && f.volumeEvidence(volume, wanted).Allows(owner.Delete) {
 				p.deleteVolumes = append(p.deleteVolumes, volume)
 			}
 		case age >= f.options.VolumeOverdueAfter:
-			why = cause.Worst(why, cause.New(api.VolumeOverdueReason, "The %s is overdue: Cinder still has it in state %s after %s",
+			why = cause.FirstProblem(why, cause.New(api.VolumeOverdueReason, "The %s is overdue: Cinder still has it in state %s after %s",
 				wanted, status, f.options.VolumeOverdueAfter).WithDetail("volume %s", volume.ID))
 		default:
-			why = cause.Worst(why, failure, wait.RetryIn(min(f.options.VolumeOverdueAfter-age+time.Second, 2*f.options.RetryMaxDelay)))
+			why = cause.FirstProblem(why, failure, wait.RetryIn(min(f.options.VolumeOverdueAfter-age+time.Second, 2*f.options.RetryMaxDelay)))
 		}
 		p.awaitVolumes = append(p.awaitVolumes, volume)
 	}

@@ -46,7 +46,7 @@ func planDelete(f *facts) plan {
 		}
 	}
 	f.planPorts(&p)
-	p.cause = cause.Worst(f.portsUnknown, f.planOldVolumes(&p, spareVolumes))
+	p.cause = cause.FirstProblem(f.portsUnknown, f.planOldVolumes(&p, spareVolumes))
 	if len(f.oldSubports) > 0 || len(p.awaitVolumes) > 0 || f.volumesUnknown != nil {
 		p.deletion.CleanupBegan = cmp.Or(p.deletion.CleanupBegan, f.now)
 		p.recheck = pace.Sooner(p.recheck, max(p.deletion.CleanupBegan.Add(f.options.CleanupGrace).Sub(f.now), 0))
@@ -157,7 +157,7 @@ func (f *facts) planOldVolumes(p *plan, spares []cloud.Volume) (why *cause.Cause
 		if because == "" || volume.Status == volumeDeleting {
 			var wait *cause.Cause
 			wait, because = f.planOldVolume(p, volume)
-			why = cause.Worst(why, wait)
+			why = cause.FirstProblem(why, wait)
 		}
 		if because != "" {
 			p.leaveBecause(because, "volume %s (%s)", volume.Name, volume.ID)

@@ -43,7 +43,7 @@ func (p *pass) provision(ctx context.Context) *cause.Cause {
 	}
 	plan := planCreate(f, blocked)
 	if why := p.apply(ctx, plan); why != nil {
-		return cause.Worst(plan.cause, why)
+		return cause.FirstProblem(plan.cause, why)
 	}
 	if plan.build != nil {
 		return cmp.Or(p.complete(ctx, plan.build, userData), plan.cause)
@@ -61,7 +61,7 @@ func (p *pass) prepare(ctx context.Context) (userData []byte, why *cause.Cause) 
 	}}
 	resolved, problems := resolver.Server(ctx, p.key.Name, p.clusterName(), &p.server.Spec)
 	if len(problems) > 0 {
-		return nil, cause.Worst(problems...)
+		return nil, cause.FirstProblem(problems...)
 	}
 	p.server.Status.Resolved = resolved
 	ref := p.server.Spec.UserDataRef

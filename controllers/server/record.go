@@ -27,7 +27,7 @@ import (
 // writer stores the changes that a pass makes to its object.
 type writer interface {
 	Patch(ctx context.Context, object client.Object, change func()) error
-	Amend(ctx context.Context, object client.Object, annotations map[string]string) error
+	PatchWithRetry(ctx context.Context, object client.Object, annotations map[string]string) error
 	UpdateStatus(ctx context.Context, object client.Object) error
 }
 

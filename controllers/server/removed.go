@@ -66,7 +66,7 @@ func (unstored) Patch(_ context.Context, _ client.Object, change func()) error {
 	return nil
 }
 
-func (unstored) Amend(_ context.Context, object client.Object, annotations map[string]string) error {
+func (unstored) PatchWithRetry(_ context.Context, object client.Object, annotations map[string]string) error {
 	kube.Annotate(object, annotations)
 	return nil
 }

@@ -22,8 +22,8 @@ import (
 // conclude stores the record and status, announces what has changed, and schedules the next pass.
 func (p *pass) conclude(ctx context.Context, why *cause.Cause) (ctrl.Result, error) {
 	if hasFinalizer(p.server) {
-		if failed := p.ExplainWrite("update the OpenStackServer", p.writer.Amend(ctx, p.server, p.annotations(p.server))); failed != nil {
-			why, p.goOn = cause.Worst(why, failed), false
+		if failed := p.ExplainWrite("update the OpenStackServer", p.writer.PatchWithRetry(ctx, p.server, p.annotations(p.server))); failed != nil {
+			why, p.goOn = cause.FirstProblem(why, failed), false
 		}
 	}
 	if p.Interrupted() || ctx.Err() != nil {
@@ -88,7 +88,7 @@ func (p *pass) sharesRetry(why *cause.Cause) bool {
 func (p *pass) waitsItsTurn() bool {
 	stored, first := report.Problem(p.stored), !p.memory.seen
 	p.memory.seen = true
-	if first && p.sharesRetry(stored) && !stored.Blind() && !report.IsPaused(p.stored) && p.creates.MayLandFor(p.Clock.Now(), p.options.LateCreateWindow) <= 0 {
+	if first && p.sharesRetry(stored) && !stored.Inconclusive() && !report.IsPaused(p.stored) && p.creates.MayLandFor(p.Clock.Now(), p.options.LateCreateWindow) <= 0 {
 		return p.retries.Blocked(p.key, p.retryKey(stored))
 	}
 	return stored != nil && p.retries.MustWait(p.key, p.cloud)
@@ -130,7 +130,7 @@ func (p *pass) setConditions(why *cause.Cause) {
 	// A server that is gone cannot come back during an outage.
 	gone := ptr.Deref(status.InstanceState, "") == cloud.StateDeleted
 	switch phase := p.phase(); {
-	case !why.Blind() || phase == report.Creating || phase == report.Removing:
+	case !why.Inconclusive() || phase == report.Creating || phase == report.Removing:
 	case (phase == report.Existing || gone) && p.hasVerdict():
 		return
 	case phase == report.Served:

@@ -31,7 +31,7 @@ func TestRefusalsAreNoOutagesAndNameTheField(t *testing.T) {
 	} {
 		failure := Answered(c.call, c.status, nil, errorBody(c.call.Service, c.key, c.words))
 		got := Of(failure)
-		if got.Reason != c.reason || got.Blind() || MayStillLand(failure) || !strings.Contains(got.Message, c.field) || len(got.Message) > api.MaxMessageBytes {
+		if got.Reason != c.reason || got.Inconclusive() || MayStillLand(failure) || !strings.Contains(got.Message, c.field) || len(got.Message) > api.MaxMessageBytes {
 			t.Errorf("%.80s: %s %q, may land: %t", c.words, got.Reason, got.Message, MayStillLand(failure))
 		}
 	}
@@ -52,7 +52,7 @@ func TestOtherServerErrorsAreOutagesAndMayLand(t *testing.T) {
 func TestOnlyAForbiddenReadSuggestsRoles(t *testing.T) {
 	for status, key := range map[int]string{400: "HTTPBadRequest", 403: "PolicyNotAuthorized"} {
 		got := Of(Answered(Call{Service: Neutron, What: "to list ports", Read: true}, status, nil, errorBody(Neutron, key, "No.")))
-		if roles := strings.Contains(got.Message+got.Entry().Advice, "roles"); roles != (status == 403) || !got.Blind() {
+		if roles := strings.Contains(got.Message+got.Entry().Advice, "roles"); roles != (status == 403) || !got.Inconclusive() {
 			t.Errorf("%d: %s %q %q", status, got.Reason, got.Message, got.Entry().Advice)
 		}
 	}

@@ -63,8 +63,8 @@ func (c *Cause) Text() string {
 	return strings.TrimSpace(strings.TrimSuffix(c.Message, c.Entry().Next))
 }
 
-// Blind is false for no cause, and else as the catalogue's entry says.
-func (c *Cause) Blind() bool { return c != nil && c.Entry().Blind() }
+// Inconclusive is false for no cause, and else as the catalogue's entry says.
+func (c *Cause) Inconclusive() bool { return c != nil && c.Entry().Inconclusive() }
 
 // WithDetail returns a copy whose Event also tells the formatted text.
 func (c *Cause) WithDetail(format string, args ...any) *Cause {
@@ -89,8 +89,8 @@ func (c *Cause) EventText() string {
 	return Truncate(c.Message, api.MaxMessageBytes-len(detail)) + detail
 }
 
-// Worst returns the first cause that is a problem, else the first ordinary wait, else nil.
-func Worst(causes ...*Cause) *Cause {
+// FirstProblem returns the first cause that is a problem, else the first ordinary wait, else nil.
+func FirstProblem(causes ...*Cause) *Cause {
 	var wait *Cause
 	for _, c := range causes {
 		switch {

@@ -107,7 +107,7 @@ func Explain(err error, inputs Inputs) *Cause {
 	switch entry, _ := Describe(reason); {
 	case rejectsTheSpec(failure):
 		reason = api.LookupRejectedReason
-	case failure.Read && !entry.Blind():
+	case failure.Read && !entry.Inconclusive():
 		reason = api.OpenStackErrorReason
 	}
 	entry, _ := Describe(reason)
@@ -133,7 +133,7 @@ func rejectsTheSpec(f *Failure) bool {
 // refusal reports whether an answer is a known refusal, as even a 5xx can be.
 func (f *Failure) refusal() bool {
 	entry, _ := Describe(reasonFor(f))
-	return !entry.Blind()
+	return !entry.Inconclusive()
 }
 
 func reasonFor(f *Failure) string {
@@ -143,7 +143,7 @@ func reasonFor(f *Failure) string {
 		}
 		// Stock's reasons for ingress are specific already, and alerts match on them.
 		entry, _ := Describe(r.reason)
-		if isIngress(f.Otherwise) && !entry.Blind() {
+		if isIngress(f.Otherwise) && !entry.Inconclusive() {
 			return f.Otherwise
 		}
 		return r.reason

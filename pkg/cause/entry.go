@@ -48,8 +48,8 @@ type Entry struct {
 	Advice  string
 }
 
-// Blind reports whether the cause hides the machine's state and says nothing about it.
-func (e Entry) Blind() bool { return e.Kind == Credentials || e.Kind == Outage }
+// Inconclusive reports whether the cause hides the machine's state and says nothing about it.
+func (e Entry) Inconclusive() bool { return e.Kind == Credentials || e.Kind == Outage }
 
 // Severity is the severity of a condition with this reason.
 func (e Entry) Severity() clusterv1beta1.ConditionSeverity {

@@ -126,7 +126,7 @@ func TestNothingButNovaSaysThatAServerIsGone(t *testing.T) {
 			_, listErr := connection.ServersNamed(t.Context(), "vm")
 			_, deleteErr := connection.DeleteServer(t.Context(), "id")
 			for _, err := range []error{getErr, listErr, deleteErr} {
-				if err == nil || !cause.Of(err).Blind() {
+				if err == nil || !cause.Of(err).Inconclusive() {
 					t.Errorf("%s: got %v, want a cause that says nothing about the server", name, err)
 				}
 			}

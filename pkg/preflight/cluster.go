@@ -13,9 +13,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/api"
-	"github.com/capo-candor/candor/internal/stock"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/resolve"
+	"github.com/capo-candor/candor/pkg/stock"
 )
 
 // unmadeNetwork begins what stands for the ID of a cluster network that does not exist yet, or was not found.

@@ -10,9 +10,9 @@ import (
 	"sigs.k8s.io/cluster-api-provider-openstack/pkg/utils/names"
 
 	"github.com/capo-candor/candor/api"
-	"github.com/capo-candor/candor/internal/stock"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
+	"github.com/capo-candor/candor/pkg/stock"
 )
 
 // infrastructureCheck counts what the cluster's controller has yet to make.

@@ -11,10 +11,10 @@ import (
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 
 	"github.com/capo-candor/candor/api"
-	"github.com/capo-candor/candor/internal/stock"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/resolve"
+	"github.com/capo-candor/candor/pkg/stock"
 )
 
 // portFields names the field that a problem with a port is about.

@@ -16,7 +16,7 @@ import (
 func (r Resolver) Replacement(ctx context.Context, old *infrav1alpha1.OpenStackServer, clusterName string, spec *infrav1alpha1.OpenStackServerSpec) *cause.Cause {
 	resolved, problems := r.Server(ctx, old.Name, clusterName, spec)
 	if len(problems) > 0 {
-		return cause.Worst(problems...)
+		return cause.FirstProblem(problems...)
 	}
 	for _, why := range []*cause.Cause{r.keyPair(ctx, spec), r.volumeTypes(ctx, spec), r.room(ctx, old, resolved.FlavorID)} {
 		// A policy against these look-ups is none against the server.
@@ -89,7 +89,7 @@ func (r Resolver) flavorOf(ctx context.Context, server *infrav1alpha1.OpenStackS
 		return resolved.FlavorID, nil
 	}
 	flavor, why := r.Flavor(ctx, &server.Spec)
-	if why.Blind() {
+	if why.Inconclusive() {
 		return "", why
 	}
 	return flavor.ID, nil

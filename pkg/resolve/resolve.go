@@ -32,12 +32,12 @@ func (r Resolver) Server(ctx context.Context, name, clusterName string, spec *in
 		return resolved, problems
 	}
 	image, imageProblem := r.Image(ctx, spec.Image)
-	if r.StopAtOutage && imageProblem.Blind() {
+	if r.StopAtOutage && imageProblem.Inconclusive() {
 		return resolved, []*cause.Cause{imageProblem}
 	}
 	flavor, flavorProblem := r.Flavor(ctx, spec)
-	if r.StopAtOutage && flavorProblem.Blind() {
-		return resolved, []*cause.Cause{cause.Worst(imageProblem, flavorProblem)}
+	if r.StopAtOutage && flavorProblem.Inconclusive() {
+		return resolved, []*cause.Cause{cause.FirstProblem(imageProblem, flavorProblem)}
 	}
 	groupID, groupProblem := r.ServerGroup(ctx, spec.ServerGroup)
 	ports, portProblems := r.Ports(ctx, name, clusterName, spec)

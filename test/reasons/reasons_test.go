@@ -14,7 +14,7 @@ import (
 
 // These tests give the product a cloud's answers or a spec, so a reason in one of their tables is an expected result.
 // Elsewhere it is mostly an input, such as a condition for the plugin to explain.
-var asserting = []string{"test/scenarios/*.go", "test/soak/*_test.go", "controllers/internal/guest/*_test.go", "pkg/cause/classify_test.go", "pkg/cloud/*_test.go", "pkg/resolve/*_test.go"}
+var asserting = []string{"test/scenarios/*.go", "test/soak/*_test.go", "controllers/guest/*_test.go", "pkg/cause/classify_test.go", "pkg/cloud/*_test.go", "pkg/resolve/*_test.go"}
 
 // expectations are the functions that fail a test unless the product gives the reason that they are called with.
 var expectations = []string{"Says", "IsSaying", "Has", "ServerHas", "HasEvent", "Equal", "Differs", "cannotCreate", "wantReason", "hasReason", "clusterSays", "cannotAsk", "guestSays"}

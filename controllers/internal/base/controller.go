@@ -38,7 +38,7 @@ type Controller struct {
 	Client    client.Client
 	Store     *kube.Store
 	Connector *access.Connector
-	Events    *report.Announcer
+	Events    *report.EventRecorder
 	// Wake queues an object, from any goroutine.
 	Wake  func(client.ObjectKey)
 	Clock clock.PassiveClock
@@ -54,7 +54,7 @@ func New(mgr ctrl.Manager, config Config) (*Controller, *builder.Builder) {
 		Client:    mgr.GetClient(),
 		Store:     &kube.Store{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},
 		Connector: &access.Connector{Identities: config.Identities, Pool: config.Pool, Lanes: pace.NewLanes(config.Concurrency, waker.Wake)},
-		Events:    report.NewAnnouncer(mgr.GetEventRecorderFor(config.EventSource)),
+		Events:    report.NewEventRecorder(mgr.GetEventRecorderFor(config.EventSource)),
 		Wake:      waker.Wake,
 		Clock:     clock.RealClock{},
 	}

@@ -75,7 +75,7 @@ func (p *pass) releaseAddress(ctx context.Context, ip cloud.Resource, where plac
 		return err
 	}
 	err = p.cloud.DeleteResource(ctx, cloud.FloatingIPKind, ip.ID)
-	if cause.HasStatus(err, http.StatusForbidden) && !cause.Of(err).Blind() && p.deleting() {
+	if cause.HasStatus(err, http.StatusForbidden) && !cause.Of(err).Inconclusive() && p.deleting() {
 		// A policy does not pass.
 		p.leaveAddress(ctx, ip, "Neutron refuses to delete it: "+cause.Words(err))
 		return nil
@@ -150,7 +150,7 @@ func (p *pass) releaseOtherAddresses(ctx context.Context) (why *cause.Cause) {
 	for _, ip := range found {
 		where := place{recorded: p.inUse(ip.Address), mayBeDetached: p.handedOver(ip.Address)}
 		if maker := p.addressEvidence(ip, where).Maker; maker == owner.Ours || ip.Description == p.description() {
-			why = cause.Worst(why, cause.Of(p.releaseAddress(ctx, ip, where)))
+			why = cause.FirstProblem(why, cause.Of(p.releaseAddress(ctx, ip, where)))
 		}
 	}
 	return why

@@ -49,7 +49,7 @@ func (p *pass) removeSpareAddresses(ctx context.Context) *cause.Cause {
 			p.leaveAddress(ctx, spare, objection)
 			p.putToUse(spare)
 		default:
-			why = cause.Worst(why, p.deleteSpare(ctx, cloud.FloatingIPKind, spare))
+			why = cause.FirstProblem(why, p.deleteSpare(ctx, cloud.FloatingIPKind, spare))
 		}
 	}
 	return why

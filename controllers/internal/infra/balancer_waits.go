@@ -64,6 +64,6 @@ func (p *pass) balancerCause() *cause.Cause {
 	if pending(p.balancer.state.Status) {
 		p.beginWait()
 	}
-	return cmp.Or(cause.Worst(p.judgeBalancer(p.balancer.state), p.balancer.brokenPart),
+	return cmp.Or(cause.FirstProblem(p.judgeBalancer(p.balancer.state), p.balancer.brokenPart),
 		cause.New(api.WaitingForLoadBalancerReason, "Waiting for Octavia: the API load balancer is busy with another change").RetryIn(p.options.PollInterval))
 }

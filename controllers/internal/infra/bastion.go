@@ -109,7 +109,7 @@ func (c *clusterPass) vetBastionEdit(ctx context.Context) error {
 	case why == nil:
 		c.bastionVetted = true
 		return nil
-	case why.Blind():
+	case why.Inconclusive():
 		return c.stopAt(why)
 	}
 	kept := cause.New(api.InfrastructureFailedReason, "The old bastion stays, because spec.bastion cannot be built. %s", why.Text())

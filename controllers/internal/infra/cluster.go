@@ -19,8 +19,8 @@ import (
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/controllers/internal/report"
-	"github.com/capo-candor/candor/internal/stock"
 	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/pkg/stock"
 )
 
 // clusters reconciles OpenStackClusters.
@@ -99,10 +99,10 @@ func (c *clusterPass) work(ctx context.Context) *cause.Cause {
 		return why
 	}
 	err := c.runUpstream(ctx)
-	switch why := cause.Worst(c.deleteOldRules(ctx), c.explain(ctx, err, missingEndpoint(c.working()))); {
+	switch why := cause.FirstProblem(c.deleteOldRules(ctx), c.explain(ctx, err, missingEndpoint(c.working()))); {
 	case c.deleting() && why != nil && why.Reason == api.DeletionBlockedReason:
 		// The machines, the bastion and the load balancer are gone, and with them stock would have released the addresses.
-		return cause.Worst(why, c.releaseOtherAddresses(ctx))
+		return cause.FirstProblem(why, c.releaseOtherAddresses(ctx))
 	case err != nil || why != nil || c.Interrupted():
 		return why
 	case !c.deleting():
@@ -197,9 +197,9 @@ func (c *clusterPass) conclude(ctx context.Context, why *cause.Cause) (ctrl.Resu
 		// Cluster API must not see the infrastructure ready before its endpoint.
 		draft.Status.Ready, draft.Status.Initialization = c.infra.Status.Ready, c.infra.Status.Initialization
 	}
-	v := verdict{why: cause.Worst(why, failed), serves: c.serves(draft)}
+	v := verdict{why: cause.FirstProblem(why, failed), serves: c.serves(draft)}
 	if v.serves {
-		v.why = cause.Worst(v.why, c.serversCause(ctx))
+		v.why = cause.FirstProblem(v.why, c.serversCause(ctx))
 	}
 	if !equality.Semantic.DeepEqual(draft.Status.Bastion, c.infra.Status.Bastion) {
 		// The load balancer's allowed CIDRs include the bastion's addresses.

@@ -16,9 +16,9 @@ import (
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/owner"
-	"github.com/capo-candor/candor/internal/stock"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
+	"github.com/capo-candor/candor/pkg/stock"
 )
 
 // Upstream finds a cluster's resources by name alone. This file shows it only those that the ownership rule allows.

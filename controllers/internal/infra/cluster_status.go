@@ -12,8 +12,8 @@ import (
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/report"
-	"github.com/capo-candor/candor/internal/stock"
 	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/pkg/stock"
 )
 
 // verdict is what a pass has found.
@@ -42,7 +42,7 @@ func clusterStatus(stored, draft *infrav1.OpenStackCluster, v verdict) infrav1.O
 	if v.serves {
 		status.FailureReason, status.FailureMessage = nil, nil
 	}
-	switch passing := v.why.Blind() || v.why != nil && v.why.Entry().Kind == cause.Progress; {
+	switch passing := v.why.Inconclusive() || v.why != nil && v.why.Entry().Kind == cause.Progress; {
 	case v.serves && passing && report.IsTrue(stored, api.ReadyCondition):
 		// Neither an outage nor a busy load balancer says anything against a working cluster.
 		status.Conditions = slices.Clone(stored.Status.Conditions)

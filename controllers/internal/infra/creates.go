@@ -54,7 +54,7 @@ func (p *pass) storeRecord(ctx context.Context) *cause.Cause {
 	if p.token == "" {
 		return nil
 	}
-	return p.ExplainWrite("record a create", p.Store.Amend(ctx, p.object, p.annotations()))
+	return p.ExplainWrite("record a create", p.Store.PatchWithRetry(ctx, p.object, p.annotations()))
 }
 
 // recordCreate stamps a create and records it before it is sent. It returns the function that takes in the outcome.
@@ -159,7 +159,7 @@ func (p *pass) removeDuplicates(ctx context.Context, keepOne bool) (why *cause.C
 		spares := p.sparesAmong(found, keepOne)
 		p.account(target, asked, found, spares)
 		for _, spare := range spares {
-			why = cause.Worst(why, p.deleteSpare(ctx, kind, spare))
+			why = cause.FirstProblem(why, p.deleteSpare(ctx, kind, spare))
 		}
 	}
 	return why

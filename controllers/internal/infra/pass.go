@@ -184,7 +184,7 @@ func (p *pass) upstreamIsDone() bool {
 func (p *pass) finishDeletion(ctx context.Context, unfinished *cause.Cause) *cause.Cause {
 	asked := p.Clock.Now()
 	p.memory.upstreamDone = cmp.Or(p.memory.upstreamDone, asked)
-	if why := cause.Worst(p.removeDuplicates(ctx, false), p.releaseOtherAddresses(ctx), unfinished); why != nil {
+	if why := cause.FirstProblem(p.removeDuplicates(ctx, false), p.releaseOtherAddresses(ctx), unfinished); why != nil {
 		if grace := p.options.CleanupGrace - asked.Sub(p.memory.upstreamDone); grace > 0 {
 			p.Recheck(grace)
 			return why

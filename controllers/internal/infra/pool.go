@@ -16,10 +16,10 @@ import (
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/controllers/internal/report"
-	"github.com/capo-candor/candor/internal/stock"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/diagnosis"
+	"github.com/capo-candor/candor/pkg/stock"
 )
 
 const poolReady = infrav1alpha1.OpenstackFloatingIPPoolReadyCondition
@@ -53,7 +53,7 @@ func (r *addressPools) Reconcile(ctx context.Context, request ctrl.Request) (ctr
 	if why == nil && c.upstreamIsDone() && !c.Interrupted() {
 		return c.release(ctx)
 	}
-	why = cause.Worst(why, c.storeRecord(ctx))
+	why = cause.FirstProblem(why, c.storeRecord(ctx))
 	if c.Interrupted() {
 		return c.Result(0), nil
 	}

@@ -65,9 +65,9 @@ func (s *Store) Patch(ctx context.Context, object client.Object, change func()) 
 	return err
 }
 
-// Amend stores annotations that hold an answer of the cloud, which no later reconcile would know. So after a
+// PatchWithRetry stores annotations that hold an answer of the cloud, which no later reconcile would know. So after a
 // conflict, which it returns, it also writes them to the newest version, unless somebody has changed one of them.
-func (s *Store) Amend(ctx context.Context, object client.Object, annotations map[string]string) error {
+func (s *Store) PatchWithRetry(ctx context.Context, object client.Object, annotations map[string]string) error {
 	err := s.Patch(ctx, object, func() { Annotate(object, annotations) })
 	newest := reflect.New(reflect.TypeOf(object).Elem()).Interface().(client.Object)
 	if !apierrors.IsConflict(err) || s.Live.Get(ctx, client.ObjectKeyFromObject(object), newest) != nil || newest.GetUID() != object.GetUID() {

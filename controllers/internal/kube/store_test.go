@@ -131,7 +131,7 @@ func TestAnAnswerOfTheCloudSurvivesAConflict(t *testing.T) {
 			t.Fatal(err)
 		}
 
-		err := l.Amend(t.Context(), ours, map[string]string{"record": "answered"})
+		err := l.PatchWithRetry(t.Context(), ours, map[string]string{"record": "answered"})
 
 		l.catchUp()
 		if got := l.cached.Annotations["record"]; !apierrors.IsConflict(err) || got != c.want || ours.Annotations["record"] != "sent" {

@@ -138,7 +138,7 @@ func coarseReason(phase Phase, why *cause.Cause) string {
 		return infrav1.InstanceCreateFailedReason
 	case phase == Removing:
 		return infrav1.InstanceDeleteFailedReason
-	case why.Blind():
+	case why.Inconclusive():
 		return infrav1.OpenStackErrorReason
 	default:
 		return infrav1.InstanceNotReadyReason
@@ -148,7 +148,7 @@ func coarseReason(phase Phase, why *cause.Cause) string {
 // SetAccess sets the two conditions that tell whether the cloud can be asked.
 func SetAccess(object Object, why *cause.Cause) {
 	switch {
-	case !why.Blind():
+	case !why.Inconclusive():
 		Set(object, api.AuthenticatedCondition, nil)
 		Set(object, api.CloudReachableCondition, nil)
 	case why.Entry().Kind == cause.Credentials:

@@ -29,16 +29,16 @@ const (
 	outageEvery = 10 * time.Second
 )
 
-// Announcer turns changes of cause into Events.
-type Announcer struct {
+// EventRecorder turns changes of cause into Events.
+type EventRecorder struct {
 	recorder record.EventRecorder
 	mu       sync.Mutex
 	outages  *cache.Expiring
 }
 
-// NewAnnouncer returns an Announcer that writes to recorder.
-func NewAnnouncer(recorder record.EventRecorder) *Announcer {
-	return &Announcer{recorder: recorder, outages: cache.NewExpiring()}
+// NewEventRecorder returns an EventRecorder that writes to recorder.
+func NewEventRecorder(recorder record.EventRecorder) *EventRecorder {
+	return &EventRecorder{recorder: recorder, outages: cache.NewExpiring()}
 }
 
 // EventState is what has been announced for one object since it last recovered. The zero value is ready.
@@ -52,7 +52,7 @@ type EventState struct {
 
 // Change emits one Warning for a new problem and one Normal for recovery.
 // before is the problem that was stored, and now what holds the object up, if anything.
-func (a *Announcer) Change(on client.Object, deleting bool, state *EventState, before, now *cause.Cause) {
+func (a *EventRecorder) Change(on client.Object, deleting bool, state *EventState, before, now *cause.Cause) {
 	if deleting && !state.deleting {
 		// A deletion ends a problem without mending it.
 		state.deleting, before = true, nil
@@ -67,7 +67,7 @@ func (a *Announcer) Change(on client.Object, deleting bool, state *EventState, b
 	if before != nil && before.Reason == now.Reason || time.Since(state.warned[now.Reason]) < repeatAfter {
 		return
 	}
-	if now.Blind() && !a.mayReportOutage(on.GetNamespace()) {
+	if now.Inconclusive() && !a.mayReportOutage(on.GetNamespace()) {
 		state.muted = state.muted || before == nil
 		return
 	}
@@ -105,7 +105,7 @@ func LogHeadline(log logr.Logger, was, is string, why *cause.Cause) {
 	}
 }
 
-func (a *Announcer) mayReportOutage(namespace string) bool {
+func (a *EventRecorder) mayReportOutage(namespace string) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	limiter := rate.NewLimiter(rate.Every(outageEvery), outageBurst)
@@ -117,7 +117,7 @@ func (a *Announcer) mayReportOutage(namespace string) bool {
 }
 
 // Warn emits and logs a Warning that is no change of cause, such as LeftBehind, which it also counts.
-func (a *Announcer) Warn(ctx context.Context, on client.Object, reason, format string, args ...any) {
+func (a *EventRecorder) Warn(ctx context.Context, on client.Object, reason, format string, args ...any) {
 	message := strings.TrimSpace(fmt.Sprintf(format, args...))
 	ctrl.LoggerFrom(ctx).Info("Warning", "reason", reason, "message", message)
 	if reason == api.LeftBehindEvent {
@@ -127,6 +127,6 @@ func (a *Announcer) Warn(ctx context.Context, on client.Object, reason, format s
 }
 
 // Note emits a Normal Event.
-func (a *Announcer) Note(on client.Object, reason, format string, args ...any) {
+func (a *EventRecorder) Note(on client.Object, reason, format string, args ...any) {
 	a.recorder.Eventf(on, corev1.EventTypeNormal, reason, format, args...)
 }

@@ -23,7 +23,7 @@ func drain(recorder *record.FakeRecorder) (events []string) {
 
 func TestOneWarningPerCauseAndOneRecovery(t *testing.T) {
 	recorder := record.NewFakeRecorder(100)
-	announcer, state := NewAnnouncer(recorder), &EventState{}
+	announcer, state := NewEventRecorder(recorder), &EventState{}
 	quota, outage := cause.New(api.QuotaExceededReason, "full"), cause.New(api.CloudUnavailableReason, "503")
 	var stored *cause.Cause
 	for _, now := range []*cause.Cause{Provisioning(), quota, quota, outage, quota, outage, Provisioning(), nil, quota} {
@@ -41,7 +41,7 @@ func TestOneWarningPerCauseAndOneRecovery(t *testing.T) {
 func TestAnOutageOfAThousandMachinesIsNoStorm(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		recorder := record.NewFakeRecorder(2000)
-		announcer, state, outage := NewAnnouncer(recorder), make([]EventState, 1000), cause.New(api.CloudUnavailableReason, "503")
+		announcer, state, outage := NewEventRecorder(recorder), make([]EventState, 1000), cause.New(api.CloudUnavailableReason, "503")
 		for _, change := range [][2]*cause.Cause{{nil, outage}, {outage, nil}} {
 			for i := range state {
 				announcer.Change(&infrav1.OpenStackMachine{}, false, &state[i], change[0], change[1])

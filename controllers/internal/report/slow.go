@@ -9,7 +9,7 @@ import (
 // problem that is known already, or a retry on a slow cloud would hide what the machine is retrying for.
 func SetSlow(object Object, phase Phase, why *cause.Cause) bool {
 	known := Problem(object)
-	if known != nil && (known.Message == why.Message || known.Reason != why.Reason && (known.Blind() || phase == Creating)) {
+	if known != nil && (known.Message == why.Message || known.Reason != why.Reason && (known.Inconclusive() || phase == Creating)) {
 		return false
 	}
 	SetAccess(object, why)

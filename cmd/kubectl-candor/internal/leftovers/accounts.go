@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/api"
-	"github.com/capo-candor/candor/internal/stock"
+	"github.com/capo-candor/candor/pkg/stock"
 )
 
 type role int

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/capo-candor/candor/internal/stock"
 	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/diagnosis"
+	"github.com/capo-candor/candor/pkg/stock"
 )
 
 // ovnHealthOwner owns the port from which OVN checks a subnet's members. It goes with the last of them.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/capo-candor/candor/internal/stock"
+	"github.com/capo-candor/candor/pkg/stock"
 )
 
 // NamingFlag takes the values of Named.

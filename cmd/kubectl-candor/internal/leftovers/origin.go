@@ -6,8 +6,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/capo-candor/candor/internal/stock"
 	"github.com/capo-candor/candor/pkg/cloud"
+	"github.com/capo-candor/candor/pkg/stock"
 )
 
 const stampEvidence = "It bears Candor's stamp."

@@ -16,8 +16,8 @@ import (
 	conditions "sigs.k8s.io/cluster-api/util/deprecated/v1beta1/conditions"
 	"sigs.k8s.io/cluster-api/util/labels"
 
-	"github.com/capo-candor/candor/internal/stock"
 	"github.com/capo-candor/candor/pkg/diagnosis"
+	"github.com/capo-candor/candor/pkg/stock"
 )
 
 // clusterCauses tells what is wrong above the machines.

@@ -7,7 +7,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/capo-candor/candor/api"
-	"github.com/capo-candor/candor/internal/console"
+	"github.com/capo-candor/candor/pkg/console"
 )
 
 func TestChecksFollowFromTheServersTime(t *testing.T) {

@@ -14,9 +14,9 @@ import (
 	"github.com/capo-candor/candor/controllers/internal/access"
 	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/controllers/internal/report"
-	"github.com/capo-candor/candor/internal/console"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
+	"github.com/capo-candor/candor/pkg/console"
 )
 
 const (
