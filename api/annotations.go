@@ -17,6 +17,10 @@ const KeptAddressAnnotation = annotationPrefix + "kept-address"
 // AddressPortAnnotation, on a control plane's OpenStackMachine, is the ID of its port that last had the API floating IP.
 const AddressPortAnnotation = annotationPrefix + "address-port"
 
+// IngressAnnotation, on a control plane's OpenStackMachine, records as JSON that a load balancer
+// member which was put back has yet to work, or that a deletion has given up on the way in.
+const IngressAnnotation = annotationPrefix + "ingress"
+
 // Annotations that Candor keeps on an OpenStackServer. Unlike status, they
 // survive `clusterctl move` and a restore from backup. A cluster and a pool have the token, the project, the region and the creates.
 const (

@@ -1,99 +1,104 @@
-// Package controllers wires Candor's own controllers to a manager.
+// Package controllers adds the controllers in its folders to a manager.
 package controllers
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"time"
+	"net/http"
 
 	"k8s.io/client-go/tools/record"
 	ctrl "sigs.k8s.io/controller-runtime"
 
+	"github.com/capo-candor/candor/controllers/cluster"
 	"github.com/capo-candor/candor/controllers/guest"
-	"github.com/capo-candor/candor/controllers/internal/infra"
+	"github.com/capo-candor/candor/controllers/internal/reconcile"
+	"github.com/capo-candor/candor/controllers/internal/wrapper"
+	"github.com/capo-candor/candor/controllers/ippool"
 	"github.com/capo-candor/candor/controllers/machine"
 	"github.com/capo-candor/candor/controllers/server"
+	"github.com/capo-candor/candor/controllers/template"
+	"github.com/capo-candor/candor/internal/timers"
 	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/fleet"
 )
 
-// Options tunes the controllers. Each field has a flag, where it is explained.
+// Options tunes the controllers. Each field but the last two has a flag, where it is explained.
 type Options struct {
+	timers.Timers
 	WatchFilter string
-	Concurrency int
 	DefaultCA   []byte
-	Cloud       cloud.Options
-	Fleet       fleet.Options
 
-	RetryMaxDelay                                             time.Duration
-	BuildOverdueAfter, VolumeOverdueAfter, MemberOverdueAfter time.Duration
-	CleanupGrace, LateCreateWindow                            time.Duration
-	ServerTimers                                              server.Timers
-	MachineTimers                                             machine.Timers
+	MachineConcurrency  int
+	ClusterConcurrency  int
+	TemplateConcurrency int
+	CloudConcurrency    int
+	CloudQPS            float64
 
-	ClusterConcurrency       int
-	LoadBalancerOverdueAfter time.Duration
+	RetryFailedBuilds bool
+	ReadConsoles      bool
 
-	RetryFailedBuilds, ReadConsoles    bool
-	GuestLateAfter, GuestCheckInterval time.Duration
+	// Transport and Fence are explained in cloud.Options.
+	Transport http.RoundTripper
+	Fence     cloud.Fence
 }
 
 // DefaultOptions are the manager's defaults.
 func DefaultOptions() Options {
+	requests := cloud.DefaultOptions()
 	return Options{
-		Concurrency: 20, Cloud: cloud.DefaultOptions(),
-		Fleet:             fleet.Options{Interval: 30 * time.Second, BusyInterval: 2 * time.Second},
-		RetryMaxDelay:     30 * time.Second,
-		BuildOverdueAfter: 15 * time.Minute, VolumeOverdueAfter: 5 * time.Minute, MemberOverdueAfter: 5 * time.Minute,
-		CleanupGrace: 2 * time.Minute, LateCreateWindow: 2 * time.Minute,
-		ClusterConcurrency: 10, LoadBalancerOverdueAfter: 10 * time.Minute,
-		ReadConsoles: true, GuestLateAfter: 2 * time.Minute, GuestCheckInterval: 55 * time.Second,
+		Timers:              timers.Defaults(),
+		MachineConcurrency:  20,
+		ClusterConcurrency:  10,
+		TemplateConcurrency: 10,
+		CloudConcurrency:    requests.Concurrency,
+		CloudQPS:            requests.QPS,
+		ReadConsoles:        true,
 	}
 }
 
-// Shared is what the rest of the manager uses of the two controllers.
-type Shared struct {
-	Scopes cloud.ScopeFactory
-	Fleet  *fleet.Fleet
+// Set is the controllers of one manager, which share their connections.
+type Set struct {
+	// Fleet has the watchers of servers.
+	Fleet *fleet.Fleet
+
+	manager ctrl.Manager
+	options Options
+	env     reconcile.Environment
 }
 
 // Setup adds the machine and server controllers. Their watchers end with ctx.
-func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Shared, error) {
-	identities, pool := cloud.NewIdentities(mgr.GetCache(), mgr.GetAPIReader(), o.DefaultCA), cloud.NewPool(o.Cloud)
-	watchers, err := server.Setup(ctx, mgr, identities, pool, server.Options{
-		WatchFilter: o.WatchFilter, Concurrency: o.Concurrency, Fleet: o.Fleet, RetryMaxDelay: o.RetryMaxDelay,
-		BuildOverdueAfter: o.BuildOverdueAfter, VolumeOverdueAfter: o.VolumeOverdueAfter, LateCreateWindow: o.LateCreateWindow,
-		CleanupGrace: o.CleanupGrace, RetryFailedBuilds: o.RetryFailedBuilds, Timers: o.ServerTimers,
-	})
-	if err != nil {
-		return Shared{}, fmt.Errorf("setting up the OpenStackServer controller: %w", err)
+func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (*Set, error) {
+	env := reconcile.Environment{
+		Identities:  cloud.NewIdentities(mgr.GetCache(), mgr.GetAPIReader(), o.DefaultCA),
+		Pool:        cloud.NewPool(cloud.Options{Timers: o.Timers, QPS: o.CloudQPS, Concurrency: o.CloudConcurrency, Transport: o.Transport, Fence: o.Fence}),
+		Timers:      o.Resolved(),
+		WatchFilter: o.WatchFilter,
 	}
-	err = machine.Setup(mgr, identities, pool, watchers, machine.Options{
-		WatchFilter: o.WatchFilter, Concurrency: o.Concurrency, RetryMaxDelay: o.RetryMaxDelay, PollInterval: o.Fleet.BusyInterval,
-		MemberOverdueAfter: o.MemberOverdueAfter, CleanupGrace: o.CleanupGrace, LateCreateWindow: o.LateCreateWindow, Timers: o.MachineTimers,
-	})
+	watchers, err := server.Setup(ctx, mgr, env, server.Options{Concurrency: o.MachineConcurrency, RetryFailedBuilds: o.RetryFailedBuilds})
 	if err != nil {
-		return Shared{}, fmt.Errorf("setting up the OpenStackMachine controller: %w", err)
+		return nil, fmt.Errorf("setting up the OpenStackServer controller: %w", err)
 	}
-	return Shared{Scopes: cloud.ScopeFactory{Identities: identities, Pool: pool}, Fleet: watchers}, nil
+	if err := machine.Setup(mgr, env, watchers, o.MachineConcurrency); err != nil {
+		return nil, fmt.Errorf("setting up the OpenStackMachine controller: %w", err)
+	}
+	return &Set{Fleet: watchers, manager: mgr, options: o, env: env}, nil
 }
 
-// SetupInfrastructure adds the controllers of OpenStackClusters and floating IP pools, which wrap upstream's.
-func SetupInfrastructure(ctx context.Context, mgr ctrl.Manager, shared Shared, o Options) error {
-	return infra.Setup(ctx, mgr, shared.Scopes, infra.Options{
-		WatchFilter: o.WatchFilter, Concurrency: max(o.ClusterConcurrency, 1), RetryMaxDelay: o.RetryMaxDelay, PollInterval: o.Fleet.BusyInterval,
-		CleanupGrace: o.CleanupGrace, LateCreateWindow: o.LateCreateWindow, BalancerOverdueAfter: o.LoadBalancerOverdueAfter,
-	})
+// AddInfrastructure adds the controllers of OpenStackClusters and floating IP pools.
+func (s *Set) AddInfrastructure(ctx context.Context) error {
+	return errors.Join(cluster.Setup(s.manager, s.env, max(s.options.ClusterConcurrency, 1)), ippool.Setup(ctx, s.manager, s.env))
 }
 
-// SetupGuests adds the controller that tells why a running machine has no Node.
-func SetupGuests(mgr ctrl.Manager, shared Shared, o Options) error {
-	return guest.Setup(mgr, shared.Scopes, guest.Options{
-		WatchFilter: o.WatchFilter, RetryMaxDelay: o.RetryMaxDelay, ReadConsoles: o.ReadConsoles, LateAfter: o.GuestLateAfter, Interval: o.GuestCheckInterval,
-	})
+// AddGuests adds the controller that tells why a running machine has no Node.
+func (s *Set) AddGuests() error { return guest.Setup(s.manager, s.env, s.options.ReadConsoles) }
+
+// AddTemplates adds the controller that tells the autoscaler what a template's machines have.
+func (s *Set) AddTemplates(ctx context.Context) error {
+	return template.Setup(ctx, s.manager, s.env, s.options.TemplateConcurrency)
 }
 
 // UpstreamRecorder returns the recorder for upstream's Events, without those that Candor emits in cleaner words.
 func UpstreamRecorder(recorder record.EventRecorder) record.EventRecorder {
-	return infra.Recorder{EventRecorder: recorder}
+	return wrapper.Recorder{EventRecorder: recorder}
 }

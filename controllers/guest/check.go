@@ -9,10 +9,11 @@ import (
 
 	"k8s.io/utils/ptr"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/api"
-	"github.com/capo-candor/candor/controllers/internal/access"
 	"github.com/capo-candor/candor/controllers/internal/kube"
+	"github.com/capo-candor/candor/controllers/internal/reconcile"
 	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
@@ -51,21 +52,21 @@ func (r *reconciler) check(ctx context.Context, s *subject) (why *cause.Cause, p
 
 func (r *reconciler) checkConsole(ctx context.Context, s *subject, stored *cause.Cause) (why *cause.Cause, parked bool) {
 	switch {
-	case !r.options.ReadConsoles:
+	case !r.readConsoles:
 		return cause.New(api.WaitingForNodeReason, noNode+"Its console log is not read (--read-consoles)"), false
 	case stored != nil && stored.Reason == api.ConsoleUnavailableReason:
 		return nil, false
 	}
-	grant := r.connect(ctx, s)
-	defer grant.Release()
-	if grant.Connection == nil {
-		return unreadable(s, grant.Cause), grant.Parked
+	admission := r.connect(ctx, s)
+	defer admission.Release()
+	if admission.Connection == nil {
+		return unreadable(s, admission.Cause), admission.Parked
 	}
-	source := consoleSource{weak.Make(grant.Connection), ptr.Deref(cmp.Or(s.machine.Spec.FlavorID, s.machine.Spec.Flavor), "")}
+	source := consoleSource{weak.Make(admission.Connection), ptr.Deref(cmp.Or(s.machine.Spec.FlavorID, s.machine.Spec.Flavor), "")}
 	if refusal, known := r.refusals.Get(source); known {
 		return refusal.(*cause.Cause), false
 	}
-	log, err := grant.Connection.Console(ctx, *s.machine.Status.InstanceID)
+	log, err := admission.Connection.Console(ctx, *s.machine.Status.InstanceID)
 	if err == nil {
 		return explain(console.Diagnose(log)), false
 	}
@@ -105,10 +106,10 @@ func unreadable(s *subject, trouble *cause.Cause) *cause.Cause {
 	return cause.New(api.WaitingForNodeReason, noNode+"Its console log cannot be read now: %s", trouble.Text())
 }
 
-func (r *reconciler) connect(ctx context.Context, s *subject) access.Grant {
+func (r *reconciler) connect(ctx context.Context, s *subject) reconcile.Admission {
 	server, err := kube.Find[infrav1alpha1.OpenStackServer](ctx, r.Client, s.machine.Namespace, s.machine.Name)
 	if server == nil {
-		return access.Grant{Cause: cause.OfKubernetes("read the OpenStackServer", err)}
+		return reconcile.Admission{Cause: cause.OfKubernetes("read the OpenStackServer", err)}
 	}
-	return r.Connector.Connect(ctx, access.ForMachine(s.machine, s.infra, server))
+	return r.Connector.Connect(ctx, client.ObjectKeyFromObject(s.machine), reconcile.ForMachine(s.machine, s.infra, server))
 }

@@ -3,6 +3,7 @@
 package guest
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -16,34 +17,23 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/capo-candor/candor/api"
-	"github.com/capo-candor/candor/controllers/internal/base"
 	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/controllers/internal/pace"
+	"github.com/capo-candor/candor/controllers/internal/reconcile"
 	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/internal/budget"
 	"github.com/capo-candor/candor/pkg/cause"
-	"github.com/capo-candor/candor/pkg/cloud"
 )
 
 // readsAtOnce, for each project, is few: each read is a blocking call to a hypervisor.
 const readsAtOnce = 3
 
-// Options tunes the controller.
-type Options struct {
-	WatchFilter   string
-	RetryMaxDelay time.Duration
-	ReadConsoles  bool
-	// LateAfter is the time from ACTIVE to the first check, and Interval that between the early ones.
-	LateAfter, Interval time.Duration
-}
-
 type reconciler struct {
-	*base.Controller
-	options  Options
-	memories kube.Memories[memory]
+	*reconcile.Tools
+	readConsoles bool
+	memories     kube.Memories[memory]
 	// refusals holds the cause for each consoleSource that gives no console.
 	refusals *cache.Expiring
 	// workloads lets one machine at a time talk to its workload cluster, and nodeLists holds the last list of each.
@@ -71,18 +61,18 @@ type subject struct {
 }
 
 // Setup adds the controller to a manager.
-func Setup(mgr ctrl.Manager, connections cloud.ScopeFactory, options Options) error {
-	common, watches := base.New(mgr, base.Config{
+func Setup(mgr ctrl.Manager, env reconcile.Environment, readConsoles bool) error {
+	tools, watches := reconcile.NewTools(mgr, env, reconcile.Config{
 		For: &infrav1.OpenStackMachine{}, EventSource: "openstackmachine-controller",
-		Changed:    func(before, after client.Object) bool { return !activeSince(before).Equal(activeSince(after)) },
-		Identities: connections.Identities, Pool: connections.Pool, Concurrency: readsAtOnce, RetryMaxDelay: options.RetryMaxDelay,
+		Changed:     func(before, after client.Object) bool { return !activeSince(before).Equal(activeSince(after)) },
+		Concurrency: readsAtOnce,
 	})
 	r := &reconciler{
-		Controller: common, options: options, refusals: cache.NewExpiring(),
-		workloads: pace.NewLanes(1, common.Wake), nodeLists: cache.NewExpiring(), budget: connections.Pool.Budget(),
+		Tools: tools, readConsoles: readConsoles, refusals: cache.NewExpiring(),
+		workloads: pace.NewLanes(1, tools.Wake), nodeLists: cache.NewExpiring(), budget: env.Pool.Budget(),
 	}
 	ofMachine := util.MachineToInfrastructureMapFunc(infrav1.SchemeGroupVersion.WithKind("OpenStackMachine"))
-	ofCluster := func(ctx context.Context, cluster client.Object) []reconcile.Request {
+	ofCluster := func(ctx context.Context, cluster client.Object) []ctrl.Request {
 		return kube.RequestsInCluster(ctx, r.Client, &infrav1.OpenStackMachineList{}, cluster)
 	}
 	return watches.Named("guestbootstrap").
@@ -104,7 +94,7 @@ func activeSince(machine client.Object) time.Time {
 
 // Reconcile checks a machine that is late, when that is due.
 func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
-	defer r.Begin(request.NamespacedName)()
+	defer r.Connector.Lanes.Begin(request.NamespacedName)()
 	defer r.workloads.Begin(request.NamespacedName)()
 	s, err := r.gather(ctx, request.NamespacedName)
 	if s == nil || s.owner.Status.NodeRef.IsDefined() {
@@ -118,7 +108,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return kube.Outcome(err)
 	}
 
-	due, next := r.options.checks(activeSince(s.machine), r.Clock.Now())
+	due, next := checks(r.Timers, activeSince(s.machine), r.Clock.Now())
 	if due.IsZero() {
 		return ctrl.Result{RequeueAfter: next.Sub(r.Clock.Now())}, nil
 	}
@@ -130,7 +120,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	if !m.checked.Equal(due) {
 		why, parked := r.check(ctx, s)
 		if parked {
-			return ctrl.Result{RequeueAfter: r.options.RetryMaxDelay}, nil
+			return ctrl.Result{RequeueAfter: r.Timers.RetryMaxDelay}, nil
 		}
 		m.checked, m.unwritten = due, why
 	}
@@ -147,7 +137,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 func (r *reconciler) gather(ctx context.Context, key client.ObjectKey) (*subject, error) {
 	s := &subject{machine: &infrav1.OpenStackMachine{}}
 	err := r.Store.Get(ctx, key, s.machine)
-	watched := kube.Watched(s.machine, r.options.WatchFilter)
+	watched := kube.Watched(s.machine, r.WatchFilter)
 	if err != nil || !watched || !s.machine.DeletionTimestamp.IsZero() || activeSince(s.machine).IsZero() || s.machine.Status.InstanceID == nil {
 		return nil, client.IgnoreNotFound(err)
 	}
@@ -163,18 +153,16 @@ func (r *reconciler) gather(ctx context.Context, key client.ObjectKey) (*subject
 
 // store sets the condition: True for no cause, Unknown for a wait, and else False.
 func (r *reconciler) store(ctx context.Context, machine *infrav1.OpenStackMachine, why *cause.Cause) error {
-	before, problem := report.Get(machine, api.GuestBootstrappedCondition), failure(machine)
-	if report.Set(machine, api.GuestBootstrappedCondition, why); why != nil && why.Entry().Kind == cause.Progress {
-		report.Put(machine, clusterv1beta1.Condition{Type: api.GuestBootstrappedCondition, Status: corev1.ConditionUnknown, Reason: why.Reason, Message: why.Message})
-	}
+	before, problem := cmp.Or(report.Get(machine, api.GuestBootstrappedCondition), &clusterv1beta1.Condition{}), failure(machine)
+	err := r.Store.UpdateStatus(ctx, machine, func() {
+		if why.IsWait() {
+			report.Put(machine, clusterv1beta1.Condition{Type: api.GuestBootstrappedCondition, Status: corev1.ConditionUnknown, Reason: why.Reason, Message: why.Message})
+		} else {
+			report.Set(machine, api.GuestBootstrappedCondition, why)
+		}
+	})
 	after := report.Get(machine, api.GuestBootstrappedCondition)
-	if before == nil {
-		before = &clusterv1beta1.Condition{}
-	}
-	if before.Status == after.Status && before.Message == after.Message {
-		return nil
-	}
-	if err := r.Store.UpdateStatus(ctx, machine); err != nil {
+	if err != nil || before.Status == after.Status && before.Message == after.Message {
 		return err
 	}
 	report.LogHeadline(ctrl.LoggerFrom(ctx).WithValues("condition", after.Type, "serverID", *machine.Status.InstanceID), before.Reason, after.Reason, why)
@@ -184,7 +172,7 @@ func (r *reconciler) store(ctx context.Context, machine *infrav1.OpenStackMachin
 
 // failure returns the stored cause of a failed boot, or nil.
 func failure(machine *infrav1.OpenStackMachine) *cause.Cause {
-	if why := report.CauseIn(machine, api.GuestBootstrappedCondition); why != nil && why.Entry().Kind != cause.Progress {
+	if why := report.CauseIn(machine, api.GuestBootstrappedCondition); !why.IsWait() {
 		return why
 	}
 	return nil

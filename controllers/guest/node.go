@@ -101,13 +101,13 @@ func (r *reconciler) share(ctx context.Context, cluster *clusterv1.Cluster, name
 		list.trouble = &nodeSearch{}
 		errors.As(err, &list.trouble.refusal)
 	}
-	r.nodeLists.Set(cluster.UID, list, r.options.Interval/2)
+	r.nodeLists.Set(cluster.UID, list, r.Timers.GuestCheckInterval/2)
 	return list
 }
 
 func (r *reconciler) askWorkload(ctx context.Context, cluster *clusterv1.Cluster, ask func(*workload) error) error {
 	kubeconfig := &corev1.Secret{}
-	if err := r.Store.Live.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: secret.Name(cluster.Name, secret.Kubeconfig)}, kubeconfig); err != nil {
+	if err := r.Live.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: secret.Name(cluster.Name, secret.Kubeconfig)}, kubeconfig); err != nil {
 		return err
 	}
 	w, err := newWorkload(kubeconfig.Data[secret.KubeconfigDataName], r.budget.NewTenant())

@@ -8,16 +8,15 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
 	"k8s.io/utils/ptr"
-	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
-	"sigs.k8s.io/cluster-api-provider-openstack/pkg/record"
+	stockevents "sigs.k8s.io/cluster-api-provider-openstack/pkg/record"
 	"sigs.k8s.io/cluster-api-provider-openstack/pkg/utils/names"
 
 	"github.com/capo-candor/candor/api"
-	"github.com/capo-candor/candor/controllers/internal/base"
-	"github.com/capo-candor/candor/controllers/internal/owner"
+	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
+	"github.com/capo-candor/candor/pkg/ownership"
 )
 
 // endpointAddress is the API floating IP, or "" if the cluster names none. An endpoint may be a DNS name for it.
@@ -51,19 +50,12 @@ func (in ingress) ensureFloatingIP(ctx context.Context) *cause.Cause {
 	return in.attachFloatingIP(ctx, ip)
 }
 
-func (p *pass) recordedPorts() (ids []string) {
-	for _, port := range ptr.Deref(p.server.Status.Resources, infrav1alpha1.ServerResources{}).Ports {
-		ids = append(ids, port.ID)
-	}
-	return ids
-}
-
 func (in ingress) attachFloatingIP(ctx context.Context, ip *cloud.FloatingIP) *cause.Cause {
 	evidence, why := in.addressEvidence(ctx, ip)
 	if why != nil {
 		return why
 	}
-	if objection := evidence.Objection(owner.Move); objection != "" {
+	if objection := evidence.Objection(ownership.Move); objection != "" {
 		return cause.New(api.FloatingIPErrorReason, "The API floating IP %s is not attached. %s: give this cluster another controlPlaneEndpoint, or name the address in apiServerFloatingIP to take it",
 			ip.Address, objection)
 	}
@@ -77,7 +69,7 @@ func (in ingress) attachFloatingIP(ctx context.Context, ip *cloud.FloatingIP) *c
 		candidates = append(candidates, port.ID)
 	}
 	// Neutron's times are too coarse to give the spec's order.
-	for _, recorded := range slices.Backward(in.recordedPorts()) {
+	for _, recorded := range slices.Backward(kube.PortIDs(in.server)) {
 		if i := slices.Index(candidates, recorded); i > 0 {
 			candidates = slices.Insert(slices.Delete(candidates, i, i+1), 0, recorded)
 		}
@@ -88,12 +80,12 @@ func (in ingress) attachFloatingIP(ctx context.Context, ip *cloud.FloatingIP) *c
 	if len(candidates) == 0 {
 		return cause.New(api.FloatingIPErrorReason, "The control plane has no port for the API floating IP")
 	}
-	portID, err := base.AttachToFirst(ctx, in.cloud, ip, candidates)
+	portID, err := in.cloud.AttachToFirst(ctx, ip, candidates)
 	if err != nil {
 		return cause.Of(err)
 	}
-	record.Eventf(in.machine, "SuccessfulAssociateFloatingIP", "Associated floating IP %s with port %s", ip.Address, portID)
-	in.fleet.Refresh(in.key)
+	stockevents.Eventf(in.machine, "SuccessfulAssociateFloatingIP", "Associated floating IP %s with port %s", ip.Address, portID)
+	in.fleet.Refresh(in.Key)
 	return in.noteHeld(ctx, portID)
 }
 
@@ -113,9 +105,9 @@ func (in ingress) createFloatingIP(ctx context.Context, address string) (*cloud.
 	if err != nil {
 		return nil, err
 	}
-	record.Eventf(in.machine, "SuccessfulCreateFloatingIP", "Created floating IP %s with id %s", address, ip.ID)
+	stockevents.Eventf(in.machine, "SuccessfulCreateFloatingIP", "Created floating IP %s with id %s", address, ip.ID)
 	if len(cluster.Spec.Tags) > 0 {
-		err = in.cloud.SetTags(ctx, "floatingips", ip.ID, cluster.Spec.Tags)
+		err = in.cloud.SetTags(ctx, string(cloud.FloatingIPKind), ip.ID, cluster.Spec.Tags)
 	}
 	return ip, err
 }

@@ -6,13 +6,14 @@ import (
 	"net/netip"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/api"
-	"github.com/capo-candor/candor/controllers/internal/access"
 	"github.com/capo-candor/candor/controllers/internal/kube"
+	"github.com/capo-candor/candor/controllers/internal/reconcile"
 	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
@@ -21,7 +22,7 @@ import (
 
 // ingress is a control plane's way in: a load balancer member or the API floating IP.
 type ingress struct {
-	*pass
+	*subject
 	cloud *cloud.Connection
 }
 
@@ -37,72 +38,70 @@ func usesFloatingIP(cluster *infrav1.OpenStackCluster) bool {
 	return !usesLoadBalancer(cluster) && stock.FloatingAPI(&cluster.Spec)
 }
 
-func (p *pass) ensureIngress(ctx context.Context) *cause.Cause {
-	if !p.controlPlane() {
+func (s *subject) ensureIngress(ctx context.Context) *cause.Cause {
+	if !s.controlPlane() {
 		return nil
 	}
-	why := p.checkIngress(ctx)
-	noNews := why.Inconclusive() || why != nil && why.Reason == api.WaitingForClusterInfrastructureReason
-	if noNews && report.IsTrue(p.machine, api.APIServerIngressReadyCondition) {
-		return why
-	}
-	report.Set(p.machine, api.APIServerIngressReadyCondition, why)
-	return why
+	s.found.ingressChecked = true
+	s.found.ingress = s.checkIngress(ctx)
+	return s.found.ingress
 }
 
 // checkIngress asks the cloud at every reconcile, as stock does.
-func (p *pass) checkIngress(ctx context.Context) *cause.Cause {
-	if why := p.awaitInfrastructure(); why != nil {
+func (s *subject) checkIngress(ctx context.Context) *cause.Cause {
+	if why := s.awaitInfrastructure(); why != nil {
 		return why
 	}
-	cluster := p.openStackCluster
+	cluster := s.openStackCluster
 	if !usesLoadBalancer(cluster) && !usesFloatingIP(cluster) {
 		return nil
 	}
-	p.Recheck(p.options.IngressCheckInterval)
+	s.Recheck(s.Timers.IngressCheckInterval)
 	if usesLoadBalancer(cluster) {
-		return p.withCloud(ctx, func(in ingress) *cause.Cause { return in.ensureMembers(ctx) })
+		return s.withCloud(ctx, ingress.ensureMembers)
 	}
-	if slices.Contains(slices.Collect(maps.Values(p.peers(ctx, p.machine))), true) {
-		p.Recheck(p.options.FloatingIPCheckInterval)
+	if slices.Contains(slices.Collect(maps.Values(peers(ctx, s.Client, s.machine))), true) {
+		s.Recheck(s.Timers.FloatingIPCheckInterval)
 	}
-	return p.withCloud(ctx, func(in ingress) *cause.Cause { return in.ensureFloatingIP(ctx) })
+	return s.withCloud(ctx, ingress.ensureFloatingIP)
 }
 
 // peers tells of each other control plane in the cluster whether it is troubled.
-func (r *reconciler) peers(ctx context.Context, member client.Object) map[string]bool {
+func peers(ctx context.Context, cache client.Reader, member client.Object) map[string]bool {
 	machines := &infrav1.OpenStackMachineList{}
-	kube.ListInCluster(ctx, r.Client, machines, member)
-	peers := map[string]bool{}
+	kube.ListInCluster(ctx, cache, machines, member)
+	found := map[string]bool{}
 	for i := range machines.Items {
 		if peer := &machines.Items[i]; hasIngress(peer) && peer.Name != member.GetName() {
-			peers[peer.Name] = troubled(peer)
+			found[peer.Name] = troubled(peer)
 		}
 	}
-	return peers
+	return found
 }
 
 // troubled is true of a machine that has served and does not now. It may let go of the API floating IP without further sign.
 func troubled(machine *infrav1.OpenStackMachine) bool {
-	served := report.Get(machine, api.APIServerIngressReadyCondition) != nil || isControlPlane(machine) && kube.ProvidedID(machine) != ""
+	served := report.Get(machine, api.APIServerIngressReadyCondition) != nil || isControlPlane(machine) && hasServed(machine)
 	return served && !report.IsTrue(machine, api.ReadyCondition)
 }
 
-func (p *pass) withCloud(ctx context.Context, use func(ingress) *cause.Cause) *cause.Cause {
-	request := access.ForMachine(p.machine, p.openStackCluster, p.server)
-	request.Urgent = !p.machine.Status.Ready
-	grant := p.Connector.Connect(ctx, request)
-	defer grant.Release()
-	switch {
-	case grant.Parked:
-		p.reportSlow(ctx, grant.Cause)
-		p.Interrupt(p.options.RetryMaxDelay)
-		return report.Provisioning()
-	case grant.Cause != nil:
-		return grant.Cause
-	default:
-		return use(ingress{p, grant.Connection})
+func (s *subject) withCloud(ctx context.Context, use func(ingress, context.Context) *cause.Cause) *cause.Cause {
+	request := reconcile.ForMachine(s.machine, s.openStackCluster, s.server)
+	request.Urgent = !s.machine.Status.Ready
+	connection, release, why := s.Connect(ctx, request)
+	defer release()
+	if why != nil {
+		return why
 	}
+	return use(ingress{s, connection}, ctx)
+}
+
+// addresses are the server's latest, or those that the machine last showed.
+func (s *subject) addresses() []corev1.NodeAddress {
+	if !s.Deleting() && len(s.server.Status.Addresses) > 0 {
+		return s.server.Status.Addresses
+	}
+	return s.machine.Status.Addresses
 }
 
 // clusterPort returns which of the server's ports is on the cluster's network, and its address there, IPv4 first.
@@ -124,4 +123,4 @@ func (in ingress) clusterPort(ports []cloud.Port) (portID, address string) {
 	return "", ""
 }
 
-func (p *pass) resourceName() string { return stock.ResourceName(p.key.Namespace, p.clusterName()) }
+func (s *subject) resourceName() string { return stock.ResourceName(s.Key.Namespace, s.clusterName()) }

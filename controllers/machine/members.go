@@ -9,12 +9,11 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
 
 	"github.com/capo-candor/candor/api"
-	"github.com/capo-candor/candor/controllers/internal/attempt"
 	"github.com/capo-candor/candor/controllers/internal/kube"
-	"github.com/capo-candor/candor/controllers/internal/owner"
-	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
+	"github.com/capo-candor/candor/pkg/creates"
+	"github.com/capo-candor/candor/pkg/ownership"
 	"github.com/capo-candor/candor/pkg/stock"
 )
 
@@ -24,8 +23,9 @@ const (
 	octaviaDeleting = "PENDING_DELETE"
 )
 
-// pool is one port of the API load balancer, under upstream's names.
-type pool struct {
+// balancerPool is the pool for one port of the API load balancer, under upstream's names.
+type balancerPool struct {
+	// id is "" if there is no such pool.
 	id, name, memberName string
 	port                 int
 	members              []cloud.Member
@@ -33,92 +33,82 @@ type pool struct {
 	proven bool
 }
 
-func (p *pass) pools() []pool {
-	spec := p.openStackCluster.Spec
-	ports := spec.APIServerLoadBalancer.AdditionalPorts
-	if spec.ControlPlaneEndpoint != nil {
-		ports = append([]int{int(spec.ControlPlaneEndpoint.Port)}, ports...)
-	}
-	var named []pool
-	for _, port := range ports {
-		name := fmt.Sprintf("%s-%d", stock.BalancerName(p.resourceName()), port)
-		named = append(named, pool{name: name, memberName: name + "-" + p.key.Name, port: port})
-	}
-	return named
-}
-
-// eachPool visits the pools in turn until one has a cause. A pool that does not exist has no ID.
-func (in ingress) eachPool(ctx context.Context, visit func(pool) *cause.Cause) *cause.Cause {
-	asked := in.Clock.Now()
-	timeIsUp := func(c attempt.Create) bool { return asked.Sub(c.At) >= in.options.LateCreateWindow }
-	for _, found := range in.pools() {
-		if err := in.findPool(ctx, &found); err != nil {
-			return cause.Of(err)
-		}
-		// A member bears no stamp, so it accounts for a create only if no other can have made it.
-		if len(in.creates.Unconfirmed) == 1 && found.own() != nil {
-			in.creates.Settle(in.creates.Latest, found.target())
-		}
-		if found.own() == nil {
-			in.creates.Drop(func(c attempt.Create) bool { return c.Target == found.target() && timeIsUp(c) })
-		}
-		if why := in.storeCreates(ctx); why != nil {
-			return why
-		}
-		if why := visit(found); why != nil {
-			return why
-		}
-	}
-	in.creates.Drop(timeIsUp)
-	return in.storeCreates(ctx)
-}
-
-// findPool fills in the pool of the cluster's load balancer, if there is one. Among
-// namesakes that nothing else tells apart, it is that with a member at the machine's address.
-func (in ingress) findPool(ctx context.Context, p *pool) error {
-	named, err := in.cloud.PoolsNamed(ctx, p.name)
-	if err != nil {
-		return err
-	}
-	for _, other := range named {
-		evidence, err := in.balancerEvidence(ctx, other.Balancers[0].ID)
-		if err != nil {
-			return err
-		}
-		if !evidence.Allows(owner.Adopt) {
-			continue
-		}
-		candidate := *p
-		candidate.id, candidate.proven = other.ID, evidence.Maker == owner.Ours
-		if candidate.members, err = in.cloud.Members(ctx, other.ID); err != nil {
-			return err
-		}
-		certain := candidate.proven || candidate.own() != nil && hasAddress(in.machine, candidate.own().Address)
-		if certain || p.id == "" {
-			*p = candidate
-		}
-		if certain {
-			break
-		}
-	}
-	return nil
-}
-
-func (p pool) target() string { return fmt.Sprint("member/", p.port) }
+func (p balancerPool) target() string { return fmt.Sprint("member/", p.port) }
 
 // own returns the machine's member, or nil.
-func (p pool) own() *cloud.Member {
+func (p balancerPool) own() *cloud.Member {
 	if i := slices.IndexFunc(p.members, func(m cloud.Member) bool { return m.Name == p.memberName }); i >= 0 {
 		return &p.members[i]
 	}
 	return nil
 }
 
-func (in ingress) storeCreates(ctx context.Context) *cause.Cause {
-	if in.creates.Empty() {
-		return nil
+// balancerPools returns those that the spec asks for, by name only.
+func (s *subject) balancerPools() (named []balancerPool) {
+	spec := s.openStackCluster.Spec
+	ports := spec.APIServerLoadBalancer.AdditionalPorts
+	if spec.ControlPlaneEndpoint != nil {
+		ports = append([]int{int(spec.ControlPlaneEndpoint.Port)}, ports...)
 	}
-	return in.ExplainWrite("update the OpenStackMachine", in.Store.PatchWithRetry(ctx, in.machine, map[string]string{api.CreatesAnnotation: in.creates.String()}))
+	for _, port := range ports {
+		name := fmt.Sprintf("%s-%d", stock.BalancerName(s.resourceName()), port)
+		named = append(named, balancerPool{name: name, memberName: name + "-" + s.Key.Name, port: port})
+	}
+	return named
+}
+
+// eachPool looks the pools up and visits them in turn, until one has a cause.
+func (in ingress) eachPool(ctx context.Context, visit func(balancerPool) *cause.Cause) *cause.Cause {
+	wanted := in.balancerPools()
+	for _, named := range wanted {
+		asked := in.Clock.Now()
+		pool, err := in.findPool(ctx, named)
+		if err != nil {
+			return cause.Of(err)
+		}
+		record := in.record.creates
+		in.record.creates = record.Settle(asked, in.Timers.LateCreateWindow, func(c creates.Create) creates.Finding {
+			return findingOfMember(c, record, pool, wanted, in.Deleting())
+		})
+		if why := in.storeRecord(ctx); why != nil {
+			return why
+		}
+		if why := visit(pool); why != nil {
+			return why
+		}
+	}
+	return nil
+}
+
+// findPool fills in the pool of the cluster's load balancer, if there is one. Among
+// namesakes that nothing else tells apart, it is that with a member at the machine's address.
+func (in ingress) findPool(ctx context.Context, named balancerPool) (balancerPool, error) {
+	namesakes, err := in.cloud.PoolsNamed(ctx, named.name)
+	if err != nil {
+		return named, err
+	}
+	first := named
+	for _, namesake := range namesakes {
+		evidence, err := in.balancerEvidence(ctx, namesake.Balancers[0].ID)
+		if err != nil {
+			return named, err
+		}
+		if !evidence.Allows(ownership.Adopt) {
+			continue
+		}
+		candidate := named
+		candidate.id, candidate.proven = namesake.ID, evidence.Maker == ownership.Ours
+		if candidate.members, err = in.cloud.Members(ctx, namesake.ID); err != nil {
+			return named, err
+		}
+		if candidate.proven || candidate.own() != nil && hasAddress(in.addresses(), candidate.own().Address) {
+			return candidate, nil
+		}
+		if first.id == "" {
+			first = candidate
+		}
+	}
+	return first, nil
 }
 
 func (in ingress) ensureMembers(ctx context.Context) *cause.Cause {
@@ -130,22 +120,28 @@ func (in ingress) ensureMembers(ctx context.Context) *cause.Cause {
 	if err != nil {
 		return cause.Of(err)
 	}
-	f := memberFacts{machine: in.machine, options: in.options}
-	if _, f.address = in.clusterPort(ports); f.address == "" {
+	f := memberFacts{timers: in.Timers, served: hasServed(in.machine), memberIsNew: in.record.ingress.NewMember, knownAddresses: in.addresses()}
+	_, f.address = in.clusterPort(ports)
+	if f.address == "" {
 		return cause.New(api.LoadBalancerMemberErrorReason, "The control plane has no address on the cluster's network %q; it needs a port there", network.Name)
 	}
-	for name, troubled := range in.peers(ctx, in.machine) {
+	for name, troubled := range peers(ctx, in.Client, in.machine) {
 		if !troubled {
 			f.soundPeers = append(f.soundPeers, name)
 		}
 	}
-	return in.eachPool(ctx, func(p pool) *cause.Cause {
+	why := in.eachPool(ctx, func(p balancerPool) *cause.Cause {
 		f.pool, f.octaviaNow = p, in.cloud.Now(cause.Octavia)
 		return in.applyMemberPlan(ctx, p, f.address, planMember(f))
 	})
+	if why != nil {
+		return why
+	}
+	in.record.ingress.NewMember = false
+	return in.storeRecord(ctx)
 }
 
-func (in ingress) applyMemberPlan(ctx context.Context, p pool, address string, plan memberPlan) (why *cause.Cause) {
+func (in ingress) applyMemberPlan(ctx context.Context, p balancerPool, address string, plan memberPlan) (why *cause.Cause) {
 	switch {
 	case plan.pending != "":
 		why = in.waitForOctavia("its member is in state " + plan.pending)
@@ -161,18 +157,18 @@ func (in ingress) applyMemberPlan(ctx context.Context, p pool, address string, p
 	return cmp.Or(plan.cause, why)
 }
 
-func (in ingress) createMember(ctx context.Context, p pool, address string) *cause.Cause {
-	in.creates.Open(in.Clock.Now(), p.target())
-	err := in.Store.Patch(ctx, in.machine, func() { kube.Annotate(in.machine, map[string]string{api.CreatesAnnotation: in.creates.String()}) })
-	if err != nil {
-		return in.ExplainWrite("update the OpenStackMachine", err)
+func (in ingress) createMember(ctx context.Context, p balancerPool, address string) *cause.Cause {
+	in.record.creates = in.record.creates.Open(in.Clock.Now(), p.target())
+	in.record.ingress.NewMember = hasServed(in.machine)
+	if err := in.Patch(ctx, func() { kube.Annotate(in.machine, in.record.annotations()) }); err != nil {
+		return in.explainUpdate(err)
 	}
-	err = in.cloud.CreateMember(ctx, p.id, in.newMember(p, address))
-	in.creates.Answered(p.target(), in.Clock.Now(), err)
-	return cause.FirstProblem(in.storeCreates(ctx), in.changed(ctx, p, err, octaviaCreating))
+	err := in.cloud.CreateMember(ctx, p.id, in.newMember(p, address))
+	in.record.creates = in.record.creates.Answered(p.target(), in.Clock.Now(), err)
+	return cause.FirstProblem(in.storeRecord(ctx), in.changed(ctx, p, err, octaviaCreating))
 }
 
-func (in ingress) newMember(p pool, address string) pools.CreateMemberOpts {
+func (in ingress) newMember(p balancerPool, address string) pools.CreateMemberOpts {
 	cluster := in.openStackCluster
 	member := pools.CreateMemberOpts{Address: address, ProtocolPort: p.port, Name: p.memberName, Tags: cluster.Spec.Tags}
 	// Octavia must be told the subnet only if its own address is on another network.
@@ -183,7 +179,7 @@ func (in ingress) newMember(p pool, address string) pools.CreateMemberOpts {
 	return member
 }
 
-func (in ingress) deleteMember(ctx context.Context, p pool, member cloud.Member) *cause.Cause {
+func (in ingress) deleteMember(ctx context.Context, p balancerPool, member cloud.Member) *cause.Cause {
 	if member.Status == octaviaDeleting {
 		return in.waitForOctavia("its member is in state " + octaviaDeleting)
 	}
@@ -191,7 +187,7 @@ func (in ingress) deleteMember(ctx context.Context, p pool, member cloud.Member)
 }
 
 // changed judges the answer to a change of members. "Immutable" means that the load balancer or the pool is either busy or broken.
-func (in ingress) changed(ctx context.Context, p pool, err error, pending string) *cause.Cause {
+func (in ingress) changed(ctx context.Context, p balancerPool, err error, pending string) *cause.Cause {
 	if err == nil {
 		return in.waitForOctavia("its member is in state " + pending)
 	}
@@ -210,27 +206,14 @@ func (in ingress) changed(ctx context.Context, p pool, err error, pending string
 	return in.waitForOctavia("the load balancer is busy with another change")
 }
 
-// waitForOctavia is a problem when the wait is overdue, or is one more try at a member that failed.
-func (in ingress) waitForOctavia(state string) *cause.Cause {
-	switch stored := report.CauseIn(in.machine, api.APIServerIngressReadyCondition); {
-	case stored == nil || !in.machine.DeletionTimestamp.IsZero():
-	case stored.Reason == api.LoadBalancerMemberErrorReason:
-		return stored
-	case stored.Reason == api.WaitingForLoadBalancerReason &&
-		in.Clock.Since(report.Get(in.machine, api.APIServerIngressReadyCondition).LastTransitionTime.Time) >= in.options.MemberOverdueAfter:
-		return cause.New(api.LoadBalancerMemberErrorReason, "Octavia has not added the control plane to the API load balancer after %s: %s", in.options.MemberOverdueAfter, state)
-	}
-	return cause.New(api.WaitingForLoadBalancerReason, "Waiting for Octavia to update the API load balancer: %s", state).RetryIn(in.options.PollInterval)
-}
-
 // removeMembers returns nil once they are gone.
 func (in ingress) removeMembers(ctx context.Context) *cause.Cause {
-	return in.eachPool(ctx, func(p pool) *cause.Cause {
+	return in.eachPool(ctx, func(p balancerPool) *cause.Cause {
 		member := p.own()
 		if member == nil {
 			return nil
 		}
-		objection := memberFacts{machine: in.machine, pool: p}.memberEvidence(*member).Objection(owner.Delete)
+		objection := memberFacts{knownAddresses: in.addresses(), pool: p}.memberEvidence(*member).Objection(ownership.Delete)
 		if objection == "" {
 			return in.deleteMember(ctx, p, *member)
 		}

@@ -1,26 +1,30 @@
 package machine
 
 import (
+	"slices"
 	"time"
 
-	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/capo-candor/candor/api"
-	"github.com/capo-candor/candor/controllers/internal/kube"
-	"github.com/capo-candor/candor/controllers/internal/owner"
-	"github.com/capo-candor/candor/controllers/internal/report"
+	"github.com/capo-candor/candor/internal/timers"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
+	"github.com/capo-candor/candor/pkg/creates"
+	"github.com/capo-candor/candor/pkg/ownership"
 )
 
 // memberFacts is all that the plan for a control plane's member in one pool is made from.
 type memberFacts struct {
-	machine *infrav1.OpenStackMachine
-	options Options
-	address string
+	timers timers.Timers
+	// served is set once the machine has been ready, and memberIsNew while a member that it got since has yet to work.
+	served, memberIsNew bool
+	// address is the one on the cluster's network, and knownAddresses are all of the machine's.
+	address        string
+	knownAddresses []corev1.NodeAddress
 	// soundPeers are the cluster's other control planes that are not known to be in trouble.
 	soundPeers []string
-	pool       pool
+	pool       balancerPool
 	octaviaNow time.Time
 }
 
@@ -34,40 +38,69 @@ type memberPlan struct {
 }
 
 func planMember(f memberFacts) memberPlan {
-	p := f.pool
+	pool := f.pool
 	switch {
-	case p.id == "" && kube.ProvidedID(f.machine) != "":
+	case pool.id == "" && f.served:
 		// The cluster makes it again, or says why it cannot. A new machine would not help.
-		return memberPlan{cause: cause.New(api.WaitingForClusterInfrastructureReason, "Waiting for the API load balancer's pool %q, which is gone", p.name).RetryIn(f.options.RetryMaxDelay)}
-	case p.id == "":
-		return memberPlan{cause: cause.New(api.LoadBalancerMemberErrorReason, "The load balancer has no pool %q", p.name)}
+		wait := cause.New(api.WaitingForClusterInfrastructureReason, "Waiting for the API load balancer's pool %q, which is gone", pool.name)
+		return memberPlan{cause: wait.RetryIn(f.timers.RetryMaxDelay)}
+	case pool.id == "":
+		return memberPlan{cause: cause.New(api.LoadBalancerMemberErrorReason, "The load balancer has no pool %q", pool.name)}
 	}
-	for _, member := range p.members {
-		ours, here := member.Name == p.memberName, member.Address == f.address && member.Port == p.port
-		// One of an earlier control plane gives way, since Octavia takes an address only once.
-		switch objection := f.memberEvidence(member).Objection(owner.Delete); {
-		case ours != here && objection == "":
+	for _, member := range pool.members {
+		hasOurName, hasOurAddress := member.Name == pool.memberName, member.Address == f.address && member.Port == pool.port
+		// Ours at an old address goes. So does an earlier control plane's at our address, since Octavia takes an address only once.
+		switch objection := f.memberEvidence(member).Objection(ownership.Delete); {
+		case hasOurName != hasOurAddress && objection == "":
 			return memberPlan{remove: &member}
-		case ours && objection != "":
-			return memberPlan{cause: cause.New(api.LoadBalancerMemberErrorReason, "Pool %q has a member of this machine's name at another address. %s", p.name, objection)}
+		case hasOurName && objection != "":
+			return memberPlan{cause: cause.New(api.LoadBalancerMemberErrorReason,
+				"Pool %q has a member of this machine's name at another address. %s", pool.name, objection)}
 		}
 	}
-	member, stored := p.own(), report.CauseIn(f.machine, api.APIServerIngressReadyCondition)
-	switch {
+	switch member := pool.own(); {
 	case member == nil:
 		return memberPlan{create: true}
 	case member.Status == octaviaCreating || member.Status == octaviaDeleting:
 		return memberPlan{pending: member.Status}
-	case member.Status != octaviaError:
+	case member.Status == octaviaError:
+		return planFailedMember(f, member)
+	default:
 		return memberPlan{}
-	case member.OperatingStatus == "ONLINE" || kube.ProvidedID(f.machine) != "" && stored == nil:
-		// Were all members marked so, replacing them would take the API away.
+	}
+}
+
+func planFailedMember(f memberFacts, member *cloud.Member) memberPlan {
+	if member.OperatingStatus == "ONLINE" || f.served && !f.memberIsNew {
+		// It may carry traffic. Were all members marked so, replacing them would take the API away.
 		return memberPlan{warnOf: member.ID}
 	}
-	plan := memberPlan{cause: cause.New(api.LoadBalancerMemberErrorReason, "The control plane's load balancer member for port %d is in state ERROR", p.port).WithDetail("member %s", member.ID)}
-	// Report first and replace later, so that a broken load balancer gets one try per delay.
-	if stored != nil && stored.Reason == plan.cause.Reason && f.octaviaNow.Sub(member.Created()) >= f.options.MemberReplaceAfter {
+	why := cause.New(api.LoadBalancerMemberErrorReason, "The control plane's load balancer member for port %d is in state ERROR", f.pool.port)
+	plan := memberPlan{cause: why.WithDetail("member %s", member.ID)}
+	// A broken load balancer gets one try per delay.
+	if f.octaviaNow.Sub(cloud.ParseTime(member.Created)) >= f.timers.MemberReplaceAfter {
 		plan.remove = member
 	}
 	return plan
+}
+
+// findingOfMember tells what a look-up of one pool shows of a create. wanted are all the pools that the spec asks for.
+func findingOfMember(c creates.Create, record creates.Record, pool balancerPool, wanted []balancerPool, deleting bool) creates.Finding {
+	switch {
+	case !slices.ContainsFunc(wanted, func(other balancerPool) bool { return other.target() == c.Target }):
+		// Nobody will look for it again.
+		return creates.Missing
+	case c.Target != pool.target():
+		return creates.NoNews
+	case pool.own() == nil:
+		return creates.Missing
+	case len(record.Unconfirmed) == 1 && c.Attempt == record.Latest:
+		// A member bears no stamp, so it accounts for a create only if no other can have made it.
+		return creates.Accounted
+	case deleting:
+		// The create keeps the deletion looking until the member is gone.
+		return creates.NoNews
+	default:
+		return creates.Missing
+	}
 }

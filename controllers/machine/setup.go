@@ -17,32 +17,31 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/capo-candor/candor/api"
-	"github.com/capo-candor/candor/controllers/internal/base"
 	"github.com/capo-candor/candor/controllers/internal/kube"
-	"github.com/capo-candor/candor/controllers/internal/owner"
-	"github.com/capo-candor/candor/pkg/cloud"
+	"github.com/capo-candor/candor/controllers/internal/reconcile"
+	"github.com/capo-candor/candor/pkg/creates"
 	"github.com/capo-candor/candor/pkg/fleet"
 )
 
-// Setup adds the controller to a manager.
-func Setup(mgr ctrl.Manager, identities *cloud.Identities, pool *cloud.Pool, watchers *fleet.Fleet, options Options) error {
-	common, watches := base.New(mgr, base.Config{
-		For: &infrav1.OpenStackMachine{}, EventSource: "openstackmachine-controller", Changed: machineChanged,
-		Identities: identities, Pool: pool, Concurrency: options.Concurrency, RetryMaxDelay: options.RetryMaxDelay,
+// Setup adds the controller to a manager. concurrency is the number of reconciles at a time for each project.
+func Setup(mgr ctrl.Manager, env reconcile.Environment, watchers *fleet.Fleet, concurrency int) error {
+	tools, watches := reconcile.NewTools(mgr, env, reconcile.Config{
+		For: &infrav1.OpenStackMachine{}, EventSource: "openstackmachine-controller", Changed: machineChanged, Concurrency: concurrency,
 	})
-	r := &reconciler{Controller: common, options: options.withDefaults(), fleet: watchers}
+	c := &controller{fleet: watchers}
 	ofMachine := util.MachineToInfrastructureMapFunc(infrav1.SchemeGroupVersion.WithKind("OpenStackMachine"))
 	return watches.
 		// A server has its machine's name. Stock's have no controller reference for Owns to follow.
 		Watches(&infrav1alpha1.OpenStackServer{}, &handler.EnqueueRequestForObject{}, kube.On(serverChanged)).
 		Watches(&clusterv1.Machine{}, handler.EnqueueRequestsFromMapFunc(ofMachine), kube.On(ownerChanged)).
-		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(r.machinesOfCluster), kube.On(clusterChanged)).
-		Watches(&infrav1.OpenStackCluster{}, handler.EnqueueRequestsFromMapFunc(r.machinesOfCluster), kube.On(infrastructureChanged)).
-		Watches(&infrav1.OpenStackMachine{}, handler.EnqueueRequestsFromMapFunc(r.controlPlanesBeside), controlPlaneLost()).
-		Complete(r)
+		Watches(&clusterv1.Cluster{}, tools.Enqueue(machinesOfCluster), kube.On(clusterChanged)).
+		Watches(&infrav1.OpenStackCluster{}, tools.Enqueue(machinesOfCluster), kube.On(infrastructureChanged)).
+		Watches(&infrav1.OpenStackMachine{}, tools.Enqueue(controlPlanesBeside), controlPlaneLost()).
+		Complete(&reconcile.Controller{
+			Tools: tools, Finalizer: infrav1.MachineFinalizer, MaxBackoff: env.Timers.RetryMaxDelay, Gather: c.gather, Forget: c.memories.Forget,
+		})
 }
 
 func machineChanged(before, after client.Object) bool {
@@ -60,7 +59,7 @@ func nudged(before, after client.Object) bool {
 }
 
 func serverChanged(before, after *infrav1alpha1.OpenStackServer) bool {
-	return before.UID != after.UID || before.DeletionTimestamp.IsZero() != after.DeletionTimestamp.IsZero() || owner.Token(before) != owner.Token(after) ||
+	return before.UID != after.UID || before.DeletionTimestamp.IsZero() != after.DeletionTimestamp.IsZero() || creates.TokenOf(before) != creates.TokenOf(after) ||
 		!equality.Semantic.DeepEqual(before.Status, after.Status)
 }
 
@@ -91,20 +90,20 @@ func controlPlaneLost() builder.Predicates {
 }
 
 // machinesOfCluster also goes through the Machines: an OpenStackMachine gets its cluster label only later.
-func (r *reconciler) machinesOfCluster(ctx context.Context, changed client.Object) []reconcile.Request {
+func machinesOfCluster(ctx context.Context, cache client.Reader, changed client.Object) []ctrl.Request {
 	owners := &clusterv1.MachineList{}
-	kube.ListInCluster(ctx, r.Client, owners, changed)
-	requests := kube.RequestsInCluster(ctx, r.Client, &infrav1.OpenStackMachineList{}, changed)
+	kube.ListInCluster(ctx, cache, owners, changed)
+	requests := kube.RequestsInCluster(ctx, cache, &infrav1.OpenStackMachineList{}, changed)
 	for _, machine := range owners.Items {
-		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKey{Namespace: machine.Namespace, Name: machine.Spec.InfrastructureRef.Name}})
+		requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKey{Namespace: machine.Namespace, Name: machine.Spec.InfrastructureRef.Name}})
 	}
 	return requests
 }
 
-func (r *reconciler) controlPlanesBeside(ctx context.Context, member client.Object) []reconcile.Request {
-	var requests []reconcile.Request
-	for name := range r.peers(ctx, member) {
-		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKey{Namespace: member.GetNamespace(), Name: name}})
+func controlPlanesBeside(ctx context.Context, cache client.Reader, member client.Object) []ctrl.Request {
+	var requests []ctrl.Request
+	for name := range peers(ctx, cache, member) {
+		requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKey{Namespace: member.GetNamespace(), Name: name}})
 	}
 	return requests
 }

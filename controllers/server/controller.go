@@ -1,198 +1,158 @@
 // Package server reconciles OpenStackServers: it makes, watches and deletes a
 // server with its ports and volumes, and says in status why it is not ready.
 //
-// A reconcile gathers facts (facts.go), decides in pure functions (plan*.go, ownership.go,
-// claim.go), carries the plan out (provision.go, delete.go) and writes status (status.go).
+// Package plan makes every decision. This package reads the record (record.go), carries out
+// the plan's actions (actions.go, and a file for each service), and shows the result (status.go).
 package server
 
 import (
 	"context"
-	"sync"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
-	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/api"
-	"github.com/capo-candor/candor/controllers/internal/base"
 	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/controllers/internal/pace"
+	"github.com/capo-candor/candor/controllers/internal/reconcile"
 	"github.com/capo-candor/candor/controllers/internal/report"
+	"github.com/capo-candor/candor/controllers/server/plan"
 	"github.com/capo-candor/candor/pkg/cause"
-	"github.com/capo-candor/candor/pkg/cloud"
+	"github.com/capo-candor/candor/pkg/creates"
 	"github.com/capo-candor/candor/pkg/fleet"
 )
 
-// reconciler reconciles OpenStackServers.
-type reconciler struct {
-	*base.Controller
-	options  Options
-	fleet    *fleet.Fleet
-	retries  *pace.SharedRetries
-	probes   *pace.Probes
-	images   *orcImages
-	memories kube.Memories[memory]
-	// removed holds, by key, the last version of each object that was deleted despite its finalizer.
-	removed sync.Map
+// controller holds what outlives a reconcile.
+type controller struct {
+	fleet  *fleet.Fleet
+	turns  *pace.Turns
+	images *orcImages
+	// retryFailedBuilds applies where no annotation says.
+	retryFailedBuilds bool
+	memories          kube.Memories[memory]
 }
 
-// memory spares requests and Events, and decides nothing.
+// memory spares requests, and decides nothing.
 type memory struct {
-	backoff pace.Backoff
-	events  report.EventState
-	// seen is false in this process's first reconcile of the object.
-	seen bool
+	// hasAskedForTurn is false in this process's first try for the object.
+	hasAskedForTurn bool
 }
 
-// pass is one reconcile.
-type pass struct {
-	*reconciler
-	base.Schedule
-	record
-	key    client.ObjectKey
-	memory *memory
-	server *infrav1alpha1.OpenStackServer
-	// stored is the object as it was read, with the status that the API server has.
-	stored *infrav1alpha1.OpenStackServer
-	writer writer
-
-	// Each of these may be nil.
-	cluster          *clusterv1.Cluster
-	openStackCluster *infrav1.OpenStackCluster
-	machine          *infrav1.OpenStackMachine
-	cloud            *cloud.Connection
-
-	// instanceReady is set once the server itself is in order, whatever else holds the object up.
-	instanceReady bool
-	// goOn is set if the next step waits only for this pass's writes to Kubernetes.
-	goOn bool
-	// tried is set if this pass had its turn at repeating a failed build.
-	tried bool
+// subject is one OpenStackServer during one reconcile.
+type subject struct {
+	*reconcile.Run
+	controller *controller
+	server     *infrav1alpha1.OpenStackServer
+	owners     owners
+	facts      plan.Facts
+	// plan is the last one, which has no actions.
+	plan plan.Plan
+	held held
+	// previousCause is the one that Ready showed when the reconcile began, or nil. It serves only the wording of the next.
+	previousCause *cause.Cause
 }
 
-// Reconcile gathers the facts, takes the steps that apply, and writes status once.
-func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
-	key := request.NamespacedName
-	defer r.Begin(key)()
-	if last, found := r.removed.Load(key); found {
-		return r.reconcileRemoved(ctx, last.(*infrav1alpha1.OpenStackServer))
-	}
-	server := &infrav1alpha1.OpenStackServer{}
-	if err := r.Store.Get(ctx, key, server); apierrors.IsNotFound(err) {
-		r.forget(key)
-		return ctrl.Result{}, nil
-	} else if err != nil {
-		return ctrl.Result{}, err
-	}
-	p, err := r.begin(ctx, server, r.Store)
-	if p == nil {
-		return ctrl.Result{}, err
-	}
-	return p.run(ctx)
-}
-
-// begin returns nil for an object that is not ours, or needs nothing.
-func (r *reconciler) begin(ctx context.Context, server *infrav1alpha1.OpenStackServer, writes writer) (*pass, error) {
-	key := client.ObjectKeyFromObject(server)
-	p := &pass{reconciler: r, key: key, server: server, stored: server.DeepCopy(), writer: writes}
-	if kube.BeingMoved(server) || p.deleting() && !hasFinalizer(server) {
-		r.forget(key)
-		return nil, nil
-	}
-	if err := p.gatherOwners(ctx); err != nil {
+func (c *controller) gather(ctx context.Context, run *reconcile.Run) (reconcile.Subject, error) {
+	server := run.Object.(*infrav1alpha1.OpenStackServer)
+	owners, err := findOwners(ctx, run.Tools, server)
+	if err != nil || !owners.watched(server, run.WatchFilter) || owners.machineIsBeingMoved() {
 		return nil, err
 	}
-	if !p.watched() || p.machine != nil && kube.BeingMoved(p.machine) {
-		r.forget(key)
-		return nil, nil
+	run.Pause = owners.pause(server)
+	if run.Paused() {
+		c.stopWatching(run.Key)
 	}
-	p.memory, p.record = r.memories.Of(server), loadRecord(server, p.machine, r.Clock.Now(), r.options.LateCreateWindow)
-	if keepStockSafe(p.server); p.id == "" {
-		server.Status.InstanceID = nil
+
+	now := run.Clock.Now()
+	record := loadRecord(server, owners.machine, now, run.Timers.LateCreateWindow)
+	status := loadStatus(server)
+	facts := plan.Facts{
+		Object:   describe(server, owners, run.Pause),
+		Timers:   run.Timers,
+		Began:    now,
+		Now:      now,
+		Loaded:   record,
+		Record:   record,
+		Status:   status,
+		Resolved: status.Resolved,
 	}
-	return p, nil
+	if record.Token == "" {
+		facts.NewToken = creates.NewToken(server.Name)
+	}
+	previous := report.CauseIn(server, api.ReadyCondition)
+	return &subject{Run: run, controller: c, server: server, owners: owners, facts: facts, previousCause: previous}, nil
 }
 
-func (p *pass) run(ctx context.Context) (ctrl.Result, error) {
-	switch pause := p.pause(); {
-	case p.deleting() && pause == report.Orphaned:
-		return kube.Outcome(p.releaseWithoutCleanup(ctx, "The Cluster was paused when it disappeared, so its machines may live on in another management cluster", true))
-	case pause != report.NotPaused:
-		p.stopWatching(p.key)
-		report.SetPaused(p.server, pause)
-		return kube.Outcome(p.writeStatus(ctx))
-	case p.deleting() && p.madeNothing(p.server):
-		return kube.Outcome(p.release(ctx, false))
-	case p.deleting() && p.abandoned():
-		return kube.Outcome(p.releaseWithoutCleanup(ctx, "The machine was abandoned", false))
+// describe tells the plan what it may know of the object and its owners.
+func describe(server *infrav1alpha1.OpenStackServer, o owners, pause report.Pause) plan.Object {
+	status := server.Status
+	return plan.Object{
+		NamespacedName:   client.ObjectKeyFromObject(server),
+		Spec:             &server.Spec,
+		Created:          server.CreationTimestamp.Time,
+		Claimant:         claimant(server),
+		ClusterName:      o.clusterName,
+		ClusterIsMissing: o.clusterName != "" && o.cluster == nil,
+		Served:           status.Ready || o.machine != nil && kube.ProvidedID(o.machine) != "",
+		HasFinalizer:     hasFinalizer(server),
+		StatusIsPartial:  len(status.Conditions) > 0 && (status.Resolved == nil || status.Resources == nil),
+		Deleting:         !server.DeletionTimestamp.IsZero(),
+		Abandoned:        kube.Abandoned(server) || o.machine != nil && kube.Abandoned(o.machine),
+		Orphaned:         pause == report.Orphaned,
 	}
-
-	ctx = p.Connector.WhenSlow(ctx, p.key, p.reportSlow)
-	grant := p.connect(ctx)
-	defer grant.Release()
-	if grant.Parked {
-		p.reportSlow(ctx, grant.Cause)
-		return ctrl.Result{RequeueAfter: p.options.RetryMaxDelay}, nil
-	}
-	p.cloud = grant.Connection
-	why := cause.FirstProblem(p.checkToken(ctx), grant.Cause)
-	switch {
-	case why != nil:
-	case p.deleting():
-		why = p.remove(ctx)
-	case p.waitsItsTurn():
-		return ctrl.Result{}, nil
-	default:
-		why = p.pacedAsRebuild(p.ensure(ctx))
-	}
-	why = p.attribute(ctx, why)
-
-	foreign := why != nil && why.Reason == api.InstanceNotOwnedReason
-	switch {
-	case p.deleting() && why == nil:
-		return kube.Outcome(p.release(ctx, false))
-	case p.deleting() && foreign:
-		return kube.Outcome(p.releaseWithoutCleanup(ctx, "The machine named a server that is not its own", false))
-	case foreign, grant.Cause != nil && grant.Cause.Entry().Kind == cause.Credentials:
-		p.fleet.Forget(p.key)
-	}
-	return p.conclude(ctx, why)
 }
 
-// ensure is the life of a server that is not being deleted. A known ID forbids creating.
-func (p *pass) ensure(ctx context.Context) *cause.Cause {
-	if p.id == "" {
-		if why := p.awaitRebuild(); why != nil {
-			return why
+// Work implements reconcile.Subject.
+func (s *subject) Work(ctx context.Context) reconcile.Result {
+	defer s.disconnect()
+	s.plan = s.followPlans(ctx)
+	if s.plan.Released {
+		return reconcile.Result{Released: true}
+	}
+	if s.plan.StopWatching {
+		s.controller.fleet.Forget(s.Key)
+	}
+	if why := s.plan.Postponed; why != nil {
+		ctrl.LoggerFrom(ctx).Info("Cannot remove duplicates yet", "message", why.EventText())
+	}
+
+	why, lastAction := s.attribute(ctx, s.causeToShow())
+	if s.HasFinalizer() {
+		annotations := recordAnnotations(s.plan.Record, s.server)
+		annotations[api.LastActionAnnotation] = encode(lastAction)
+		if failed := s.ExplainWrite("update the OpenStackServer", s.StoreRecord(ctx, annotations)); failed != nil {
+			return reconcile.Result{Cause: cause.FirstProblem(why, failed)}
 		}
-		if why := p.provision(ctx); why != nil {
-			return why
+	}
+	if !s.Interrupted() {
+		s.Recheck(s.plan.Recheck)
+	}
+	return reconcile.Result{Cause: why, RequeueNow: s.plan.RequeueNow}
+}
+
+// followPlans carries out actions until a plan has none, and returns that plan.
+func (s *subject) followPlans(ctx context.Context) plan.Plan {
+	for {
+		next := plan.Next(s.facts)
+		s.facts.Record = next.Record
+		if len(next.Actions) == 0 {
+			return next
+		}
+		for _, action := range next.Actions {
+			err := s.carryOut(ctx, action)
+			s.facts.Now = s.Clock.Now()
+			s.facts.Note(action, err)
 		}
 	}
-	return p.observe(ctx)
 }
 
-func (p *pass) deleting() bool { return !p.server.DeletionTimestamp.IsZero() }
-
-// eventTarget is the object that people describe when they ask about this server.
-func (p *pass) eventTarget() client.Object {
-	if p.machine != nil {
-		return p.machine
-	}
-	return p.server
+func (c *controller) stopWatching(key client.ObjectKey) {
+	c.fleet.Forget(key)
+	c.turns.Leave(key)
 }
 
-func (r *reconciler) stopWatching(key client.ObjectKey) {
-	r.fleet.Forget(key)
-	r.retries.Leave(key)
-	r.probes.Leave(key)
-}
-
-func (r *reconciler) forget(key client.ObjectKey) {
-	r.stopWatching(key)
-	r.Connector.Dependents.Forget(key)
-	r.memories.Forget(key)
+func (c *controller) forget(key client.ObjectKey) {
+	c.stopWatching(key)
+	c.memories.Forget(key)
 }

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
+	ctrlcontroller "sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
@@ -25,7 +25,7 @@ const imageKind = "Image"
 // orcImages watches ORC's Images from the first time that one is needed, so that the manager runs without ORC.
 type orcImages struct {
 	manager    ctrl.Manager
-	controller controller.Controller
+	controller ctrlcontroller.Controller
 	dependents *kube.Dependents
 
 	mu       sync.Mutex

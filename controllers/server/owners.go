@@ -3,73 +3,114 @@ package server
 import (
 	"context"
 	"slices"
+	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/kube"
+	"github.com/capo-candor/candor/controllers/internal/reconcile"
 	"github.com/capo-candor/candor/controllers/internal/report"
+	"github.com/capo-candor/candor/controllers/server/plan"
 	"github.com/capo-candor/candor/pkg/cause"
 )
 
-func (p *pass) gatherOwners(ctx context.Context) (err error) {
-	if p.machine, err = kube.Find[infrav1.OpenStackMachine](ctx, p.Client, p.key.Namespace, kube.OwnerName(p.server, "OpenStackMachine")); err != nil {
-		return err
+// owners are the objects above an OpenStackServer. Each may be nil.
+type owners struct {
+	machine          *infrav1.OpenStackMachine
+	cluster          *clusterv1.Cluster
+	openStackCluster *infrav1.OpenStackCluster
+	// clusterName is "" for a server that stands alone.
+	clusterName string
+}
+
+func findOwners(ctx context.Context, tools *reconcile.Tools, server *infrav1alpha1.OpenStackServer) (o owners, err error) {
+	machineName := kube.OwnerName(server, "OpenStackMachine")
+	if o.machine, err = kube.Find[infrav1.OpenStackMachine](ctx, tools.Client, server.Namespace, machineName); err != nil {
+		return o, err
 	}
-	if p.machine != nil && !slices.ContainsFunc(p.server.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.UID == p.machine.UID }) {
+	isMachine := func(ref metav1.OwnerReference) bool { return ref.UID == o.machine.UID }
+	if o.machine != nil && !slices.ContainsFunc(server.OwnerReferences, isMachine) {
 		// The cache may still hold an earlier machine of this name, whose providerID is not ours.
-		if p.machine, err = kube.Find[infrav1.OpenStackMachine](ctx, p.Store.Live, p.key.Namespace, p.machine.Name); err != nil {
-			return err
+		if o.machine, err = kube.Find[infrav1.OpenStackMachine](ctx, tools.Live, server.Namespace, machineName); err != nil {
+			return o, err
 		}
 	}
-	p.cluster, p.openStackCluster, err = kube.FindClusters(ctx, p.Client, p.key.Namespace, p.clusterName())
-	return err
-}
-
-// clusterName is "" for a server that stands alone. Stock leaves the label empty if the OpenStackCluster has none.
-func (p *pass) clusterName() string {
-	if name := kube.ClusterName(p.server); name != "" || p.machine == nil {
-		return name
+	o.clusterName = kube.ClusterName(server)
+	if o.clusterName == "" && o.machine != nil {
+		// Stock leaves the label empty if the OpenStackCluster has none.
+		o.clusterName = kube.ClusterName(o.machine)
 	}
-	return kube.ClusterName(p.machine)
-}
-
-// awaitCluster holds back a server that is restored ahead of its Cluster, since that may turn out to be paused.
-func (p *pass) awaitCluster() *cause.Cause {
-	if p.cluster == nil && p.clusterName() != "" {
-		return cause.New(api.WaitingForClusterInfrastructureReason, "Cluster %q does not exist", p.clusterName())
-	}
-	return nil
+	o.cluster, o.openStackCluster, err = kube.FindClusters(ctx, tools.Client, server.Namespace, o.clusterName)
+	return o, err
 }
 
 // watched goes by the nearest owner, since stock puts no watch label on an OpenStackServer.
-func (p *pass) watched() bool {
-	var decisive client.Object = p.server
-	_, labelled := p.server.Labels[clusterv1.WatchLabel]
+func (o owners) watched(server *infrav1alpha1.OpenStackServer, filter string) bool {
+	_, labelled := server.Labels[clusterv1.WatchLabel]
 	switch {
-	case p.machine != nil:
-		decisive = p.machine
+	case o.machine != nil:
+		return kube.Watched(o.machine, filter)
 	case labelled:
-	case p.openStackCluster != nil:
-		decisive = p.openStackCluster
-	case p.cluster != nil:
-		decisive = p.cluster
+		return kube.Watched(server, filter)
+	case o.openStackCluster != nil:
+		return kube.Watched(o.openStackCluster, filter)
+	case o.cluster != nil:
+		return kube.Watched(o.cluster, filter)
 	default:
 		return true
 	}
-	return kube.Watched(decisive, p.options.WatchFilter)
 }
 
-func (p *pass) pause() report.Pause {
-	if p.machine != nil {
-		return report.PauseOf(p.cluster, p.server, p.machine)
+func (o owners) machineIsBeingMoved() bool { return o.machine != nil && kube.BeingMoved(o.machine) }
+
+func (o owners) pause(server *infrav1alpha1.OpenStackServer) report.Pause {
+	if o.machine != nil {
+		return report.PauseOf(o.cluster, server, o.machine)
 	}
-	return report.PauseOf(p.cluster, p.server)
+	return report.PauseOf(o.cluster, server)
 }
 
-func (p *pass) abandoned() bool {
-	return kube.Abandoned(p.server) || p.machine != nil && kube.Abandoned(p.machine)
+// identity is the owner's present one, since the server's own cannot be changed when a Secret is retired.
+func (o owners) identity(server *infrav1alpha1.OpenStackServer) infrav1.OpenStackIdentityReference {
+	switch {
+	case o.machine != nil && o.machine.Spec.IdentityRef != nil:
+		return *o.machine.Spec.IdentityRef
+	case o.openStackCluster != nil && (o.machine != nil || kube.OwnerName(server, "OpenStackCluster") != ""):
+		return o.openStackCluster.Spec.IdentityRef
+	default:
+		return server.Spec.IdentityRef
+	}
+}
+
+// optIn takes the annotation from the nearest object that has it.
+func (o owners) optIn(ctx context.Context, cache client.Reader, server *infrav1alpha1.OpenStackServer, byDefault bool) plan.OptIn {
+	sources := []map[string]string{server.Annotations}
+	if o.machine != nil {
+		sources = append(sources, o.machine.Annotations)
+		templateName := o.machine.Annotations[clusterv1.TemplateClonedFromNameAnnotation]
+		// The cache holds the templates, so the only error is that this one is gone.
+		if template, _ := kube.Find[infrav1.OpenStackMachineTemplate](ctx, cache, server.Namespace, templateName); template != nil {
+			sources = append(sources, template.Annotations)
+		}
+	}
+	if o.cluster != nil {
+		sources = append(sources, o.cluster.Annotations)
+	}
+	for _, annotations := range sources {
+		value, set := annotations[api.RetryFailedBuildsAnnotation]
+		if !set {
+			continue
+		}
+		yes, err := strconv.ParseBool(value)
+		if err != nil {
+			return plan.OptIn{Invalid: strconv.Quote(cause.Truncate(value, 32))}
+		}
+		return plan.OptIn{Yes: yes}
+	}
+	return plan.OptIn{Yes: byDefault}
 }

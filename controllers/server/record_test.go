@@ -11,57 +11,73 @@ import (
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 
 	"github.com/capo-candor/candor/api"
-	"github.com/capo-candor/candor/controllers/internal/attempt"
 	"github.com/capo-candor/candor/controllers/internal/kube"
-	"github.com/capo-candor/candor/controllers/internal/owner"
+	"github.com/capo-candor/candor/controllers/internal/report"
+	"github.com/capo-candor/candor/controllers/server/plan"
 	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/pkg/creates"
+	"github.com/capo-candor/candor/test/fixture"
 )
 
 func TestLoadRecord(t *testing.T) {
+	type (
+		object = infrav1alpha1.OpenStackServer
+		edit   = func(*object)
+	)
+	now := time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 	annotated := func(key, value string) edit {
-		return func(f *facts) { kube.Annotate(f.object, map[string]string{key: value}) }
+		return func(s *object) { kube.Annotate(s, map[string]string{key: value}) }
 	}
 	inStatus := func(id string, served bool) edit {
-		return func(f *facts) { f.object.Status.InstanceID, f.object.Status.Ready = &id, served }
+		return func(s *object) { s.Status.InstanceID, s.Status.Ready = &id, served }
 	}
-	unknownSince := func(seconds int) attempt.Record {
-		return attempt.Record{Unconfirmed: []attempt.Create{sent(attempt.Unknown, "port/0", seconds), sent(attempt.Unknown, "server", seconds)}}
+	says := func(reason string) edit {
+		return func(s *object) { report.Set(s, api.ReadyCondition, cause.New(reason, "Words")) }
 	}
-	givenUp := func(f *facts) { f.object.Status.InstanceState = ptr.To(infrav1.InstanceStateError) }
+	givenUp := func(s *object) { s.Status.InstanceState = ptr.To(infrav1.InstanceStateError) }
+	unknownFor := func(age time.Duration) creates.Record {
+		return creates.Record{}.With(creates.UnknownAttempt, now.Add(-age), "port/0", "server")
+	}
+	const window = 2 * time.Minute
 
 	for name, c := range map[string]struct {
 		object []edit
-		want   record
+		want   plan.Record
 	}{
-		"new":                           {[]edit{annotated(api.CreatesAnnotation, `{"latest":0}`)}, record{}},
-		"before its finalizer":          {[]edit{func(f *facts) { f.object.Finalizers = nil }}, record{}},
-		"stock's server":                {[]edit{inStatus("s", true)}, record{id: "s"}},
-		"stock's, unfinished":           {nil, record{creates: unknownSince(0)}},
-		"stock's, given up":             {[]edit{givenUp}, record{creates: unknownSince(120)}},
-		"given up during a rollback":    {[]edit{givenUp, annotated(api.CreatesAnnotation, `{"latest":0}`)}, record{creates: unknownSince(120)}},
-		"garbled":                       {[]edit{annotated(api.CreatesAnnotation, `{"latest":`)}, record{creates: unknownSince(0)}},
-		"format 1, refused":             {[]edit{says(cause.New(api.QuotaExceededReason, "Full"))}, record{creates: unknownSince(120)}},
-		"format 1, in an outage":        {[]edit{says(cause.New(api.CloudUnavailableReason, "504"))}, record{creates: unknownSince(0)}},
-		"format 1, with a lost create":  {[]edit{inStatus("s", true), annotated(api.SweepUntilAnnotation, "2026-01-01T12:01:30Z")}, record{id: "s", creates: unknownSince(30)}},
-		"a duplicate has been chosen":   {[]edit{inStatus("failed", false), annotated(api.InstanceIDAnnotation, "s")}, record{id: "s"}},
-		"stock has built another since": {[]edit{inStatus("s", true), annotated(api.InstanceIDAnnotation, "gone")}, record{id: "s"}},
+		"new":                           {[]edit{annotated(api.CreatesAnnotation, `{"latest":0}`)}, plan.Record{}},
+		"before its finalizer":          {[]edit{func(s *object) { s.Finalizers = nil }}, plan.Record{}},
+		"stock's server":                {[]edit{inStatus("s", true)}, plan.Record{ServerID: "s"}},
+		"stock's, unfinished":           {nil, plan.Record{Creates: unknownFor(0)}},
+		"stock's, given up":             {[]edit{givenUp}, plan.Record{Creates: unknownFor(window)}},
+		"given up during a rollback":    {[]edit{givenUp, annotated(api.CreatesAnnotation, `{"latest":0}`)}, plan.Record{Creates: unknownFor(window)}},
+		"garbled":                       {[]edit{annotated(api.CreatesAnnotation, `{"latest":`)}, plan.Record{Creates: unknownFor(0)}},
+		"format 1, refused":             {[]edit{says(api.QuotaExceededReason)}, plan.Record{Creates: unknownFor(window)}},
+		"format 1, in an outage":        {[]edit{says(api.CloudUnavailableReason)}, plan.Record{Creates: unknownFor(0)}},
+		"a duplicate has been chosen":   {[]edit{inStatus("failed", false), annotated(api.InstanceIDAnnotation, "s")}, plan.Record{ServerID: "s"}},
+		"stock has built another since": {[]edit{inStatus("s", true), annotated(api.InstanceIDAnnotation, "gone")}, plan.Record{ServerID: "s"}},
+		"format 1, with a lost create": {
+			[]edit{inStatus("s", true), annotated(api.SweepUntilAnnotation, "2026-01-01T12:01:30Z")}, plan.Record{ServerID: "s", Creates: unknownFor(30 * time.Second)}},
+		"format 2, with an abandoned attempt": {
+			[]edit{annotated(api.CreatesAnnotation, `{"latest":2,"floor":2}`)}, plan.Record{Creates: creates.Record{Latest: 2, AbandonedBelow: 2}}},
 		"copied from another name": {[]edit{
-			annotated(api.OwnerTokenAnnotation, owner.NewToken("original")), annotated(api.SubportsAnnotation, "sub"),
+			annotated(api.OwnerTokenAnnotation, creates.NewToken("original")), annotated(api.SubportsAnnotation, "sub"),
 			annotated(api.CreatesAnnotation, `{"latest":1,"volumes":{"root":"v"}}`), annotated(api.DeletionAnnotation, `{"volumes":["v"]}`),
-		}, record{}},
+		}, plan.Record{}},
 	} {
-		finalized := func(f *facts) { f.object.Finalizers = []string{infrav1alpha1.OpenStackServerFinalizer} }
-		object := newFacts(append([]edit{finalized}, c.object...)...).object
-		whole := cmp.Options{cmp.AllowUnexported(record{}), cmpopts.EquateEmpty()}
+		server := fixture.Ready("vm").Server
+		server.Finalizers, server.Spec.Ports = []string{infrav1alpha1.OpenStackServerFinalizer}, []infrav1.PortOpts{{}}
+		for _, change := range c.object {
+			change(server)
+		}
 
-		got := loadRecord(object, nil, now, 2*time.Minute)
+		got := loadRecord(server, nil, now, window)
 
-		if diff := cmp.Diff(c.want, got, whole); diff != "" {
+		if diff := cmp.Diff(c.want, got, cmpopts.EquateEmpty()); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
-		kube.Annotate(object, got.annotations(object))
-		object.Status.InstanceState = nil
-		if diff := cmp.Diff(got, loadRecord(object, nil, now.Add(time.Hour), 2*time.Minute), whole); diff != "" {
+		kube.Annotate(server, recordAnnotations(got, server))
+		server.Status.InstanceState = nil
+		if diff := cmp.Diff(got, loadRecord(server, nil, now.Add(time.Hour), window), cmpopts.EquateEmpty()); diff != "" {
 			t.Errorf("%s, once it is stored (-want +got):\n%s", name, diff)
 		}
 	}

@@ -12,60 +12,67 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/capo-candor/candor/api"
-	"github.com/capo-candor/candor/controllers/internal/base"
 	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/controllers/internal/pace"
+	"github.com/capo-candor/candor/controllers/internal/reconcile"
 	"github.com/capo-candor/candor/controllers/internal/report"
-	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/fleet"
 )
 
-// Setup adds the controller to a manager, and returns its watchers, which end with ctx.
-func Setup(ctx context.Context, mgr ctrl.Manager, identities *cloud.Identities, pool *cloud.Pool, options Options) (*fleet.Fleet, error) {
-	options = options.withDefaults()
-	common, watches := base.New(mgr, base.Config{
-		For: &infrav1alpha1.OpenStackServer{}, EventSource: "openstackserver-controller",
-		Identities: identities, Pool: pool, Concurrency: options.Concurrency, RetryMaxDelay: options.RetryMaxDelay,
-	})
-	r := &reconciler{
-		Controller: common, options: options,
-		fleet:   fleet.New(ctx, options.Fleet, common.Wake),
-		retries: pace.NewSharedRetries(options.SharedRetryInterval, common.Wake),
-		probes:  pace.NewProbes(common.Wake),
-	}
-	r.Connector.Dependents.Woken = r.retries.GiveTurn
-	err := mgr.GetFieldIndexer().IndexField(ctx, &infrav1alpha1.OpenStackServer{}, claimIndex, claimKeys)
-	if err != nil {
-		return nil, err
-	}
-
-	built, err := watches.
-		Watches(&infrav1alpha1.OpenStackServer{}, handler.Funcs{DeleteFunc: r.noteRemoval}).
-		Watches(&infrav1.OpenStackMachine{}, &handler.EnqueueRequestForObject{}, kube.On(machineChanged)).
-		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(r.serversOfCluster), kube.On(clusterChanged)).
-		Watches(&infrav1.OpenStackMachineTemplate{}, handler.EnqueueRequestsFromMapFunc(r.unreadyServers), kube.On(optInChanged)).
-		Watches(&infrav1.OpenStackCluster{}, handler.EnqueueRequestsFromMapFunc(r.serversOfCluster), kube.On(identityChanged)).
-		Watches(&ipamv1.IPAddressClaim{}, handler.EnqueueRequestForOwner(mgr.GetScheme(), mgr.GetRESTMapper(), &infrav1alpha1.OpenStackServer{}), kube.On(kube.NewVersion)).
-		Watches(&infrav1alpha1.OpenStackFloatingIPPool{}, handler.EnqueueRequestsFromMapFunc(r.unreadyServers), kube.On(poolCauseChanged)).
-		Build(r)
-	r.images = &orcImages{manager: mgr, controller: built, dependents: &r.Connector.Dependents}
-	return r.fleet, err
+// Options tunes the controller.
+type Options struct {
+	// Concurrency is the number of reconciles at a time for each project.
+	Concurrency int
+	// RetryFailedBuilds applies where no annotation says.
+	RetryFailedBuilds bool
 }
 
+// Setup adds the controller to a manager, and returns its watchers, which end with ctx.
+func Setup(ctx context.Context, mgr ctrl.Manager, env reconcile.Environment, options Options) (*fleet.Fleet, error) {
+	if err := mgr.GetFieldIndexer().IndexField(ctx, &infrav1alpha1.OpenStackServer{}, claimIndex, claimKeys); err != nil {
+		return nil, err
+	}
+	tools, watches := reconcile.NewTools(mgr, env, reconcile.Config{
+		For: &infrav1alpha1.OpenStackServer{}, EventSource: "openstackserver-controller", Changed: kube.StatusLost, Concurrency: options.Concurrency,
+	})
+	c := &controller{
+		fleet:             fleet.New(ctx, fleet.Options{Interval: env.Timers.PollInterval, BusyInterval: env.Timers.BusyPollInterval}, tools.Wake),
+		turns:             pace.NewTurns(tools.Wake),
+		retryFailedBuilds: options.RetryFailedBuilds,
+	}
+	// A changed Secret or image deserves a try at once.
+	tools.Connector.Dependents.Woken = c.turns.Grant
+	reconciler := &removals{Controller: &reconcile.Controller{
+		Tools: tools, Finalizer: infrav1alpha1.OpenStackServerFinalizer, MaxBackoff: env.Timers.RetryMaxDelay, Gather: c.gather, Forget: c.forget,
+	}}
+
+	ofCluster, unready := tools.Enqueue(serversOfCluster), tools.Enqueue(unreadyServers)
+	ofClaim := handler.EnqueueRequestForOwner(mgr.GetScheme(), mgr.GetRESTMapper(), &infrav1alpha1.OpenStackServer{})
+	built, err := watches.
+		Watches(&infrav1alpha1.OpenStackServer{}, handler.Funcs{DeleteFunc: reconciler.note}).
+		Watches(&infrav1.OpenStackMachine{}, &handler.EnqueueRequestForObject{}, kube.On(machineChanged)).
+		Watches(&clusterv1.Cluster{}, ofCluster, kube.On(clusterChanged)).
+		Watches(&infrav1.OpenStackCluster{}, ofCluster, kube.On(identityChanged)).
+		Watches(&infrav1.OpenStackMachineTemplate{}, unready, kube.On(optInChanged)).
+		Watches(&infrav1alpha1.OpenStackFloatingIPPool{}, unready, kube.On(poolCauseChanged)).
+		Watches(&ipamv1.IPAddressClaim{}, ofClaim, kube.On(kube.NewVersion)).
+		Build(reconciler)
+	c.images = &orcImages{manager: mgr, controller: built, dependents: &tools.Connector.Dependents}
+	return c.fleet, err
+}
+
+// machineChanged passes over the machine's deletion, which reaches the server as its own.
 func machineChanged(before, after *infrav1.OpenStackMachine) bool {
-	return kube.InstructionsChanged(before, after) && after.DeletionTimestamp.IsZero() == before.DeletionTimestamp.IsZero() ||
-		!ptr.Equal(before.Spec.IdentityRef, after.Spec.IdentityRef) || report.IsPaused(before) != report.IsPaused(after)
+	deletionBegan := before.DeletionTimestamp.IsZero() != after.DeletionTimestamp.IsZero()
+	return kube.InstructionsChanged(before, after) && !deletionBegan ||
+		!ptr.Equal(before.Spec.IdentityRef, after.Spec.IdentityRef) ||
+		report.IsPaused(before) != report.IsPaused(after)
 }
 
 func identityChanged(before, after *infrav1.OpenStackCluster) bool {
 	return before.Spec.IdentityRef != after.Spec.IdentityRef
-}
-
-func (r *reconciler) serversOfCluster(ctx context.Context, changed client.Object) []reconcile.Request {
-	return kube.RequestsInCluster(ctx, r.Client, &infrav1alpha1.OpenStackServerList{}, changed)
 }
 
 func poolCauseChanged(before, after *infrav1alpha1.OpenStackFloatingIPPool) bool {
@@ -80,15 +87,20 @@ func optInChanged(before, after client.Object) bool {
 	return before.GetAnnotations()[api.RetryFailedBuildsAnnotation] != after.GetAnnotations()[api.RetryFailedBuildsAnnotation]
 }
 
-// unreadyServers returns those in a namespace that have never been ready.
-func (r *reconciler) unreadyServers(ctx context.Context, changed client.Object) (requests []reconcile.Request) {
+func serversOfCluster(ctx context.Context, cache client.Reader, changed client.Object) []ctrl.Request {
+	return kube.RequestsInCluster(ctx, cache, &infrav1alpha1.OpenStackServerList{}, changed)
+}
+
+// unreadyServers returns those in the object's namespace that have never been ready.
+func unreadyServers(ctx context.Context, cache client.Reader, changed client.Object) (requests []ctrl.Request) {
+	namespace := changed.GetNamespace()
 	servers := &infrav1alpha1.OpenStackServerList{}
-	if err := r.Client.List(ctx, servers, client.InNamespace(changed.GetNamespace()), client.UnsafeDisableDeepCopy); err != nil {
-		ctrl.LoggerFrom(ctx).Error(err, "Cannot list the OpenStackServers", "namespace", changed.GetNamespace())
+	if err := cache.List(ctx, servers, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Cannot list the OpenStackServers", "namespace", namespace)
 	}
 	for i := range servers.Items {
 		if server := &servers.Items[i]; !server.Status.Ready {
-			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(server)})
+			requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(server)})
 		}
 	}
 	return requests

@@ -3,165 +3,158 @@ package server
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/json"
+	"slices"
+	"strings"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/utils/ptr"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
-	ctrl "sigs.k8s.io/controller-runtime"
+	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/api"
-	"github.com/capo-candor/candor/controllers/internal/kube"
-	"github.com/capo-candor/candor/controllers/internal/pace"
+	"github.com/capo-candor/candor/controllers/internal/reconcile"
 	"github.com/capo-candor/candor/controllers/internal/report"
+	"github.com/capo-candor/candor/controllers/server/plan"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
 )
 
-// conclude stores the record and status, announces what has changed, and schedules the next pass.
-func (p *pass) conclude(ctx context.Context, why *cause.Cause) (ctrl.Result, error) {
-	if hasFinalizer(p.server) {
-		if failed := p.ExplainWrite("update the OpenStackServer", p.writer.PatchWithRetry(ctx, p.server, p.annotations(p.server))); failed != nil {
-			why, p.goOn = cause.FirstProblem(why, failed), false
-		}
+func loadStatus(server *infrav1alpha1.OpenStackServer) plan.Status {
+	return plan.Status{
+		InstanceID:    ptr.Deref(server.Status.InstanceID, ""),
+		InstanceState: string(ptr.Deref(server.Status.InstanceState, "")),
+		Addresses:     server.Status.Addresses,
+		Resolved:      cmp.Or(server.Status.Resolved, &infrav1alpha1.ResolvedServerSpec{}),
 	}
-	if p.Interrupted() || ctx.Err() != nil {
-		return kube.Again, nil
-	}
-	p.setConditions(why)
-	err := p.writeStatus(ctx)
-	if kube.Refused(err) {
-		why, p.goOn, p.instanceReady = cause.OfKubernetes("update the OpenStackServer's status", err), false, false
-		id := p.server.Status.InstanceID
-		p.server.Status = *p.stored.Status.DeepCopy()
-		p.server.Status.InstanceID = id
-		keepStockSafe(p.server)
-		p.setConditions(why)
-		err = p.writeStatus(ctx)
-	}
-	if err != nil {
-		return kube.Outcome(err)
-	}
-	// A machine has more to do before it is ready, and logs that itself.
-	if why != nil || p.machine == nil {
-		report.LogChange(ctx, p.stored, p.server, why, p.id)
-	}
-	p.Events.Change(p.eventTarget(), p.deleting(), &p.memory.events, report.Problem(p.stored), why)
-	return p.schedule(why), nil
 }
 
-// reportSlow runs in the middle of a pass, so it stores conditions and nothing that the pass has half done. why may be nil.
-func (p *pass) reportSlow(ctx context.Context, why *cause.Cause) {
-	slow := p.server.DeepCopy()
-	slow.Status = *p.stored.Status.DeepCopy()
-	if why == nil || !report.SetSlow(slow, p.phase(), why) {
+// ShowPause implements reconcile.Subject.
+func (s *subject) ShowPause() {
+	s.showPause()
+	if s.facts.Record.ServerID == "" {
+		s.server.Status.InstanceID = nil
+	}
+}
+
+// ShowSlow implements reconcile.Subject.
+func (s *subject) ShowSlow(why *cause.Cause) {
+	if reconcile.SetSlow(s.server, s.phase(), why) {
+		s.showPause()
+	}
+}
+
+// ShowResult implements reconcile.Subject.
+func (s *subject) ShowResult(why *cause.Cause) {
+	status, next := &s.server.Status, s.plan.Status
+	status.InstanceID = orNil(next.InstanceID)
+	status.InstanceState = orNil(infrav1.InstanceState(next.InstanceState))
+	status.Addresses = next.Addresses
+	status.Resolved = next.Resolved
+	status.Resources = &infrav1alpha1.ServerResources{}
+	for _, id := range next.PortIDs {
+		status.Resources.Ports = append(status.Resources.Ports, infrav1.PortStatus{ID: id})
+	}
+	if next.PoolAddress != nil {
+		report.Set(s.server, api.FloatingAddressFromPoolReadyCondition, next.PoolAddress.Cause)
+	}
+	s.showCause(why, next.InstanceIsReady)
+}
+
+// ShowRefusal implements reconcile.Subject. It keeps the server's ID, without which stock would build another.
+func (s *subject) ShowRefusal(why *cause.Cause) {
+	status := &s.server.Status
+	status.InstanceID = orNil(s.plan.Status.InstanceID)
+	if status.InstanceID == nil {
+		status.InstanceState = nil
+	}
+	s.showCause(why, false)
+}
+
+// showPause is part of every status. It also adds the two fields without which stock panics, or provisions during a deletion.
+func (s *subject) showPause() {
+	report.SetPaused(s.server, s.Pause)
+	status := &s.server.Status
+	status.Resolved = cmp.Or(status.Resolved, &infrav1alpha1.ResolvedServerSpec{})
+	status.Resources = cmp.Or(status.Resources, &infrav1alpha1.ServerResources{})
+}
+
+func (s *subject) showCause(why *cause.Cause, instanceIsReady bool) {
+	status, phase := &s.server.Status, s.phase()
+	s.showPause()
+	report.SetAccess(s.server, why)
+	if phase == report.Served && ptr.Deref(status.InstanceState, "") == cloud.StateDeleted {
+		// A server that is gone cannot come back during an outage, so its verdict is not put in doubt.
+		phase = report.Existing
+	}
+	if !reconcile.SetReady(s.server, phase, why) {
 		return
 	}
-	report.SetPaused(slow, report.NotPaused)
-	keepStockSafe(slow)
-	// If this write fails, so does the pass's own, which handles that.
-	if p.writer.UpdateStatus(ctx, slow) == nil {
-		report.LogChange(ctx, p.stored, slow, why, p.id)
-		p.Events.Change(p.eventTarget(), p.deleting(), &p.memory.events, report.Problem(p.stored), why)
-		p.server.ResourceVersion, p.stored.Status = slow.ResourceVersion, slow.Status
+	if instanceIsReady {
+		report.SetInstance(s.server, phase, nil)
+	} else {
+		report.SetInstance(s.server, phase, why)
 	}
+	// It never goes back: upstream's cluster controller reruns its whole network reconcile while a bastion's is false.
+	status.Ready = status.Ready || why == nil
 }
 
-func (p *pass) schedule(why *cause.Cause) ctrl.Result {
+func orNil[T comparable](value T) *T {
+	var zero T
+	if value == zero {
+		return nil
+	}
+	return &value
+}
+
+func (s *subject) phase() report.Phase {
 	switch {
-	case p.goOn:
-		return kube.Again
-	case !p.sharesRetry(why):
-		p.retries.Leave(p.key)
-	case p.retries.Blocked(p.key, p.retryKey(why)):
-		return ctrl.Result{}
-	}
-	return p.Result(p.memory.backoff.Next(why, p.options.RetryMaxDelay))
-}
-
-func (p *pass) sharesRetry(why *cause.Cause) bool {
-	return p.phase() == report.Creating && p.cloud != nil && !p.failed.Gone && why != nil && why.Entry().Shared
-}
-
-// waitsItsTurn reports whether another object is to try in this one's place. After a restart, the stored cause says what it waits for.
-func (p *pass) waitsItsTurn() bool {
-	stored, first := report.Problem(p.stored), !p.memory.seen
-	p.memory.seen = true
-	if first && p.sharesRetry(stored) && !stored.Inconclusive() && !report.IsPaused(p.stored) && p.creates.MayLandFor(p.Clock.Now(), p.options.LateCreateWindow) <= 0 {
-		return p.retries.Blocked(p.key, p.retryKey(stored))
-	}
-	return stored != nil && p.retries.MustWait(p.key, p.cloud)
-}
-
-// retryKey is the same for objects that have the same spec and have come equally far, so that one's try answers for all.
-func (p *pass) retryKey(why *cause.Cause) pace.RetryKey {
-	return p.keyFor(why.Reason, len(recordedPorts(p.server)), len(p.creates.Volumes))
-}
-
-func (p *pass) keyFor(facts ...any) pace.RetryKey {
-	spec := p.server.Spec
-	spec.UserDataRef = nil
-	encoded, _ := json.Marshal(append(facts, spec)) // An API type always encodes.
-	return pace.RetryKey{Connection: p.cloud, Digest: sha256.Sum256(encoded)}
-}
-
-func (p *pass) phase() report.Phase {
-	switch {
-	case p.deleting():
+	case s.Deleting():
 		return report.Removing
-	case p.id == "":
+	case s.facts.Record.ServerID == "":
 		return report.Creating
-	case p.served():
+	case s.facts.Object.Served:
 		return report.Served
 	default:
 		return report.Existing
 	}
 }
 
-func (p *pass) setConditions(why *cause.Cause) {
-	status := &p.server.Status
-	if status.InstanceID == nil {
-		// Stock writes ERROR for any refused create, and then never tries again.
-		status.InstanceState = nil
+func (s *subject) showsReady() bool { return report.IsTrue(s.server, api.ReadyCondition) }
+
+// causeToShow is the plan's, unless that yields to the problem which the object shows already.
+func (s *subject) causeToShow() *cause.Cause {
+	if s.plan.YieldsTo.Include(s.previousCause) {
+		return s.previousCause
 	}
-	report.SetPaused(p.server, report.NotPaused)
-	report.SetAccess(p.server, why)
-	// A server that is gone cannot come back during an outage.
-	gone := ptr.Deref(status.InstanceState, "") == cloud.StateDeleted
-	switch phase := p.phase(); {
-	case !why.Inconclusive() || phase == report.Creating || phase == report.Removing:
-	case (phase == report.Existing || gone) && p.hasVerdict():
-		return
-	case phase == report.Served:
-		report.Doubt(p.server, why)
-		return
-	}
-	report.Set(p.server, api.ReadyCondition, why)
-	if p.instanceReady {
-		report.SetInstance(p.server, p.phase(), nil)
-	} else {
-		report.SetInstance(p.server, p.phase(), why)
-	}
-	// It never goes back: upstream's cluster controller reruns its whole network reconcile while a bastion's is false.
-	status.Ready = status.Ready || why == nil
+	return s.plan.Cause
 }
 
-// hasVerdict reports whether Ready says something of the server that an outage must not overwrite.
-func (p *pass) hasVerdict() bool {
-	stored := report.CauseIn(p.server, api.ReadyCondition)
-	return report.IsTrue(p.server, api.ReadyCondition) || stored != nil && stored.Entry().Kind == cause.Problem
-}
-
-// keepStockSafe gives status the two fields without which stock panics or provisions during a deletion.
-func keepStockSafe(server *infrav1alpha1.OpenStackServer) {
-	status := &server.Status
-	status.Resolved, status.Resources = cmp.Or(status.Resolved, &infrav1alpha1.ResolvedServerSpec{}), cmp.Or(status.Resources, &infrav1alpha1.ServerResources{})
-}
-
-func (p *pass) writeStatus(ctx context.Context) error {
-	if equality.Semantic.DeepEqual(p.stored.Status, p.server.Status) {
-		return nil
+// Announce implements reconcile.Subject.
+func (s *subject) Announce(ctx context.Context, before report.Object, why *cause.Cause) error {
+	// A machine has more to do before it is ready, and logs that itself.
+	if why != nil || s.owners.machine == nil {
+		report.LogChange(ctx, before, s.server, why, "serverID", s.facts.Record.ServerID)
 	}
-	return p.writer.UpdateStatus(ctx, p.server)
+	s.EmitChange(s.eventTarget(), report.Problem(before), why)
+	return nil
+}
+
+// eventTarget is the object that people describe when they ask about this server.
+func (s *subject) eventTarget() client.Object {
+	if s.owners.machine != nil {
+		return s.owners.machine
+	}
+	return s.server
+}
+
+func (s *subject) noteDuplicate(kind, id string) {
+	s.Events.Note(s.eventTarget(), api.DuplicateRemovedEvent, "Deleted %s %s, a duplicate from a create whose answer was lost.", kind, id)
+}
+
+func (s *subject) warnLeftBehind(ctx context.Context, a plan.WarnLeftBehind) {
+	sentences := []string{a.Message}
+	if previous := s.previousCause; previous != nil && slices.Contains(a.Reasons, previous.Reason) {
+		sentences = append(sentences, previous.Text())
+	}
+	s.Events.Warn(ctx, s.eventTarget(), api.LeftBehindEvent, "%s", strings.Join(sentences, " "))
 }

@@ -64,23 +64,28 @@ func Run(ctx context.Context, f *Flags) error {
 	metrics.RegisterAPIPrometheusMetrics()
 	record.InitFromRecorder(controllers.UpstreamRecorder(mgr.GetEventRecorderFor("openstack-controller")))
 
-	shared, err := controllers.Setup(ctx, mgr, f.own)
+	set, err := controllers.Setup(ctx, mgr, f.own)
 	if err != nil {
 		return err
 	}
-	summaries := &summary.Reconciler{Client: mgr.GetClient(), WatchFilter: f.own.WatchFilter, JoinGrace: f.joinGrace}
+	summaries := &summary.Reconciler{Client: mgr.GetClient(), WatchFilter: f.own.WatchFilter, JoinGrace: f.own.NodeJoinGrace}
 	serving := mgr.GetWebhookServer().StartedChecker()
 	if err := errors.Join(
-		controllers.SetupInfrastructure(ctx, mgr, shared, f.own),
-		controllers.SetupGuests(mgr, shared, f.own),
+		set.AddInfrastructure(ctx),
+		set.AddGuests(),
 		summaries.SetupWithManager(ctx, mgr),
-		monitoring.Register(ctx, mgr, f.own.WatchFilter, shared.Fleet.Health),
-		setupUpstream(ctx, mgr, f, shared.Scopes),
+		monitoring.Register(ctx, mgr, f.own.WatchFilter, set.Fleet.Health),
+		setupMigrator(ctx, mgr, f.skippedMigrations),
 		errors.Join(webhooks.RegisterAllWithManager(mgr)...),
 		mgr.AddHealthzCheck("webhook", serving),
 		mgr.AddReadyzCheck("webhook", serving),
 	); err != nil {
 		return fmt.Errorf("setting up the manager: %w", err)
+	}
+	if feature.Gates.Enabled(feature.AutoScaleFromZero) {
+		if err := set.AddTemplates(ctx); err != nil {
+			return fmt.Errorf("setting up the OpenStackMachineTemplate controller: %w", err)
+		}
 	}
 	ctrl.Log.Info("Starting", "version", version.String())
 	return mgr.Start(ctx)
@@ -119,7 +124,7 @@ func newManager(f *Flags) (ctrl.Manager, error) {
 	held, unfenced := &lease{clock: clock.RealClock{}, duration: f.leaseDuration}, rest.CopyConfig(config)
 	if f.leaderElect {
 		config.Wrap(held.fence)
-		options.LeaderElectionResourceLockInterface, f.own.Cloud.Fence = held, held
+		options.LeaderElectionResourceLockInterface, f.own.Fence = held, held
 	}
 	mgr, err := ctrl.NewManager(config, options)
 	if err == nil {

@@ -66,6 +66,17 @@ func (c *Cause) Text() string {
 // Inconclusive is false for no cause, and else as the catalogue's entry says.
 func (c *Cause) Inconclusive() bool { return c != nil && c.Entry().Inconclusive() }
 
+// IsWait reports whether the cause is an ordinary step of a life. It is false for no cause.
+func (c *Cause) IsWait() bool { return c != nil && c.Entry().Kind == Progress }
+
+// Err returns the cause as an error, which is nil for no cause.
+func (c *Cause) Err() error {
+	if c == nil {
+		return nil
+	}
+	return c
+}
+
 // WithDetail returns a copy whose Event also tells the formatted text.
 func (c *Cause) WithDetail(format string, args ...any) *Cause {
 	changed := *c
@@ -95,7 +106,7 @@ func FirstProblem(causes ...*Cause) *Cause {
 	for _, c := range causes {
 		switch {
 		case c == nil:
-		case c.Entry().Kind != Progress:
+		case !c.IsWait():
 			return c
 		case wait == nil:
 			wait = c

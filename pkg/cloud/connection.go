@@ -130,7 +130,7 @@ func (c *Connection) send(service cause.Service, kind class, req *http.Request) 
 			return nil, err
 		}
 		if s.projectID != c.ProjectID {
-			return nil, WrongPlace(s.projectID, c.Region, c.ProjectID, c.Region)
+			return nil, WrongLocation(Location{Project: s.projectID, Region: c.Region}, c.Location())
 		}
 		attempt := req.Clone(req.Context())
 		attempt.Header.Set("X-Auth-Token", s.token)
@@ -162,10 +162,4 @@ var idInPath = regexp.MustCompile(`[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}`)
 func outsideAccessRules(service cause.Service, req *http.Request) *cause.Cause {
 	return cause.New(api.AccessRuleMissingReason, "%s refuses a call that the application credential's access rules must allow: service %s, method %s, path %s",
 		service, services[service].types[0], req.Method, idInPath.ReplaceAllString(req.URL.Path, "*"))
-}
-
-// WrongPlace is the cause for credentials that lead elsewhere than to where an object's resources are.
-func WrongPlace(project, region, homeProject, homeRegion string) *cause.Cause {
-	return cause.New(api.WrongProjectReason, "The credentials are for project %s in region %q, but the resources are in project %s in region %q",
-		project, region, homeProject, homeRegion)
 }

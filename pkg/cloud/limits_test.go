@@ -48,12 +48,12 @@ func wantLimit(t *testing.T, err error, words string) {
 }
 
 func listPorts(ctx context.Context, c *cloud.Connection) error {
-	_, err := c.Resources(ctx, cloud.PortKind, nil)
+	_, err := cloud.List[cloud.Port](ctx, c, cloud.PortKind, nil)
 	return err
 }
 
 func listPortsNamed(ctx context.Context, c *cloud.Connection) error {
-	_, err := c.Resources(ctx, cloud.PortKind, url.Values{"name": {"p"}})
+	_, err := cloud.List[cloud.Port](ctx, c, cloud.PortKind, url.Values{"name": {"p"}})
 	return err
 }
 

@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"time"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
 
@@ -15,23 +14,18 @@ import (
 
 // LoadBalancer is an Octavia load balancer.
 type LoadBalancer struct {
-	ID, Name, Description string
-	ProjectID             string `json:"project_id"`
-	Status                string `json:"provisioning_status"`
+	Resource
+	VIPAddress string `json:"vip_address"`
+	VIPPortID  string `json:"vip_port_id"`
 }
 
 // Member is a member of an Octavia pool.
 type Member struct {
-	ID, Name, Address string
-	Port              int    `json:"protocol_port"`
-	Status            string `json:"provisioning_status"`
-	OperatingStatus   string `json:"operating_status"`
-	// CreatedAt is on Octavia's clock, in UTC.
-	CreatedAt string `json:"created_at"`
+	Resource
+	Address         string
+	Port            int    `json:"protocol_port"`
+	OperatingStatus string `json:"operating_status"`
 }
-
-// Created is zero if Octavia does not say.
-func (m Member) Created() time.Time { return ParseTime(m.CreatedAt) }
 
 func octavia(what, resource, path string) request {
 	call := cause.Call{Service: cause.Octavia, What: what, Otherwise: api.LoadBalancerMemberErrorReason}
@@ -45,7 +39,8 @@ func (c *Connection) LoadBalancer(ctx context.Context, id string) (*LoadBalancer
 
 // BalancerPool is an Octavia pool.
 type BalancerPool struct {
-	ID, Name string
+	Resource
+	Members []Named
 	// Balancers has one element.
 	Balancers []Named `json:"loadbalancers"`
 }

@@ -27,21 +27,16 @@ func neutronLookup[T any](ctx context.Context, c *Connection, resource, collecti
 	return lookup[T](ctx, c, neutron("to list "+collection, api.LookupRejectedReason, resource, path), resource+"s")
 }
 
-// Network is a Neutron network.
-type Network struct {
-	ID, Name  string
-	ProjectID string `json:"tenant_id"`
-}
-
 // Networks lists the networks that match.
-func (c *Connection) Networks(ctx context.Context, filter networks.ListOpts) ([]Network, error) {
-	return neutronLookup[Network](ctx, c, "network", "networks", filter.ToNetworkListQuery)
+func (c *Connection) Networks(ctx context.Context, filter networks.ListOpts) ([]Resource, error) {
+	return neutronLookup[Resource](ctx, c, "network", "networks", filter.ToNetworkListQuery)
 }
 
 // Subnet is a Neutron subnet.
 type Subnet struct {
-	ID, Name, CIDR string
-	NetworkID      string `json:"network_id"`
+	Resource
+	CIDR      string
+	NetworkID string `json:"network_id"`
 }
 
 // Subnets lists the subnets that match.
@@ -92,9 +87,9 @@ func (c *Connection) SetTags(ctx context.Context, collection, id string, tags []
 
 // FloatingIP is a Neutron floating IP.
 type FloatingIP struct {
-	ID, Description string
-	Address         string `json:"floating_ip_address"`
-	PortID          string `json:"port_id"`
+	Resource
+	Address string `json:"floating_ip_address"`
+	PortID  string `json:"port_id"`
 }
 
 func floatingIP(what, path string) request {
@@ -123,14 +118,24 @@ func (c *Connection) CreateFloatingIP(ctx context.Context, options floatingips.C
 	return one[FloatingIP](ctx, c, r, "floatingip")
 }
 
-// AttachFloatingIP points a floating IP at a port.
-func (c *Connection) AttachFloatingIP(ctx context.Context, ip *FloatingIP, portID string) error {
+func (c *Connection) attachFloatingIP(ctx context.Context, ip *FloatingIP, portID string) error {
 	body, err := floatingips.UpdateOpts{PortID: &portID}.ToFloatingIPUpdateMap()
 	if err != nil {
 		return invalid(err)
 	}
 	_, err = one[FloatingIP](ctx, c, floatingIP("to attach the floating IP "+ip.Address, pathOf("floatingips", ip.ID)).updating(body), "floatingip")
 	return err
+}
+
+// AttachToFirst tries the ports in order, since Neutron knows best which has a route to the floating IP's network.
+func (c *Connection) AttachToFirst(ctx context.Context, ip *FloatingIP, ports []string) (port string, err error) {
+	for _, port = range ports {
+		err = c.attachFloatingIP(ctx, ip, port)
+		if !cause.HasStatus(err, http.StatusNotFound) && !cause.HasStatus(err, http.StatusBadRequest) {
+			break
+		}
+	}
+	return port, err
 }
 
 // DeleteFloatingIP releases a floating IP.

@@ -1,34 +1,19 @@
 package cloud
 
 import (
-	"cmp"
 	"net/http"
 	"time"
+
+	"github.com/capo-candor/candor/internal/timers"
 )
 
 // Options tunes a Pool.
 type Options struct {
-	// RequestTimeout bounds a read or a login, from sending it to the end of its answer.
-	RequestTimeout time.Duration
-	// WriteTimeout bounds a write. If zero, it is twice RequestTimeout.
-	WriteTimeout time.Duration
-	// ListTimeout bounds a page of a list of all servers or volumes. If zero, it is RequestTimeout.
-	ListTimeout time.Duration
-	// SlowAfter is when a wait for an answer is reported: see WhenSlow. If zero, it is 30 s.
-	SlowAfter time.Duration
+	timers.Timers
 	// QPS and Concurrency bound the requests to one region of a cloud. A request that
 	// has waited a second for its answer counts only against its own project's Concurrency.
 	QPS         float64
 	Concurrency int
-	// LookupTTL is how long machines share the answer to a look-up.
-	LookupTTL time.Duration
-	// RejectionMaxDelay is the longest pause between logins with rejected credentials.
-	RejectionMaxDelay time.Duration
-	// LoginRetryDelay is the pause after a login that failed for an outage. If zero, it is a sixtieth of RejectionMaxDelay.
-	LoginRetryDelay time.Duration
-	// ReloginDelay is the pause between logins for a service that refuses fresh tokens or is
-	// missing from the catalog. If zero, it is a tenth of RejectionMaxDelay.
-	ReloginDelay time.Duration
 	// Transport, if set, replaces the network.
 	Transport http.RoundTripper
 	// Fence, if set, is asked just before each write is sent.
@@ -41,23 +26,9 @@ type Fence interface {
 	Check() error
 }
 
-const defaultSlowAfter = 30 * time.Second
-
 // DefaultOptions are the manager's defaults.
 func DefaultOptions() Options {
-	return Options{
-		RequestTimeout: 150 * time.Second, SlowAfter: defaultSlowAfter, QPS: 50, Concurrency: 20,
-		LookupTTL: 10 * time.Second, RejectionMaxDelay: 5 * time.Minute,
-	}
-}
-
-func (o Options) complete() Options {
-	o.WriteTimeout = cmp.Or(o.WriteTimeout, 2*o.RequestTimeout)
-	o.ListTimeout = cmp.Or(o.ListTimeout, o.RequestTimeout)
-	o.SlowAfter = cmp.Or(o.SlowAfter, defaultSlowAfter)
-	o.LoginRetryDelay = cmp.Or(o.LoginRetryDelay, max(o.RejectionMaxDelay/60, 100*time.Millisecond))
-	o.ReloginDelay = cmp.Or(o.ReloginDelay, o.RejectionMaxDelay/10)
-	return o
+	return Options{Timers: timers.Defaults(), QPS: 50, Concurrency: 20}
 }
 
 // class is a kind of request with a time limit and a circuit of its own: a full

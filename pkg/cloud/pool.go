@@ -57,8 +57,9 @@ type origin struct {
 
 // NewPool returns an empty Pool.
 func NewPool(options Options) *Pool {
+	options.Timers = options.Resolved()
 	return &Pool{
-		options: options.complete(), memory: budget.New(), accounts: map[[sha256.Size]byte]*account{},
+		options: options, memory: budget.New(), accounts: map[[sha256.Size]byte]*account{},
 		throttles: map[site]*throttle{}, gates: map[tenancy]*gate{}, networks: map[origin]http.RoundTripper{},
 	}
 }

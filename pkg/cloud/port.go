@@ -18,20 +18,19 @@ import (
 
 // Port is a Neutron port.
 type Port struct {
-	ID, Name, Description string
-	Tags                  []string
-	ProjectID             string     `json:"tenant_id"`
-	NetworkID             string     `json:"network_id"`
-	DeviceID              string     `json:"device_id"`
-	DeviceOwner           string     `json:"device_owner"`
-	FixedIPs              []ports.IP `json:"fixed_ips"`
-	Created               string     `json:"created_at"`
+	Resource
+	Tags           []string
+	NetworkID      string     `json:"network_id"`
+	DeviceID       string     `json:"device_id"`
+	DeviceOwner    string     `json:"device_owner"`
+	FixedIPs       []ports.IP `json:"fixed_ips"`
+	SecurityGroups []string   `json:"security_groups"`
 }
 
 func (c *Connection) ports(ctx context.Context, query url.Values, keep func(Port) bool) ([]Port, error) {
 	found, err := all[Port](ctx, c, neutron("to list ports", "", "port", "ports?"+query.Encode()), "ports")
 	found = slices.DeleteFunc(found, func(p Port) bool { return !keep(p) })
-	slices.SortFunc(found, func(a, b Port) int { return cmp.Or(cmp.Compare(a.Created, b.Created), cmp.Compare(a.ID, b.ID)) })
+	slices.SortFunc(found, oldestFirst)
 	return found, err
 }
 
@@ -56,13 +55,8 @@ func (c *Connection) Port(ctx context.Context, id string) (*Port, error) {
 	return optional(one[Port](ctx, c, neutron("to show the port", "", "port", pathOf("ports", id)), "port"))
 }
 
-// CreatePort creates a port that bears the owner token. Its tags and trunk take calls of their own.
-func (c *Connection) CreatePort(ctx context.Context, spec infrav1.ResolvedPortSpec, owner string) (*Port, error) {
-	return c.CreateStampedPort(ctx, spec, Stamp{Owner: owner})
-}
-
-// CreateStampedPort is CreatePort for a whole stamp.
-func (c *Connection) CreateStampedPort(ctx context.Context, spec infrav1.ResolvedPortSpec, stamp Stamp) (*Port, error) {
+// CreatePort creates a port that bears the stamp. Its tags and trunk take calls of their own.
+func (c *Connection) CreatePort(ctx context.Context, spec infrav1.ResolvedPortSpec, stamp Stamp) (*Port, error) {
 	spec.Description = stamp.AppendTo(spec.Description)
 	r, err := neutron("the port", api.PortCreateFailedReason, "port", "ports").creating(portOptions(spec).ToPortCreateMap)
 	if err != nil {
@@ -131,7 +125,7 @@ func (c *Connection) DeletePort(ctx context.Context, id string) error {
 
 // Trunk is a Neutron trunk.
 type Trunk struct {
-	ID       string
+	Resource
 	Tags     []string
 	PortID   string           `json:"port_id"`
 	Subports []trunks.Subport `json:"sub_ports"`

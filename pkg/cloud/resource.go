@@ -66,7 +66,7 @@ func (k Kind) request(verb, path string) request {
 	return r
 }
 
-// Resource tells what a resource of any Kind is, who made it and what it is attached to. It has only its kind's fields.
+// Resource is what all resources of Neutron and Octavia have in common. The types with more to tell, such as Port, embed it.
 type Resource struct {
 	ID, Name, Description string
 	ProjectID             string `json:"project_id"`
@@ -74,20 +74,16 @@ type Resource struct {
 	Updated               string `json:"updated_at"`
 	// Status is Octavia's provisioning status.
 	Status string `json:"provisioning_status"`
-	// VIPAddress and VIPPortID are a load balancer's.
-	VIPAddress string `json:"vip_address"`
-	VIPPortID  string `json:"vip_port_id"`
-	// Members are a pool's.
-	Members []struct{ ID string }
-	// Address and PortID are a floating IP's. A trunk has a PortID too.
-	Address string `json:"floating_ip_address"`
-	PortID  string `json:"port_id"`
-	// The rest are a port's.
-	NetworkID      string   `json:"network_id"`
-	DeviceID       string   `json:"device_id"`
-	DeviceOwner    string   `json:"device_owner"`
-	SecurityGroups []string `json:"security_groups"`
 }
+
+// Embedder is Resource, or a type that embeds it.
+type Embedder interface{ Common() Resource }
+
+// Common implements Embedder.
+func (r Resource) Common() Resource { return r }
+
+// Stamp is empty for a resource that has none.
+func (r Resource) Stamp() Stamp { return StampIn(r.Description) }
 
 // ParseTime reads a time of Neutron's, which ends in Z, or of Octavia's, which does not. It is zero for anything else.
 func ParseTime(text string) time.Time {
@@ -95,16 +91,30 @@ func ParseTime(text string) time.Time {
 	return parsed
 }
 
-// Resources lists those that match and that the credentials can see, oldest first.
-func (c *Connection) Resources(ctx context.Context, kind Kind, filter url.Values) ([]Resource, error) {
-	found, err := all[Resource](ctx, c, kind.request("look up", string(kind)+"?"+filter.Encode()), kind.listKey())
-	slices.SortFunc(found, func(a, b Resource) int { return cmp.Or(cmp.Compare(a.Created, b.Created), cmp.Compare(a.ID, b.ID)) })
+// List returns the resources of a kind that match and that the credentials can see, oldest first.
+func List[T Embedder](ctx context.Context, c *Connection, kind Kind, filter url.Values) ([]T, error) {
+	found, err := all[T](ctx, c, kind.request("look up", string(kind)+"?"+filter.Encode()), kind.listKey())
+	slices.SortFunc(found, oldestFirst)
 	return found, err
 }
 
-// Resource returns nil if the service itself says that it has no such resource.
+func oldestFirst[T Embedder](a, b T) int {
+	return cmp.Or(cmp.Compare(a.Common().Created, b.Common().Created), cmp.Compare(a.Common().ID, b.Common().ID))
+}
+
+// Get returns nil if the service itself says that it has no such resource.
+func Get[T Embedder](ctx context.Context, c *Connection, kind Kind, id string) (*T, error) {
+	return optional(one[T](ctx, c, kind.request("show", pathOf(string(kind), id)), strings.TrimSuffix(kind.listKey(), "s")))
+}
+
+// Resources is List for what all kinds have in common.
+func (c *Connection) Resources(ctx context.Context, kind Kind, filter url.Values) ([]Resource, error) {
+	return List[Resource](ctx, c, kind, filter)
+}
+
+// Resource is Get for what all kinds have in common.
 func (c *Connection) Resource(ctx context.Context, kind Kind, id string) (*Resource, error) {
-	return optional(one[Resource](ctx, c, kind.request("show", pathOf(string(kind), id)), strings.TrimSuffix(kind.listKey(), "s")))
+	return Get[Resource](ctx, c, kind, id)
 }
 
 // DeleteResource deletes a resource that has no parts left.

@@ -28,9 +28,6 @@ func (s Stamp) AttemptNumber() int {
 
 var descriptionStamp = regexp.MustCompile(`(?:\[` + api.ForStampKey + `=([^\]]+)\] )?(?:\[` + api.AttemptStampKey + `=(\d+)\] )?\[` + api.OwnerStampKey + `=([^\]]+)\]$`)
 
-// Stamp is empty for a port that has none.
-func (p *Port) Stamp() Stamp { return StampIn(p.Description) }
-
 // StampIn reads the stamp at the end of a description.
 func StampIn(description string) Stamp {
 	if match := descriptionStamp.FindStringSubmatch(description); match != nil {
@@ -43,9 +40,6 @@ func StampIn(description string) Stamp {
 func Unstamped(description string) string {
 	return strings.TrimSpace(descriptionStamp.ReplaceAllString(description, ""))
 }
-
-// Owner returns the port's owner token, if it has one.
-func (p *Port) Owner() string { return p.Stamp().Owner }
 
 // AppendTo leaves out what the description has no room for: first For, then the whole stamp.
 // A resource without one is known by name, like stock's.

@@ -141,11 +141,6 @@ func (f *Fleet) Refresh(key Key) {
 	})
 }
 
-// SawTwin is the former name of SawDuplicate.
-//
-// Deprecated: Use SawDuplicate.
-func (f *Fleet) SawTwin(key Key) bool { return f.SawDuplicate(key) }
-
 // SawDuplicate reports whether another server with the key's owner token has been listed since the last call.
 func (f *Fleet) SawDuplicate(key Key) (saw bool) {
 	f.withEntry(key, func(_ *watcher, e *entry) { saw, e.duplicate = e.duplicate, false })

@@ -138,11 +138,14 @@ func (i infrastructureCheck) checkEndpoint(ctx context.Context) {
 		}
 		return
 	}
-	owned, wanted := i.find(ctx, cloud.FloatingIPKind, "tenant_id", i.project.ProjectID), 0
+	ofProject := url.Values{"tenant_id": {i.project.ProjectID}, "project_id": {i.project.ProjectID}}
+	owned, err := cloud.List[cloud.FloatingIP](ctx, i.project.Connection, cloud.FloatingIPKind, ofProject)
+	i.add(unchecked(err), i.from.at(""))
+	wanted := 0
 	want := func(address *string, field string) {
 		if address == nil {
 			wanted++
-		} else if !slices.ContainsFunc(owned, func(ip cloud.Resource) bool { return ip.Address == *address }) {
+		} else if !slices.ContainsFunc(owned, func(ip cloud.FloatingIP) bool { return ip.Address == *address }) {
 			i.add(cause.New(api.FloatingIPErrorReason, "The project has no floating IP %s, and by default only an administrator may ask Neutron for a given address", *address), i.from.at(field))
 		}
 	}

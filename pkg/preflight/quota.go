@@ -143,19 +143,25 @@ func (p *project) octaviaUsage(ctx context.Context) (map[string]usage, error) {
 		// Releases differ in the underscores.
 		u := usage{limit: *cmp.Or(answer.Quota[name], answer.Quota[strings.ReplaceAll(name, "_", "")], new(-1))}
 		if err == nil && u.limit >= 0 {
-			var found []cloud.Resource
-			found, err = p.Resources(ctx, kind, url.Values{"project_id": {p.ProjectID}})
-			for _, r := range found {
-				if name == "member" {
-					u.used += len(r.Members)
-				} else {
-					u.used++
-				}
-			}
+			u.used, err = p.countInOctavia(ctx, kind, name == "member")
 		}
 		usages[name] = u
 	}
 	return usages, err
+}
+
+// countInOctavia counts the project's resources of a kind, or the members of its pools.
+func (p *project) countInOctavia(ctx context.Context, kind cloud.Kind, members bool) (count int, err error) {
+	ofProject := url.Values{"project_id": {p.ProjectID}}
+	if !members {
+		found, err := p.Resources(ctx, kind, ofProject)
+		return len(found), err
+	}
+	pools, err := cloud.List[cloud.BalancerPool](ctx, p.Connection, kind, ofProject)
+	for _, pool := range pools {
+		count += len(pool.Members)
+	}
+	return count, err
 }
 
 // quotaDetail is Neutron's and Cinder's account of one quota.

@@ -78,9 +78,17 @@ func (v Volume) Inputs(spec *infrav1alpha1.OpenStackServerSpec) cause.Inputs {
 	return cause.Inputs{Image: describeImage(spec.Image), VolumeType: v.Type, Zone: v.Zone, Size: fmt.Sprintf("a root volume of %d GiB", v.SizeGiB)}
 }
 
-// Instance asks for a server whose spec is resolved and whose ports are in its status. Volumes are by device.
-func Instance(server *infrav1alpha1.OpenStackServer, owner string, userData []byte, byDevice map[string]cloud.Volume) cloud.NewServer {
-	spec, resolved := &server.Spec, server.Status.Resolved
+// Parts is what must exist before a server can be asked for.
+type Parts struct {
+	Resolved *infrav1alpha1.ResolvedServerSpec
+	PortIDs  []string
+	// Volumes are by device.
+	Volumes map[string]cloud.Volume
+}
+
+// Instance asks for a server.
+func Instance(server *infrav1alpha1.OpenStackServer, parts Parts, owner string, userData []byte) cloud.NewServer {
+	spec, resolved := &server.Spec, parts.Resolved
 	request := cloud.NewServer{KeyName: spec.SSHKeyName, Hints: hints(resolved.ServerGroupID, spec.SchedulerHintAdditionalProperties)}
 	request.CreateOpts = servers.CreateOpts{
 		Name: server.Name, FlavorRef: resolved.FlavorID, AvailabilityZone: ptr.Deref(spec.AvailabilityZone, ""),
@@ -91,13 +99,13 @@ func Instance(server *infrav1alpha1.OpenStackServer, owner string, userData []by
 		request.Metadata[item.Key] = item.Value
 	}
 	var networks []servers.Network
-	for _, port := range server.Status.Resources.Ports {
-		networks = append(networks, servers.Network{Port: port.ID})
+	for _, id := range parts.PortIDs {
+		networks = append(networks, servers.Network{Port: id})
 	}
 	request.Networks = networks
 
 	attach := func(name string, device servers.BlockDevice) {
-		if volume, isVolume := byDevice[name]; isVolume {
+		if volume, isVolume := parts.Volumes[name]; isVolume {
 			device.SourceType, device.DestinationType, device.UUID, device.VolumeSize = servers.SourceVolume, servers.DestinationVolume, volume.ID, 0
 			request.Multiattach = request.Multiattach || volume.Multiattach
 		}

@@ -98,7 +98,7 @@ func (p project) resolved(t *testing.T, text string) *infrav1alpha1.OpenStackSer
 	if len(problems) > 0 {
 		t.Fatal(problems)
 	}
-	server.Status = infrav1alpha1.OpenStackServerStatus{Resolved: resolved, Resources: &infrav1alpha1.ServerResources{Ports: []infrav1.PortStatus{{ID: "port"}}}}
+	server.Status = infrav1alpha1.OpenStackServerStatus{Resolved: resolved}
 	return server
 }
 
@@ -177,7 +177,7 @@ func askAsUpstream(t *testing.T, c *cloud.Connection, server *infrav1alpha1.Open
 func askAsCandor(t *testing.T, c *cloud.Connection, server *infrav1alpha1.OpenStackServer, userData []byte) {
 	ctx := context.WithoutCancel(t.Context())
 	for _, port := range server.Status.Resolved.Ports {
-		_, _ = c.CreatePort(ctx, port, "token")
+		_, _ = c.CreatePort(ctx, port, cloud.Stamp{Owner: "token"})
 	}
 	byDevice := map[string]cloud.Volume{}
 	for _, wanted := range resolve.Volumes(server.Name, &server.Spec) {
@@ -185,7 +185,8 @@ func askAsCandor(t *testing.T, c *cloud.Connection, server *infrav1alpha1.OpenSt
 		byDevice[wanted.Device] = cloudtest.Must(c.VolumesNamed(ctx, wanted.Name))(t)[0]
 		cloudtest.Must(c.CreateVolume(ctx, wanted.Request(server.Status.Resolved.ImageID, "token")))(t)
 	}
-	_, _ = c.CreateServer(ctx, resolve.Instance(server, "token", userData, byDevice))
+	parts := resolve.Parts{Resolved: server.Status.Resolved, PortIDs: []string{"port"}, Volumes: byDevice}
+	_, _ = c.CreateServer(ctx, resolve.Instance(server, parts, "token", userData))
 }
 
 func TestAddressesAreInUpstreamsOrder(t *testing.T) {

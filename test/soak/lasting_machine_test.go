@@ -72,7 +72,7 @@ var machineFaults = map[string]machineFault{
 func (w *world) slowDown() {
 	w.locked(func() {
 		w.tune = func(o *controllers.Options) {
-			for _, timer := range []*time.Duration{&o.RetryMaxDelay, &o.LateCreateWindow, &o.Fleet.Interval, &o.Fleet.BusyInterval} {
+			for _, timer := range []*time.Duration{&o.RetryMaxDelay, &o.LateCreateWindow, &o.PollInterval, &o.BusyPollInterval} {
 				*timer *= 10
 			}
 		}

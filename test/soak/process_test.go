@@ -42,24 +42,24 @@ func (w *world) startManager() {
 	ctx := logr.NewContext(p.alive, log)
 
 	options := controllers.DefaultOptions()
-	options.Cloud.Transport, options.Cloud.Fence = p, p
+	options.Transport, options.Fence = p, p
 	w.locked(func() {
 		if w.tune != nil {
 			w.tune(&options)
 		}
 		if w.restartsAlways {
 			// Such a test has a few machines, and would spend most of its time on starting idle workers.
-			options.Concurrency, options.ClusterConcurrency = 4, 1
+			options.MachineConcurrency, options.ClusterConcurrency = 4, 1
 		}
 	})
 	p.mgr = watchedManager{w.kube.NewManager(ctx, p.interceptKube), p}
 	w.locked(func() { w.leader = p })
-	shared, err := controllers.Setup(ctx, p.mgr, options)
+	set, err := controllers.Setup(ctx, p.mgr, options)
 	if err == nil && w.ingress == realControllers {
-		err = controllers.SetupInfrastructure(ctx, p.mgr, shared, options)
+		err = set.AddInfrastructure(ctx)
 	}
 	if err == nil && w.readsConsoles.Load() {
-		err = controllers.SetupGuests(p.mgr, shared, options)
+		err = set.AddGuests()
 	}
 	if w.ok(err) {
 		w.managers.Go(func() { w.ok(p.mgr.Start(ctx)) })

@@ -45,7 +45,8 @@ func (d *Dependents) Forget(reader client.ObjectKey) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, source := range d.sources[reader] {
-		if delete(d.readers[source], reader); len(d.readers[source]) == 0 {
+		delete(d.readers[source], reader)
+		if len(d.readers[source]) == 0 {
 			delete(d.readers, source)
 		}
 	}

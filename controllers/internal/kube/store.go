@@ -47,22 +47,12 @@ func (s *Store) Get(ctx context.Context, key client.ObjectKey, object client.Obj
 	return err
 }
 
-// Patch applies change to the object's metadata or spec, and stores that if it
-// made a difference. The status in memory stays as it is.
+// Patch applies change to the object's metadata or spec, and stores that if it made a difference.
+// If the write fails, the object is as it was.
 func (s *Store) Patch(ctx context.Context, object client.Object, change func()) error {
-	before := object.DeepCopyObject().(client.Object)
-	change()
-	if equality.Semantic.DeepEqual(before, object) {
-		return nil
-	}
-	err := s.write(object, func(sent client.Object) error {
-		return s.Client.Patch(ctx, sent, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+	return s.write(object, change, func(before, after client.Object) error {
+		return s.Client.Patch(ctx, after, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 	})
-	if err != nil {
-		object.SetAnnotations(before.GetAnnotations())
-		object.SetFinalizers(before.GetFinalizers())
-	}
-	return err
 }
 
 // PatchWithRetry stores annotations that hold an answer of the cloud, which no later reconcile would know. So after a
@@ -97,15 +87,21 @@ func Refused(err error) bool {
 	return apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err)
 }
 
-// UpdateStatus stores the object's status.
-func (s *Store) UpdateStatus(ctx context.Context, object client.Object) error {
-	return s.write(object, func(sent client.Object) error { return s.Client.Status().Update(ctx, sent) })
+// UpdateStatus is Patch for the status.
+func (s *Store) UpdateStatus(ctx context.Context, object client.Object, change func()) error {
+	return s.write(object, change, func(_, after client.Object) error { return s.Client.Status().Update(ctx, after) })
 }
 
-func (s *Store) write(object client.Object, send func(client.Object) error) error {
+func (s *Store) write(object client.Object, change func(), send func(before, after client.Object) error) error {
+	before := object.DeepCopyObject().(client.Object)
+	change()
+	if equality.Semantic.DeepEqual(before, object) {
+		return nil
+	}
 	key := client.ObjectKeyFromObject(object)
 	sent := object.DeepCopyObject().(client.Object)
-	if err := send(sent); err != nil {
+	if err := send(before, sent); err != nil {
+		reflect.ValueOf(object).Elem().Set(reflect.ValueOf(before).Elem())
 		// The write may have landed, or lost to one that the cache has not seen.
 		s.written.Store(key, "unknown")
 		if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {

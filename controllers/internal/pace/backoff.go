@@ -34,14 +34,6 @@ func (b *Backoff) Next(why *cause.Cause, limit time.Duration) time.Duration {
 	return max(delay-rand.N(delay/5+1), why.After)
 }
 
-// Sooner returns the shorter of two delays, of which 0 means never.
-func Sooner(a, b time.Duration) time.Duration {
-	if a == 0 || b == 0 {
-		return a + b
-	}
-	return min(a, b)
-}
-
 // ErrorLimiter paces the reconciles that fail on the Kubernetes API. The default would wait up to 17 minutes.
 func ErrorLimiter(limit time.Duration) workqueue.TypedRateLimiter[reconcile.Request] {
 	return workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](min(100*time.Millisecond, limit), limit)

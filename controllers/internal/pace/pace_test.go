@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/capo-candor/candor/api"
@@ -96,42 +95,4 @@ func TestACloudOfManyTenantsLeavesWorkersForOthers(t *testing.T) {
 	if len(lanes.clouds) != 0 {
 		t.Errorf("%d lanes are left", len(lanes.clouds["hanging"]))
 	}
-}
-
-func TestOneProbesAndTheRestFollow(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		const machines = 500
-		woken := make(chan Key, machines)
-		retries := NewSharedRetries(10*time.Second, func(k Key) { woken <- k })
-		quota := RetryKey{Connection: &cloud.Connection{}}
-		for i := range machines {
-			if asleep := retries.Blocked(key(i), quota); asleep != (i >= smallGroup) {
-				t.Fatalf("machine %d: asleep is %t", i, asleep)
-			}
-		}
-		for i := range smallGroup {
-			retries.Blocked(key(i), quota)
-		}
-		if !retries.MustWait(key(7), quota.Connection) || retries.MustWait(key(7), &cloud.Connection{}) {
-			t.Error("a resync must wait for its turn, and new credentials must not")
-		}
-
-		start := time.Now()
-		for range 6 {
-			retries.Blocked(<-woken, quota)
-		}
-		if took := time.Since(start); took != time.Minute {
-			t.Errorf("six probes took %s", took)
-		}
-		for range machines {
-			k := <-woken
-			if retries.MustWait(k, quota.Connection) {
-				t.Fatalf("%v was woken and must wait", k)
-			}
-			retries.Leave(k)
-		}
-		if took := time.Since(start); took != 70*time.Second || len(retries.groups) != 0 {
-			t.Errorf("all were through after %s, with %d retries left", took, len(retries.groups))
-		}
-	})
 }

@@ -2,10 +2,12 @@
 package report
 
 import (
+	"cmp"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
 	conditions "sigs.k8s.io/cluster-api/util/deprecated/v1beta1/conditions"
@@ -16,21 +18,6 @@ import (
 
 // Object is one of CAPO's objects with conditions.
 type Object = conditions.Setter
-
-// Provisioning is the cause until anything more is known.
-func Provisioning() *cause.Cause {
-	return cause.New(api.ProvisioningReason, "Asking OpenStack for the machine's ports, volumes and server")
-}
-
-// Deleting is the cause while a deletion goes as it should.
-func Deleting() *cause.Cause {
-	return cause.New(api.DeletingReason, "Deleting the machine's server, ports and volumes")
-}
-
-// AwaitingLateCreate is the cause while a deletion is done but for a create that may yet land.
-func AwaitingLateCreate(window time.Duration) *cause.Cause {
-	return cause.New(api.DeletingReason, "Everything is deleted. Waiting up to %s in case a request whose answer was lost still lands", window)
-}
 
 // Set makes a condition False for a cause, and True for none.
 func Set(object Object, conditionType clusterv1beta1.ConditionType, why *cause.Cause) {
@@ -168,12 +155,25 @@ func Remove(object Object, conditionType clusterv1beta1.ConditionType) {
 	conditions.Delete(object, conditionType)
 }
 
-// Problem returns what is wrong according to the object's conditions, or nil.
+// Shown returns what holds an object up according to its conditions, or nil.
+func Shown(object Object) *cause.Cause {
+	return cmp.Or(CauseIn(object, api.CloudReachableCondition), CauseIn(object, causeCondition(object)))
+}
+
+// Problem is Shown, but nil for an ordinary wait.
 func Problem(object Object) *cause.Cause {
-	for _, conditionType := range []clusterv1beta1.ConditionType{api.CloudReachableCondition, api.ReadyCondition} {
-		if why := CauseIn(object, conditionType); why != nil && why.Entry().Kind != cause.Progress {
-			return why
-		}
+	if why := Shown(object); !why.IsWait() {
+		return why
 	}
 	return nil
+}
+
+// causeCondition is the one that carries the specific cause. The Ready of a cluster or pool keeps stock's reasons.
+func causeCondition(object Object) clusterv1beta1.ConditionType {
+	switch object.(type) {
+	case *infrav1.OpenStackCluster, *infrav1alpha1.OpenStackFloatingIPPool:
+		return api.ResourcesReadyCondition
+	default:
+		return api.ReadyCondition
+	}
 }

@@ -52,14 +52,14 @@ type EventState struct {
 
 // Change emits one Warning for a new problem and one Normal for recovery.
 // before is the problem that was stored, and now what holds the object up, if anything.
-func (a *EventRecorder) Change(on client.Object, deleting bool, state *EventState, before, now *cause.Cause) {
+func (r *EventRecorder) Change(on client.Object, deleting bool, state *EventState, before, now *cause.Cause) {
 	if deleting && !state.deleting {
 		// A deletion ends a problem without mending it.
 		state.deleting, before = true, nil
 	}
-	if now == nil || now.Entry().Kind == cause.Progress {
+	if now == nil || now.IsWait() {
 		if before != nil && !state.muted {
-			a.recorder.Event(on, corev1.EventTypeNormal, api.RecoveredEvent, fmt.Sprintf("%s no longer applies.", before.Reason))
+			r.recorder.Event(on, corev1.EventTypeNormal, api.RecoveredEvent, fmt.Sprintf("%s no longer applies.", before.Reason))
 		}
 		*state = EventState{deleting: state.deleting}
 		return
@@ -67,7 +67,7 @@ func (a *EventRecorder) Change(on client.Object, deleting bool, state *EventStat
 	if before != nil && before.Reason == now.Reason || time.Since(state.warned[now.Reason]) < repeatAfter {
 		return
 	}
-	if now.Inconclusive() && !a.mayReportOutage(on.GetNamespace()) {
+	if now.Inconclusive() && !r.mayReportOutage(on.GetNamespace()) {
 		state.muted = state.muted || before == nil
 		return
 	}
@@ -75,26 +75,26 @@ func (a *EventRecorder) Change(on client.Object, deleting bool, state *EventStat
 		state.warned = map[string]time.Time{}
 	}
 	state.warned[now.Reason], state.muted = time.Now(), false
-	a.recorder.Event(on, corev1.EventTypeWarning, now.Reason, now.EventText())
+	r.recorder.Event(on, corev1.EventTypeWarning, now.Reason, now.EventText())
 }
 
-// Headline is the one reason that sums up an object's conditions.
-func Headline(object Object) string {
-	if problem := Problem(object); problem != nil {
-		return problem.Reason
+// headline is the one reason that sums up an object's conditions.
+func headline(object Object) string {
+	if shown := Shown(object); shown != nil {
+		return shown.Reason
 	}
-	if IsTrue(object, api.ReadyCondition) {
+	if IsTrue(object, causeCondition(object)) {
 		return string(api.ReadyCondition)
 	}
-	return conditions.GetReason(object, api.ReadyCondition)
+	return conditions.GetReason(object, causeCondition(object))
 }
 
 // LogChange writes the one line about a new cause, or about readiness. why has the details, and may be nil.
-func LogChange(ctx context.Context, before, after Object, why *cause.Cause, serverID string) {
-	LogHeadline(ctrl.LoggerFrom(ctx).WithValues("serverID", serverID), Headline(before), Headline(after), why)
+func LogChange(ctx context.Context, before, after Object, why *cause.Cause, keysAndValues ...any) {
+	LogHeadline(ctrl.LoggerFrom(ctx).WithValues(keysAndValues...), headline(before), headline(after), why)
 }
 
-// LogHeadline is LogChange for an object of any kind.
+// LogHeadline is LogChange for a condition of any type.
 func LogHeadline(log logr.Logger, was, is string, why *cause.Cause) {
 	log = log.WithValues("reason", is, "before", was)
 	if why != nil {
@@ -105,28 +105,28 @@ func LogHeadline(log logr.Logger, was, is string, why *cause.Cause) {
 	}
 }
 
-func (a *EventRecorder) mayReportOutage(namespace string) bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
+func (r *EventRecorder) mayReportOutage(namespace string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	limiter := rate.NewLimiter(rate.Every(outageEvery), outageBurst)
-	if known, found := a.outages.Get(namespace); found {
+	if known, found := r.outages.Get(namespace); found {
 		limiter = known.(*rate.Limiter)
 	}
-	a.outages.Set(namespace, limiter, outageBurst*outageEvery)
+	r.outages.Set(namespace, limiter, outageBurst*outageEvery)
 	return limiter.Allow()
 }
 
 // Warn emits and logs a Warning that is no change of cause, such as LeftBehind, which it also counts.
-func (a *EventRecorder) Warn(ctx context.Context, on client.Object, reason, format string, args ...any) {
+func (r *EventRecorder) Warn(ctx context.Context, on client.Object, reason, format string, args ...any) {
 	message := strings.TrimSpace(fmt.Sprintf(format, args...))
 	ctrl.LoggerFrom(ctx).Info("Warning", "reason", reason, "message", message)
 	if reason == api.LeftBehindEvent {
 		monitoring.CountLeftBehind(on)
 	}
-	a.recorder.Event(on, corev1.EventTypeWarning, reason, cause.Truncate(message, api.MaxMessageBytes))
+	r.recorder.Event(on, corev1.EventTypeWarning, reason, cause.Truncate(message, api.MaxMessageBytes))
 }
 
 // Note emits a Normal Event.
-func (a *EventRecorder) Note(on client.Object, reason, format string, args ...any) {
-	a.recorder.Eventf(on, corev1.EventTypeNormal, reason, format, args...)
+func (r *EventRecorder) Note(on client.Object, reason, format string, args ...any) {
+	r.recorder.Eventf(on, corev1.EventTypeNormal, reason, format, args...)
 }

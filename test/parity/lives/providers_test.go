@@ -45,14 +45,14 @@ func (p *plane) restartProvider() {
 
 func setUpCandor(ctx context.Context, mgr manager.Manager, cloud http.RoundTripper) error {
 	options := controllers.DefaultOptions()
-	options.Cloud.Transport = cloud
+	options.Transport = cloud
 	// A story has a few objects, and would spend much of its time on starting idle workers.
-	options.Concurrency, options.ClusterConcurrency = 4, 2
-	shared, err := controllers.Setup(ctx, mgr, options)
+	options.MachineConcurrency, options.ClusterConcurrency = 4, 2
+	set, err := controllers.Setup(ctx, mgr, options)
 	if err != nil {
 		return err
 	}
-	return controllers.SetupInfrastructure(ctx, mgr, shared, options)
+	return set.AddInfrastructure(ctx)
 }
 
 // setUpStock adds upstream's reconcilers, with their own watches and back-offs and none of Candor's code.

@@ -2,6 +2,7 @@ package leftovers
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"time"
 
@@ -23,7 +24,6 @@ type finder struct {
 	*Inventory
 	accounts Accounts
 	named    Named
-	ports    []cloud.Resource
 	found    []Leftover
 	// listed has the IDs of the leftovers, and going of those that the commands remove. A load balancer's port counts with it.
 	listed, going map[string]bool
@@ -36,7 +36,7 @@ type finder struct {
 // Find wants accounts that were read after the inventory, so that they cover whatever was being made meanwhile.
 func (in *Inventory) Find(accounts Accounts, named Named) Project {
 	f := &finder{
-		Inventory: in, accounts: accounts, named: named, ports: in.resources[cloud.PortKind], found: []Leftover{},
+		Inventory: in, accounts: accounts, named: named, found: []Leftover{},
 		listed: map[string]bool{}, going: map[string]bool{}, liveClusters: map[string]bool{}, stayingMachines: map[string]bool{},
 	}
 	f.findLiveClusters()
@@ -59,6 +59,8 @@ type candidate struct {
 	origin
 	kind    string
 	created time.Time
+	// address is a floating IP's.
+	address string
 }
 
 // add gives no commands along with a note.
@@ -71,30 +73,44 @@ func (f *finder) add(c candidate, state, note string, commands ...string) {
 	}
 	f.listed[c.ID], f.going[c.ID] = true, note == ""
 	f.found = append(f.found, Leftover{
-		Kind: c.kind, ID: c.ID, Name: cmp.Or(c.Address, c.Name), State: state, Created: c.created.UTC(), address: c.Address,
+		Kind: c.kind, ID: c.ID, Name: cmp.Or(c.address, c.Name), State: state, Created: c.created.UTC(), address: c.address,
 		Evidence: c.evidence, Cluster: c.cluster, Machine: c.machine, Commands: commands, Note: note,
 	})
 }
 
-func (in *Inventory) unclaimed(kind cloud.Kind, accounts Accounts) (found []candidate) {
-	for _, r := range in.resources[kind] {
-		if o := resourceOrigin(kind, r); o.evidence != "" && !accounts.claims(o, r.ID) && !accounts.words[r.Address] {
-			found = append(found, candidate{r, o, kind.Noun(), cloud.ParseTime(r.Created)})
+// unclaimed yields the resources that CAPO or Candor made, and that no object accounts for.
+func unclaimed[T cloud.Embedder](kind cloud.Kind, all []T, accounts Accounts) iter.Seq2[candidate, T] {
+	return func(yield func(candidate, T) bool) {
+		for _, item := range all {
+			r := item.Common()
+			o := resourceOrigin(kind, r)
+			if o.evidence == "" || accounts.claims(o, r.ID) {
+				continue
+			}
+			if !yield(candidate{Resource: r, origin: o, kind: kind.Noun(), created: cloud.ParseTime(r.Created)}, item) {
+				return
+			}
 		}
+	}
+}
+
+func (f *finder) unclaimed(kind cloud.Kind) (found []candidate) {
+	for c := range unclaimed(kind, f.resources[kind], f.accounts) {
+		found = append(found, c)
 	}
 	return found
 }
 
 func (f *finder) findLiveClusters() {
-	live := append(f.unclaimed(cloud.LoadBalancerKind, f.accounts), f.unclaimed(cloud.RouterKind, f.accounts)...)
+	live := append(f.unclaimed(cloud.LoadBalancerKind), f.unclaimed(cloud.RouterKind)...)
 	for c, server := range f.unclaimedServers() {
 		if !neverRan(server) {
 			live = append(live, c)
 		}
 	}
-	for _, port := range f.unclaimed(cloud.PortKind, f.accounts) {
-		if f.hasUnlistedServer(port.Resource) && !f.goneServers[port.DeviceID] {
-			live = append(live, port)
+	for c, port := range unclaimed(cloud.PortKind, f.ports, f.accounts) {
+		if f.hasUnlistedServer(port) && !f.goneServers[port.DeviceID] {
+			live = append(live, c)
 		}
 	}
 	for _, c := range live {

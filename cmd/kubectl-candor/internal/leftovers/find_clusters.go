@@ -15,11 +15,11 @@ import (
 const ovnHealthOwner = "ovn-lb-hm:distributed"
 
 // isVIPOf also goes by the name, since older releases of the OVN provider give the port no device.
-func isVIPOf(port cloud.Resource, balancerID string) bool {
+func isVIPOf(port cloud.Port, balancerID string) bool {
 	return port.DeviceID == "lb-"+balancerID || (strings.HasPrefix(port.Name, "ovn-lb-vip-") && strings.HasSuffix(port.Name, balancerID))
 }
 
-func isInterface(port cloud.Resource) bool {
+func isInterface(port cloud.Port) bool {
 	return strings.HasPrefix(port.DeviceOwner, "network:") && strings.Contains(port.DeviceOwner, "_interface")
 }
 
@@ -32,7 +32,7 @@ func (f *finder) unlessRenamed(c candidate, given ...string) string {
 }
 
 func (f *finder) findBalancers() {
-	for _, balancer := range f.unclaimed(cloud.LoadBalancerKind, f.accounts) {
+	for _, balancer := range f.unclaimed(cloud.LoadBalancerKind) {
 		note := cmp.Or(f.unlessRenamed(balancer, stock.BalancerName(stockName(balancer.cluster))), f.named.unlessNamed(balancer, "It may be serving."))
 		f.add(balancer, balancer.Status, note, command("loadbalancer delete --cascade --wait", balancer.ID))
 		for _, port := range f.ports {
@@ -45,23 +45,27 @@ func (f *finder) findBalancers() {
 
 // findFloatingIPs passes over an address on a stranger's port. One that is released never comes back, so each needs naming.
 func (f *finder) findFloatingIPs() {
-	for _, ip := range f.unclaimed(cloud.FloatingIPKind, f.accounts) {
+	for c, ip := range unclaimed(cloud.FloatingIPKind, f.floatingIPs, f.accounts) {
+		if f.accounts.words[ip.Address] {
+			continue
+		}
+		c.address = ip.Address
 		state, note := "attached to port "+f.portName(ip.PortID), ""
 		switch {
 		case ip.PortID == "":
-			state, note = "not attached", f.named.unlessNamedItself(ip, "Someone may have kept it for its address.")
+			state, note = "not attached", f.named.unlessNamedItself(c, "Someone may have kept it for its address.")
 		case !f.listed[ip.PortID]:
 			continue
-		case f.going[ip.PortID] || !f.named.hasCluster(ip.cluster):
-			note = f.named.unlessNamed(ip, "It may be serving.")
+		case f.going[ip.PortID] || !f.named.hasCluster(c.cluster):
+			note = f.named.unlessNamed(c, "It may be serving.")
 		default:
-			note = f.named.unlessNamedItself(ip, "Its port stays.")
+			note = f.named.unlessNamedItself(c, "Its port stays.")
 		}
-		f.add(ip, state, note, command("floating ip delete", ip.ID))
+		f.add(c, state, note, command("floating ip delete", ip.ID))
 	}
 }
 
-func (f *finder) portsWhere(matches func(cloud.Resource) bool) (found []cloud.Resource) {
+func (f *finder) portsWhere(matches func(cloud.Port) bool) (found []cloud.Port) {
 	for _, port := range f.ports {
 		if matches(port) {
 			found = append(found, port)
@@ -71,14 +75,14 @@ func (f *finder) portsWhere(matches func(cloud.Resource) bool) (found []cloud.Re
 }
 
 // usersOf leaves out the ports that the cloud itself keeps on a network.
-func (f *finder) usersOf(networkID string) []cloud.Resource {
-	return f.portsWhere(func(port cloud.Resource) bool {
+func (f *finder) usersOf(networkID string) []cloud.Port {
+	return f.portsWhere(func(port cloud.Port) bool {
 		return port.NetworkID == networkID && !strings.HasPrefix(port.DeviceOwner, "network:") && port.DeviceOwner != ovnHealthOwner
 	})
 }
 
 // usedBy is a note on the first of the ports that stays, or "".
-func (f *finder) usedBy(ports []cloud.Resource) string {
+func (f *finder) usedBy(ports []cloud.Port) string {
 	for _, port := range ports {
 		if !f.going[port.ID] {
 			return fmt.Sprintf("The port %s still uses it.", cmp.Or(port.Name, port.ID))
@@ -89,8 +93,8 @@ func (f *finder) usedBy(ports []cloud.Resource) string {
 
 // findRouters wants each named: it may serve another project's ports on a shared network, which the inventory lacks.
 func (f *finder) findRouters() {
-	for _, router := range f.unclaimed(cloud.RouterKind, f.accounts) {
-		interfaces := f.portsWhere(func(port cloud.Resource) bool { return port.DeviceID == router.ID && isInterface(port) })
+	for _, router := range f.unclaimed(cloud.RouterKind) {
+		interfaces := f.portsWhere(func(port cloud.Port) bool { return port.DeviceID == router.ID && isInterface(port) })
 		var commands []string
 		used := ""
 		for _, port := range interfaces {
@@ -102,7 +106,7 @@ func (f *finder) findRouters() {
 }
 
 func (f *finder) findNetworks() {
-	for _, network := range f.unclaimed(cloud.NetworkKind, f.accounts) {
+	for _, network := range f.unclaimed(cloud.NetworkKind) {
 		users, routed := f.usersOf(network.ID), ""
 		for _, port := range f.ports {
 			if port.NetworkID == network.ID && isInterface(port) && !f.going[port.DeviceID] {
@@ -115,8 +119,8 @@ func (f *finder) findNetworks() {
 }
 
 func (f *finder) findSecurityGroups() {
-	for _, group := range f.unclaimed(cloud.SecurityGroupKind, f.accounts) {
-		users := f.portsWhere(func(port cloud.Resource) bool { return slices.Contains(port.SecurityGroups, group.ID) })
+	for _, group := range f.unclaimed(cloud.SecurityGroupKind) {
+		users := f.portsWhere(func(port cloud.Port) bool { return slices.Contains(port.SecurityGroups, group.ID) })
 		cluster := stockName(group.cluster)
 		renamed := f.unlessRenamed(group, stock.GroupName(cluster, "controlplane"), stock.GroupName(cluster, "worker"), stock.GroupName(cluster, "bastion"))
 		f.add(group, diagnosis.Count(len(users), "port"), cmp.Or(f.usedBy(users), renamed, f.unlessIdle(group)), command("security group delete", group.ID))

@@ -10,7 +10,7 @@ import (
 )
 
 func (f *finder) unclaimedServers() iter.Seq2[candidate, cloud.Server] {
-	portsOf := map[string][]cloud.Resource{}
+	portsOf := map[string][]cloud.Port{}
 	for _, port := range f.ports {
 		portsOf[port.DeviceID] = append(portsOf[port.DeviceID], port)
 	}
@@ -20,7 +20,8 @@ func (f *finder) unclaimedServers() iter.Seq2[candidate, cloud.Server] {
 			if o.evidence == "" || f.accounts.claims(o, server.ID) {
 				continue
 			}
-			if !yield(candidate{cloud.Resource{ID: server.ID, Name: server.Name}, o, serverKind, server.Created}, server) {
+			c := candidate{Resource: cloud.Resource{ID: server.ID, Name: server.Name}, origin: o, kind: serverKind, created: server.Created}
+			if !yield(c, server) {
 				return
 			}
 		}
@@ -62,7 +63,7 @@ func (f *finder) findVolumes() {
 		for _, attachment := range volume.Attachments {
 			servers = append(servers, attachment.ServerID)
 		}
-		c := candidate{cloud.Resource{ID: volume.ID, Name: volume.Name}, o, volumeKind, volume.Created()}
+		c := candidate{Resource: cloud.Resource{ID: volume.ID, Name: volume.Name}, origin: o, kind: volumeKind, created: volume.Created()}
 		note := f.named.unlessNamedItself(c, "It may hold data.")
 		if terminated[volume.ID] {
 			note = "Nova deletes it with its server."
@@ -75,24 +76,24 @@ func (f *finder) findVolumes() {
 
 // findPorts passes over a port that something else has taken.
 func (f *finder) findPorts() {
-	for _, port := range f.unclaimed(cloud.PortKind, f.accounts) {
+	for c, port := range unclaimed(cloud.PortKind, f.ports, f.accounts) {
 		state, note := "attached to server "+port.DeviceID, ""
 		switch {
 		case f.going[port.DeviceID]:
 		case f.listed[port.DeviceID]:
 			note = "Its server stays."
 		case f.goneServers[port.DeviceID]:
-			state, note = state+", which is gone", f.freePortNote(port)
-		case f.hasUnlistedServer(port.Resource):
+			state, note = state+", which is gone", f.freePortNote(c)
+		case f.hasUnlistedServer(port):
 			note = "Nova does not list its server, but has not said that it is gone. A cell may be down, or the server soft-deleted."
-		case port.DeviceID == "" && isForAServer(port.Resource):
-			state, note = "not attached", f.freePortNote(port)
+		case port.DeviceID == "" && isForAServer(port):
+			state, note = "not attached", f.freePortNote(c)
 		default:
 			continue
 		}
-		f.add(port, state, note, command("port delete", port.ID))
+		f.add(c, state, note, command("port delete", port.ID))
 	}
-	for _, trunk := range f.unclaimed(cloud.TrunkKind, f.accounts) {
+	for c, trunk := range unclaimed(cloud.TrunkKind, f.trunks, f.accounts) {
 		if !f.listed[trunk.PortID] {
 			continue
 		}
@@ -100,19 +101,19 @@ func (f *finder) findPorts() {
 		if !f.going[trunk.PortID] {
 			note = "Its port stays."
 		}
-		f.add(trunk, "on port "+f.portName(trunk.PortID), note, command("network trunk delete", trunk.ID))
+		f.add(c, "on port "+f.portName(trunk.PortID), note, command("network trunk delete", trunk.ID))
 	}
 }
 
 func (f *finder) freePortNote(port candidate) string {
-	if slices.ContainsFunc(f.resources[cloud.FloatingIPKind], func(ip cloud.Resource) bool { return ip.PortID == port.ID }) {
+	if slices.ContainsFunc(f.floatingIPs, func(ip cloud.FloatingIP) bool { return ip.PortID == port.ID }) {
 		return f.named.unlessNamed(port, "A floating IP leads to it.")
 	}
 	return f.unlessIdle(port)
 }
 
 func (f *finder) portName(id string) string {
-	if i := slices.IndexFunc(f.ports, func(port cloud.Resource) bool { return port.ID == id }); i >= 0 {
+	if i := slices.IndexFunc(f.ports, func(port cloud.Port) bool { return port.ID == id }); i >= 0 {
 		return cmp.Or(f.ports[i].Name, id)
 	}
 	return id

@@ -18,12 +18,12 @@ func stockCluster() *Inventory {
 	return &Inventory{
 		servers: []cloud.Server{{ID: "s", Name: "node", Volumes: []cloud.AttachedVolume{{ID: "v"}}}},
 		volumes: []cloud.Volume{{ID: "v", Name: "node-root", Description: "Root volume for node"}},
+		ports: []cloud.Port{
+			{Resource: cloud.Resource{ID: "p", Name: "node-0", Description: stocks}, NetworkID: "n", DeviceID: "s", DeviceOwner: "compute:az1", SecurityGroups: []string{"g"}},
+			{Resource: cloud.Resource{ID: "i"}, NetworkID: "n", DeviceID: "r", DeviceOwner: "network:router_interface"},
+		},
+		floatingIPs: []cloud.FloatingIP{{Resource: cloud.Resource{ID: "f", Description: stocks}, Address: "203.0.113.7", PortID: "p"}},
 		resources: map[cloud.Kind][]cloud.Resource{
-			cloud.PortKind: {
-				{ID: "p", Name: "node-0", Description: stocks, NetworkID: "n", DeviceID: "s", DeviceOwner: "compute:az1", SecurityGroups: []string{"g"}},
-				{ID: "i", NetworkID: "n", DeviceID: "r", DeviceOwner: "network:router_interface"},
-			},
-			cloud.FloatingIPKind:    {{ID: "f", Address: "203.0.113.7", Description: stocks, PortID: "p"}},
 			cloud.RouterKind:        {{ID: "r", Name: "k8s-clusterapi-cluster-team-prod", Description: stocks}},
 			cloud.NetworkKind:       {{ID: "n", Name: "k8s-clusterapi-cluster-team-prod"}},
 			cloud.SecurityGroupKind: {{ID: "g", Name: "k8s-cluster-team-prod-secgroup-worker"}},
@@ -41,7 +41,7 @@ func TestFind(t *testing.T) {
 	ofMachine := "server delete --wait s; port delete p; volume delete v"
 	stamp := func(in *Inventory) {
 		in.servers[0].Stamp = cloud.Stamp{Owner: "old", For: "team/prod/node"}
-		in.resources[cloud.PortKind][0].Description = in.servers[0].Stamp.AppendTo(stocks)
+		in.ports[0].Description = in.servers[0].Stamp.AppendTo(stocks)
 		in.volumes[0].Stamp = in.servers[0].Stamp
 	}
 	for name, test := range map[string]struct {

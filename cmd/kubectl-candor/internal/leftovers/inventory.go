@@ -1,6 +1,7 @@
 package leftovers
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"slices"
@@ -21,13 +22,9 @@ const (
 	proofsAtOnce = 4
 )
 
-// kinds gives the extension of Neutron's without which a cloud has no such resources.
-var kinds = []struct {
-	kind      cloud.Kind
-	extension string
-}{
-	{cloud.PortKind, ""}, {cloud.TrunkKind, cloud.TrunkExtension}, {cloud.FloatingIPKind, "router"}, {cloud.LoadBalancerKind, ""},
-	{cloud.RouterKind, "router"}, {cloud.NetworkKind, ""}, {cloud.SecurityGroupKind, "security-group"},
+// extensions gives the extension of Neutron's without which a cloud has no resources of a kind.
+var extensions = map[cloud.Kind]string{
+	cloud.TrunkKind: cloud.TrunkExtension, cloud.FloatingIPKind: "router", cloud.RouterKind: "router", cloud.SecurityGroupKind: "security-group",
 }
 
 // Inventory is all that a project holds of the kinds that Candor and CAPO make.
@@ -36,7 +33,11 @@ type Inventory struct {
 	project, region string
 	servers         []cloud.Server
 	volumes         []cloud.Volume
-	resources       map[cloud.Kind][]cloud.Resource
+	ports           []cloud.Port
+	trunks          []cloud.Trunk
+	floatingIPs     []cloud.FloatingIP
+	// resources has the other kinds.
+	resources map[cloud.Kind][]cloud.Resource
 	// goneServers are those of which Nova itself has said so, by ID.
 	goneServers map[string]bool
 }
@@ -58,15 +59,30 @@ func Survey(ctx context.Context, c *cloud.Connection) (*Inventory, error) {
 	if err != nil && !lacksService(err) {
 		return nil, err
 	}
-	for _, k := range kinds {
-		found, err := c.Resources(ctx, k.kind, url.Values{"project_id": {c.ProjectID}})
-		if err != nil && !lacksService(err) && !lacksExtension(ctx, c, k.extension) {
+	if in.ports, err = listInProject[cloud.Port](ctx, c, cloud.PortKind); err != nil {
+		return nil, err
+	}
+	if in.trunks, err = listInProject[cloud.Trunk](ctx, c, cloud.TrunkKind); err != nil {
+		return nil, err
+	}
+	if in.floatingIPs, err = listInProject[cloud.FloatingIP](ctx, c, cloud.FloatingIPKind); err != nil {
+		return nil, err
+	}
+	for _, kind := range []cloud.Kind{cloud.LoadBalancerKind, cloud.RouterKind, cloud.NetworkKind, cloud.SecurityGroupKind} {
+		if in.resources[kind], err = listInProject[cloud.Resource](ctx, c, kind); err != nil {
 			return nil, err
 		}
-		// An administrator is shown every project wherever the filter gets lost.
-		in.resources[k.kind] = slices.DeleteFunc(found, func(r cloud.Resource) bool { return r.ProjectID != "" && r.ProjectID != c.ProjectID })
 	}
 	return in, nil
+}
+
+func listInProject[T cloud.Embedder](ctx context.Context, c *cloud.Connection, kind cloud.Kind) ([]T, error) {
+	found, err := cloud.List[T](ctx, c, kind, url.Values{"project_id": {c.ProjectID}})
+	if err != nil && !lacksService(err) && !lacksExtension(ctx, c, extensions[kind]) {
+		return nil, err
+	}
+	// An administrator is shown every project wherever the filter gets lost.
+	return slices.DeleteFunc(found, func(r T) bool { return cmp.Or(r.Common().ProjectID, c.ProjectID) != c.ProjectID }), nil
 }
 
 func lacksService(err error) bool { return cause.Of(err).Reason == api.EndpointNotFoundReason }
@@ -90,8 +106,8 @@ func (in *Inventory) AskAboutUnlistedServers(ctx context.Context, accounts Accou
 	group.SetLimit(proofsAtOnce)
 	in.goneServers = map[string]bool{}
 	asked := map[string]bool{}
-	for _, port := range in.unclaimed(cloud.PortKind, accounts) {
-		if !in.hasUnlistedServer(port.Resource) || asked[port.DeviceID] {
+	for _, port := range unclaimed(cloud.PortKind, in.ports, accounts) {
+		if !in.hasUnlistedServer(port) || asked[port.DeviceID] {
 			continue
 		}
 		asked[port.DeviceID] = true
@@ -106,10 +122,10 @@ func (in *Inventory) AskAboutUnlistedServers(ctx context.Context, accounts Accou
 	_ = group.Wait() // A failure only leaves the server unproven, which the port's note says.
 }
 
-func isForAServer(port cloud.Resource) bool {
+func isForAServer(port cloud.Port) bool {
 	return port.DeviceOwner == "" || strings.HasPrefix(port.DeviceOwner, "compute:")
 }
 
-func (in *Inventory) hasUnlistedServer(port cloud.Resource) bool {
+func (in *Inventory) hasUnlistedServer(port cloud.Port) bool {
 	return port.DeviceID != "" && isForAServer(port) && !slices.ContainsFunc(in.servers, func(s cloud.Server) bool { return s.ID == port.DeviceID })
 }

@@ -18,8 +18,8 @@ func TestACellThatHangsIsNotWaitedFor(t *testing.T) {
 		c.Project.SetCellDown(servers...)
 		in := cloudtest.Must(Survey(t.Context(), c.Connect()))(t)
 		for i, id := range servers {
-			port := cloud.Resource{ID: fmt.Sprint("p", i), Description: stocks, DeviceID: id, DeviceOwner: "compute:az1"}
-			in.resources[cloud.PortKind] = append(in.resources[cloud.PortKind], port)
+			port := cloud.Port{Resource: cloud.Resource{ID: fmt.Sprint("p", i), Description: stocks}, DeviceID: id, DeviceOwner: "compute:az1"}
+			in.ports = append(in.ports, port)
 		}
 
 		start := time.Now()

@@ -47,7 +47,7 @@ func (n Named) unlessNamed(c candidate, why string) string {
 	if c.cluster == "" {
 		return n.unlessNamedItself(c, why)
 	}
-	if n.hasResource(c.ID, c.Address) || n.hasCluster(c.cluster) {
+	if n.hasResource(c.ID, c.address) || n.hasCluster(c.cluster) {
 		return ""
 	}
 	return fmt.Sprintf("%s For a command, give --%s its ID or %s.", why, NamingFlag, c.cluster)
@@ -55,7 +55,7 @@ func (n Named) unlessNamed(c candidate, why string) string {
 
 // unlessNamedItself is the note for what someone may have set aside so that it outlives its cluster.
 func (n Named) unlessNamedItself(c candidate, why string) string {
-	if n.hasResource(c.ID, c.Address) {
+	if n.hasResource(c.ID, c.address) {
 		return ""
 	}
 	return fmt.Sprintf("%s For a command, give --%s its ID.", why, NamingFlag)

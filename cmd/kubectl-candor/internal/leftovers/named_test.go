@@ -10,29 +10,23 @@ import (
 
 func TestWhatGetsACommand(t *testing.T) {
 	type change func(*Inventory)
-	drop := func(kinds ...cloud.Kind) change {
-		return func(in *Inventory) {
-			for _, kind := range kinds {
-				in.resources[kind] = nil
-			}
-		}
-	}
-	port := func(in *Inventory) *cloud.Resource { return &in.resources[cloud.PortKind][0] }
+	port := func(in *Inventory) *cloud.Port { return &in.ports[0] }
 	unbind := func(in *Inventory) { port(in).DeviceID, port(in).DeviceOwner = "", "" }
 	noServer := func(in *Inventory) { in.servers = nil }
 	stamped := func(in *Inventory) { in.servers[0].Stamp = cloud.Stamp{Owner: "token", For: "team/prod/node"} }
 	failed := func(in *Inventory) { in.servers[0].Status = cloud.StateError }
 	noVolume := func(in *Inventory) { in.servers[0].Volumes, in.volumes = nil, nil }
-	noAddress := drop(cloud.FloatingIPKind)
-	detachAddress := func(in *Inventory) { in.resources[cloud.FloatingIPKind][0].PortID = "" }
+	noAddress := func(in *Inventory) { in.floatingIPs = nil }
+	detachAddress := func(in *Inventory) { in.floatingIPs[0].PortID = "" }
 	noRouter := func(in *Inventory) {
-		drop(cloud.RouterKind, cloud.FloatingIPKind)(in)
-		in.resources[cloud.PortKind] = in.resources[cloud.PortKind][:1]
+		noAddress(in)
+		delete(in.resources, cloud.RouterKind)
+		in.ports = in.ports[:1]
 	}
 	oldOVN := func(in *Inventory) {
 		in.resources[cloud.LoadBalancerKind] = []cloud.Resource{{ID: "b", Name: "k8s-clusterapi-cluster-team-prod-kubeapi", Description: stocks}}
-		in.resources[cloud.PortKind] = append(in.resources[cloud.PortKind], cloud.Resource{ID: "vip", Name: "ovn-lb-vip-b", NetworkID: "n"})
-		in.resources[cloud.FloatingIPKind][0].PortID = "vip"
+		in.ports = append(in.ports, cloud.Port{Resource: cloud.Resource{ID: "vip", Name: "ovn-lb-vip-b"}, NetworkID: "n"})
+		in.floatingIPs[0].PortID = "vip"
 	}
 	for name, test := range map[string]struct {
 		changes []change

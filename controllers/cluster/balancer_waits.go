@@ -1,0 +1,70 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"time"
+
+	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/controllers/internal/wrapper"
+	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/pkg/cloud"
+)
+
+// fullReconcileEvery is how long a load balancer that is stuck in a change keeps upstream from the network and the security groups.
+const fullReconcileEvery = 5 * time.Minute
+
+// balancerWait is a wait for a pending load balancer. The zero value is none.
+type balancerWait struct {
+	id    string
+	since time.Time
+	// generation and annotations are the object's when the wait began. An edit of either ends it.
+	generation  int64
+	annotations map[string]string
+}
+
+func (s *subject) beginWait() {
+	s.memory.balancerWait = balancerWait{s.balancer.state.ID, s.Clock.Now(), s.infra.Generation, wrapper.OthersAnnotations(s.infra)}
+}
+
+// judgeBalancer returns nil for one that is neither pending nor broken.
+func (s *subject) judgeBalancer(balancer cloud.Resource) (why *cause.Cause) {
+	name, status := cause.Clean(balancer.Name), cause.Clean(balancer.Status)
+	changed := cloud.ParseTime(cmp.Or(balancer.Updated, balancer.Created))
+	switch overdueAfter := s.Timers.LoadBalancerOverdueAfter; {
+	case status == octaviaError:
+		why = cause.New(api.LoadBalancerErrorReason, "The API load balancer %s is in state ERROR", name)
+	case !pending(status):
+		return nil
+	case !changed.IsZero() && s.Cloud.Now(cause.Octavia).Sub(changed) >= overdueAfter:
+		why = cause.New(api.LoadBalancerOverdueReason, "The API load balancer %s has been in state %s for more than %s", name, status, overdueAfter)
+	default:
+		why = cause.New(api.WaitingForLoadBalancerReason, "Waiting for Octavia: the API load balancer is in state %s", status).RetryIn(s.Timers.BusyPollInterval)
+	}
+	return why.WithDetail("load balancer %s", balancer.ID)
+}
+
+// awaitBalancer asks about a pending load balancer with one request, where upstream would first go through the whole network.
+func (s *subject) awaitBalancer(ctx context.Context) *cause.Cause {
+	wait := s.memory.balancerWait
+	s.memory.balancerWait = balancerWait{}
+	if wait.id == "" || wait.generation != s.infra.Generation || !maps.Equal(wait.annotations, wrapper.OthersAnnotations(s.infra)) {
+		return nil
+	}
+	balancer, err := s.Cloud.Resource(ctx, cloud.LoadBalancerKind, wait.id)
+	if balancer == nil || !pending(balancer.Status) || balancer.Status == "PENDING_UPDATE" && s.Clock.Since(wait.since) >= fullReconcileEvery {
+		return cause.Of(err)
+	}
+	s.memory.balancerWait = wait
+	return s.judgeBalancer(*balancer)
+}
+
+// balancerCause explains a reconcile that the load balancer has ended.
+func (s *subject) balancerCause() *cause.Cause {
+	if pending(s.balancer.state.Status) {
+		s.beginWait()
+	}
+	return cmp.Or(cause.FirstProblem(s.judgeBalancer(s.balancer.state), s.balancer.brokenPart),
+		cause.New(api.WaitingForLoadBalancerReason, "Waiting for Octavia: the API load balancer is busy with another change").RetryIn(s.Timers.BusyPollInterval))
+}

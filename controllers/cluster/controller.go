@@ -1,0 +1,176 @@
+// Package cluster reconciles OpenStackClusters. Upstream's reconciler does the work, inside package wrapper.
+// The files named after a resource keep upstream from harming that kind, and status.go shows the result.
+package cluster
+
+import (
+	"cmp"
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+	capo "sigs.k8s.io/cluster-api-provider-openstack/controllers"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/annotations"
+	ctrlreconcile "sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/controllers/internal/kube"
+	"github.com/capo-candor/candor/controllers/internal/reconcile"
+	"github.com/capo-candor/candor/controllers/internal/report"
+	"github.com/capo-candor/candor/controllers/internal/wrapper"
+	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/pkg/stock"
+)
+
+// controller holds what outlives a reconcile.
+type controller struct {
+	memories kube.Memories[memory]
+}
+
+// memory spares requests and Events. Losing it only makes a wait begin again.
+type memory struct {
+	wrapper.Memory
+	// event is the standing Event, or nil if that has yet to be read.
+	event        *corev1.Event
+	balancerWait balancerWait
+	// nameCollisions are the targets of which upstream last found more than one.
+	nameCollisions []string
+}
+
+// subject is one OpenStackCluster during one reconcile.
+type subject struct {
+	*wrapper.Wrapper
+	memory *memory
+	infra  *infrav1.OpenStackCluster
+	// cluster is nil if the owner is gone.
+	cluster     *clusterv1.Cluster
+	clusterName string
+
+	// The rest is noted while upstream works.
+
+	balancer balancerWatch
+	// doomedNetwork is the ID of the network that upstream is going to delete.
+	doomedNetwork string
+	// endpointLost is set once a part of the way to the API is found missing.
+	endpointLost bool
+	// oldRules are the security group rules that upstream wants gone.
+	oldRules []string
+	// bastionVetted is set once the bastion's new spec has been found sound.
+	bastionVetted bool
+	// serversCause is shown beside the cluster's own, and is the server controller's to retry.
+	serversCause *cause.Cause
+}
+
+func (c *controller) gather(ctx context.Context, run *reconcile.Run) (reconcile.Subject, error) {
+	infra := run.Object.(*infrav1.OpenStackCluster)
+	clusterName := kube.OwnerName(infra, clusterv1.ClusterKind)
+	if !kube.Watched(infra, run.WatchFilter) || clusterName == "" || annotations.IsExternallyManaged(infra) {
+		return nil, nil
+	}
+	cluster, err := kube.Find[clusterv1.Cluster](ctx, run.Client, infra.Namespace, clusterName)
+	// The cache may lack the owner of a new object for a moment, and its arrival brings another reconcile.
+	if err != nil || cluster == nil && !run.Deleting() {
+		return nil, err
+	}
+	run.Pause = report.PauseOf(cluster, infra)
+	s := &subject{memory: c.memories.Of(infra), infra: infra, cluster: cluster, clusterName: clusterName}
+	s.Wrapper = wrapper.New(run, s, &s.memory.Memory)
+	s.prepareDraft()
+	return s, nil
+}
+
+// Work implements reconcile.Subject.
+func (s *subject) Work(ctx context.Context) reconcile.Result {
+	if s.Deleting() && kube.Abandoned(s.infra) {
+		return s.Abandon(ctx, "all that is named or described after cluster "+s.resourceName())
+	}
+	if s.cluster == nil {
+		return reconcile.Result{Cause: cause.New(api.InfrastructureFailedReason,
+			"Cluster %q does not exist, and nothing is made or deleted without it: restore it, or set the abandon annotation", s.clusterName)}
+	}
+	result := s.WithCloud(ctx, s.infra.Spec.IdentityRef, s.work)
+	if result.Released || s.Interrupted() {
+		return result
+	}
+	result.Cause = cause.FirstProblem(result.Cause, s.storeEndpoint(ctx))
+	if s.serves(s.draft()) {
+		s.serversCause = s.findServersCause(ctx)
+	}
+	if !equality.Semantic.DeepEqual(s.draft().Status.Bastion, s.infra.Status.Bastion) {
+		// The load balancer's allowed CIDRs include the bastion's addresses.
+		s.Recheck(kube.Again.RequeueAfter)
+	}
+	return result
+}
+
+func (s *subject) work(ctx context.Context) *cause.Cause {
+	if why := s.begin(ctx); why != nil {
+		return why
+	}
+	if why := cmp.Or(s.awaitBalancer(ctx), s.removeDuplicates(ctx)); why != nil {
+		return why
+	}
+	err := s.RunUpstream(ctx)
+	s.memory.nameCollisions = s.NameCollisions
+	switch why := cause.FirstProblem(s.deleteOldRules(ctx), s.explain(ctx, err)); {
+	case s.Deleting() && why != nil && why.Reason == api.DeletionBlockedReason:
+		// The machines, the bastion and the load balancer are gone, and with them stock would have released the addresses.
+		return cause.FirstProblem(why, s.ReleaseOtherAddresses(ctx))
+	case err != nil || why != nil || s.Interrupted():
+		return why
+	case !s.Deleting():
+		return s.RemoveSpareAddresses(ctx)
+	case s.UpstreamIsDone():
+		return s.FinishDeletion(ctx, s.leaveRenamed, s.removeDuplicates)
+	case s.balancer.state.ID != "":
+		// Upstream has just asked for its deletion, or found that under way.
+		s.beginWait()
+		s.Recheck(s.Timers.BusyPollInterval)
+		return cmp.Or(s.judgeBalancer(s.balancer.state), deletingCluster())
+	default:
+		return cmp.Or(s.findServersCause(ctx), deletingCluster())
+	}
+}
+
+// begin gives a new object its finalizer, and something to say during its first reconcile, which can take minutes.
+func (s *subject) begin(ctx context.Context) *cause.Cause {
+	if s.Deleting() {
+		return nil
+	}
+	if why := s.showFirstStatus(ctx); why != nil {
+		return why
+	}
+	if why := s.checkNewName(ctx); why != nil {
+		return why
+	}
+	return s.EnsureFinalizer(ctx)
+}
+
+func deletingCluster() *cause.Cause {
+	return cause.New(api.DeletingReason, "Deleting the cluster's bastion, load balancer, network and security groups, once its machines are gone")
+}
+
+// storeEndpoint writes it once. Upstream would replace a DNS name with the load balancer's address, which the webhook refuses.
+func (s *subject) storeEndpoint(ctx context.Context) *cause.Cause {
+	if s.endpoint() != "" {
+		return nil
+	}
+	found := s.draft().Spec.ControlPlaneEndpoint
+	return s.ExplainWrite("set the OpenStackCluster's endpoint", s.Patch(ctx, func() { s.infra.Spec.ControlPlaneEndpoint = found }))
+}
+
+// draft is the copy that upstream changes.
+func (s *subject) draft() *infrav1.OpenStackCluster {
+	return s.Draft.Working.(*infrav1.OpenStackCluster)
+}
+
+func (s *subject) resourceName() string { return stock.ResourceName(s.Key.Namespace, s.clusterName) }
+
+// Upstream implements wrapper.Kind.
+func (s *subject) Upstream(ctx context.Context) ctrlreconcile.Reconciler {
+	return &capo.OpenStackClusterReconciler{
+		Client:       bastionClient{s.Draft, s},
+		ScopeFactory: wrapper.OnlyScope{Scope: clusterScope{s.Scope(ctx), s, ctx}},
+	}
+}

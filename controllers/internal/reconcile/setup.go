@@ -1,0 +1,90 @@
+package reconcile
+
+import (
+	"context"
+	"reflect"
+
+	"k8s.io/utils/clock"
+	"k8s.io/utils/ptr"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+
+	"github.com/capo-candor/candor/controllers/internal/kube"
+	"github.com/capo-candor/candor/controllers/internal/pace"
+	"github.com/capo-candor/candor/controllers/internal/report"
+	"github.com/capo-candor/candor/internal/timers"
+	"github.com/capo-candor/candor/pkg/cloud"
+)
+
+// Environment is what a manager's controllers share.
+type Environment struct {
+	Identities  *cloud.Identities
+	Pool        *cloud.Pool
+	Timers      timers.Timers
+	WatchFilter string
+}
+
+// Config describes a controller.
+type Config struct {
+	// For is an empty object of the controller's kind.
+	For report.Object
+	// EventSource is the component that its Events name.
+	EventSource string
+	// Changed picks further updates of that kind that are worth a reconcile. See kube.Store.NotOwnWrites.
+	Changed func(before, after client.Object) bool
+	// Concurrency is the number of reconciles at a time for each project.
+	Concurrency int
+}
+
+// Tools are one controller's ways to Kubernetes and the cloud.
+type Tools struct {
+	Environment
+	// Client reads from the cache, and Live from the API server.
+	Client    client.Client
+	Live      client.Reader
+	Store     *kube.Store
+	Connector *Connector
+	Events    *report.EventRecorder
+	// Wake queues an object, from any goroutine.
+	Wake  func(client.ObjectKey)
+	Clock clock.PassiveClock
+
+	kind report.Object
+}
+
+// NewTools also returns a builder that watches the controller's own kind and the credentials.
+func NewTools(mgr ctrl.Manager, env Environment, config Config) (*Tools, *builder.Builder) {
+	waker := &pace.Waker{}
+	tools := &Tools{
+		Environment: env,
+		Client:      mgr.GetClient(),
+		Live:        mgr.GetAPIReader(),
+		Store:       &kube.Store{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},
+		Connector:   &Connector{identities: env.Identities, pool: env.Pool, Lanes: pace.NewLanes(config.Concurrency, waker.Wake)},
+		Events:      report.NewEventRecorder(mgr.GetEventRecorderFor(config.EventSource)),
+		Wake:        waker.Wake,
+		Clock:       clock.RealClock{},
+		kind:        config.For,
+	}
+	watches := tools.Connector.watch(ctrl.NewControllerManagedBy(mgr)).
+		For(config.For, tools.Store.NotOwnWrites(config.Changed)).
+		WatchesRawSource(waker).
+		WithOptions(controller.Options{
+			MaxConcurrentReconciles: config.Concurrency * pace.WorkersPerLane,
+			UsePriorityQueue:        ptr.To(true),
+			RateLimiter:             pace.ErrorLimiter(env.Timers.RetryMaxDelay),
+		})
+	return tools, watches
+}
+
+// Enqueue returns a handler for a function that finds, in the cache, the objects that a change concerns.
+func (t *Tools) Enqueue(find func(ctx context.Context, cache client.Reader, changed client.Object) []ctrl.Request) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, changed client.Object) []ctrl.Request {
+		return find(ctx, t.Client, changed)
+	})
+}
+
+func (t *Tools) kindName() string { return reflect.TypeOf(t.kind).Elem().Name() }

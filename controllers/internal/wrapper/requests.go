@@ -1,0 +1,152 @@
+package wrapper
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	ctrl "sigs.k8s.io/controller-runtime"
+
+	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/pkg/cloud"
+)
+
+// Requests is what the wrapper has seen of upstream's.
+type Requests struct {
+	Last Exchange
+	// Halt, once set, answers every further request. Upstream would carry on after some failures, with half of the facts.
+	Halt error
+	// Deleted has the IDs of what upstream has deleted.
+	Deleted []string
+	// NameCollisions are the targets of which a look-up by name has found several.
+	NameCollisions []string
+}
+
+// Exchange is one request and its outcome.
+type Exchange struct {
+	Method string
+	// Kind is empty for a request that is not about a cloud.Kind. Action is what follows the ID in the path.
+	Kind       cloud.Kind
+	ID, Action string
+	Query      url.Values
+	Err        error
+	// found is the length of a list.
+	found int
+}
+
+func exchangeOf(req *http.Request) Exchange {
+	e, path := Exchange{Method: req.Method, Query: req.URL.Query()}, strings.Split(req.URL.Path, "/")
+	if i := slices.IndexFunc(path, func(part string) bool { return cloud.Kind(part).Noun() != "" }); i >= 0 {
+		path = append(path[i:], "", "")
+		e.Kind, e.ID, e.Action = cloud.Kind(path[0]), path[1], path[2]
+	}
+	return e
+}
+
+var (
+	verbs   = map[string]string{http.MethodGet: "look up", http.MethodPost: "create", http.MethodPut: "update", http.MethodDelete: "delete"}
+	actions = map[string]string{"tags": "tag", "add_router_interface": "attach the subnet to", "remove_router_interface": "detach the subnet from"}
+)
+
+func (e Exchange) call(service cause.Service) cause.Call {
+	call := cause.Call{Service: service, What: "a look-up", Otherwise: api.InfrastructureFailedReason, Read: e.Method == http.MethodGet}
+	if e.Kind != "" {
+		call.What = "to " + cmp.Or(actions[e.Action], verbs[e.Method]) + " the " + e.Kind.Noun()
+	}
+	return call
+}
+
+// StopAt ends upstream's requests at the first error that it is given, and returns each.
+func (r *Requests) StopAt(err error) error {
+	r.Halt = cmp.Or(r.Halt, err)
+	return err
+}
+
+func (w *Wrapper) intercept(service cause.Service, req *http.Request, next http.RoundTripper) (*http.Response, error) {
+	if w.Halt != nil {
+		return nil, w.Halt
+	}
+	e := exchangeOf(req)
+	isCreate := e.Method == http.MethodPost && slices.Contains(repeatable, e.Kind)
+	var create pendingCreate
+	if isCreate {
+		var why *cause.Cause
+		if create, why = w.beginCreate(req, e.Kind); why != nil {
+			return nil, w.StopAt(why)
+		}
+	}
+
+	resp, err := next.RoundTrip(req)
+	if err != nil {
+		e.Err = cloud.Translate(e.call(service), &url.Error{Err: err})
+	} else {
+		e.read(service, resp)
+	}
+	if e.Method != http.MethodGet {
+		e.log(req, service, resp)
+	}
+	w.note(e)
+
+	if isCreate {
+		if why := w.endCreate(req.Context(), create, e.Err); why != nil {
+			return nil, w.StopAt(why)
+		}
+	}
+	if e.Err != nil && !e.isForUpstream() {
+		return nil, w.StopAt(e.Err)
+	}
+	return resp, nil
+}
+
+func (r *Requests) note(e Exchange) {
+	r.Last = e
+	if e.Method == http.MethodDelete && e.Err == nil {
+		r.Deleted = append(r.Deleted, e.ID)
+	}
+	if name := e.Query.Get("name"); e.found > 1 && name != "" && slices.Contains(repeatable, e.Kind) {
+		r.NameCollisions = append(r.NameCollisions, targetOf(e.Kind, name))
+	}
+}
+
+// isForUpstream reports whether upstream can judge the failure itself. It takes every 404, a gateway's too, for "deleted".
+func (e Exchange) isForUpstream() bool {
+	var failure *cause.Failure
+	refusedWrite := e.Method != http.MethodGet && errors.As(e.Err, &failure) && failure.Status >= http.StatusBadRequest && failure.Key != ""
+	return refusedWrite || cause.IsNotFound(e.Err)
+}
+
+// read takes in the answer, and leaves it to be read again.
+func (e *Exchange) read(service cause.Service, resp *http.Response) {
+	body, _ := io.ReadAll(resp.Body) // It is in memory.
+	resp.Body = io.NopCloser(bytes.NewReader(body))
+	var members map[string]json.RawMessage
+	maintenancePage := resp.StatusCode == http.StatusOK && json.Unmarshal(body, &members) != nil
+	if resp.StatusCode >= http.StatusBadRequest || maintenancePage {
+		e.Err = cause.Answered(e.call(service), resp.StatusCode, resp.Header, body)
+	}
+	var items []struct{}
+	if json.Unmarshal(members[strings.ReplaceAll(string(e.Kind), "-", "_")], &items) == nil {
+		e.found = len(items)
+	}
+}
+
+// log writes the one line about a write.
+func (e Exchange) log(req *http.Request, service cause.Service, resp *http.Response) {
+	path := strings.TrimRight(strings.Join([]string{string(e.Kind), e.ID, e.Action}, "/"), "/")
+	log := ctrl.LoggerFrom(req.Context()).WithValues("service", service, "request", e.Method+" "+path)
+	if resp != nil {
+		log = log.WithValues("status", resp.StatusCode, "requestID", cause.Truncate(resp.Header.Get("X-Openstack-Request-Id"), 64))
+	}
+	if e.Err != nil {
+		log.Info("Cloud write failed", "answer", cause.Words(e.Err))
+	} else {
+		log.Info("Cloud write")
+	}
+}

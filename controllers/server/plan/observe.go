@@ -1,0 +1,169 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8s.io/utils/ptr"
+	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+
+	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/pkg/cloud"
+)
+
+// This file reads the server that the record names, and says what its state means.
+
+// ReadServer takes the watcher's copy, mostly without a request. It fills in Server, NovaNow, SawDuplicate and Claimants.
+type ReadServer struct{ ID string }
+
+func (a ReadServer) String() string { return "read server " + a.ID }
+
+// ReadServerAfresh asks Nova itself, and fills in Server and NovaNow.
+type ReadServerAfresh struct{ ID string }
+
+func (a ReadServerAfresh) String() string { return "read server " + a.ID + " afresh" }
+
+// ProveLocation looks for a sign that a server of stock's lived where the credentials lead, and fills in LocationIsProven.
+type ProveLocation struct{}
+
+func (ProveLocation) String() string { return "prove the location" }
+
+// inTransit are the states in which a guest goes on running.
+var inTransit = []string{"MIGRATING", "PASSWORD", "VERIFY_RESIZE"}
+
+// readServer proceeds once the server is known to be ours, or is provably gone.
+func readServer(f Facts) decision {
+	if d := f.run(ReadServer{ID: f.Record.ServerID}); d.stops() {
+		return d
+	}
+	return f.inOrder(confirmServer, rereadServer)
+}
+
+func (f Facts) serverIsConfirmed() bool { return f.Record.ServerID != "" && !readServer(f).stops() }
+
+func confirmServer(f Facts) decision {
+	switch {
+	case f.Server != nil && f.Server.Status != cloud.StateDeleted:
+		return checkClaim(f)
+	case f.Server != nil, f.Record.Location.Known():
+		return proceed
+	}
+	if d := f.run(ProveLocation{}); d.stops() || f.LocationIsProven {
+		return d
+	}
+	why := cause.New(api.InstanceUnconfirmedReason, "Nova does not know the server in project %s, region %q, and nothing shows that it ever lived there",
+		f.Location.Project, f.Location.Region)
+	return stop(why.WithDetail("server %s", f.Record.ServerID))
+}
+
+// rereadServer asks Nova itself before the watcher's copy, which may be old, could do harm.
+func rereadServer(f Facts) decision {
+	var needed bool
+	switch {
+	case f.Server == nil:
+	case f.Object.Deleting:
+		// A list does not show that a volume has been detached.
+		needed = len(f.Object.volumes()) > 0 && f.serverDeleteIsDue()
+	case f.Object.Served:
+		wasServing := f.Status.InstanceState == cloud.StateActive || slices.Contains(inTransit, f.Status.InstanceState)
+		verdict := f.verdictOnServer()
+		needed = wasServing && verdict != nil && !verdict.Inconclusive()
+	case neverRan(f.Server):
+		if d := f.run(ReadOptIn{}); d.stops() {
+			return d
+		}
+		needed = f.buildIsToBeRepeated() || f.awaitsFault()
+	}
+	if !needed {
+		return proceed
+	}
+	return f.run(ReadServerAfresh{ID: f.Record.ServerID})
+}
+
+// takeOverServer completes the record of a server that stock made, or whose object was made again.
+// The latter takes the server's token, which its ports and volumes bear too.
+func takeOverServer(f Facts) decision {
+	if f.Server != nil {
+		f.Record.Token = cmp.Or(f.Record.Token, f.Server.Stamp.Owner)
+	}
+	f.Record.Token = cmp.Or(f.Record.Token, f.NewToken)
+	f.Record.Location = f.Location
+	if save := (SaveRecord{Before: "observe the server"}); !f.Object.HasFinalizer && !f.done(save) {
+		return f.save(save)
+	}
+	return update(f.Record)
+}
+
+// lostSightOfServer reports whether the watcher should stop asking about the object's server.
+func (f Facts) lostSightOfServer(why *cause.Cause) bool {
+	noLogin := cmp.Or(f.failure(Connect{}), f.failure(Connect{Anywhere: true}))
+	gaveUpID := f.Record.ServerID == "" && f.Loaded.ServerID != ""
+	return gaveUpID || isNotOwned(why) || noLogin != nil && noLogin.Entry().Kind == cause.Credentials
+}
+
+// judgeServer proceeds for a server that runs, which also ends the repetition of its build.
+func judgeServer(f Facts) decision {
+	if why := f.verdictOnServer(); why != nil {
+		return stop(why.WithDetail("server %s", f.Record.ServerID))
+	}
+	f.Record.FailedBuild = FailedBuild{}
+	return update(f.Record)
+}
+
+func (f Facts) serverState() string {
+	if f.Server == nil {
+		return cloud.StateDeleted
+	}
+	return f.Server.Status
+}
+
+// verdictOnServer says why the server does not serve, or is nil if it does.
+func (f Facts) verdictOnServer() *cause.Cause {
+	state := f.serverState()
+	words := cause.Truncate(cause.Clean(state), 64)
+	switch state {
+	case cloud.StateActive:
+		return nil
+	case cloud.StateBuild:
+		return f.verdictOnBuild()
+	case cloud.StateError:
+		return f.verdictOnError()
+	case cloud.StateDeleted, cloud.StateSoftDeleted:
+		return cause.New(api.InstanceDeletedReason, "%s: Nova says that it is %s", infrav1.ServerUnexpectedDeletedMessage, words)
+	case "SHUTOFF", "PAUSED", "SUSPENDED", "SHELVED", "SHELVED_OFFLOADED", "RESCUE":
+		return cause.New(api.InstanceStoppedReason, "The server is in state %s", words)
+	case "UNKNOWN", "":
+		return cause.New(api.CloudUnavailableReason, "Nova gives the server's state as UNKNOWN: its host or cell does not report")
+	}
+	if slices.Contains(inTransit, state) {
+		if halted := f.Server.Halted(); halted != "" {
+			return cause.New(api.InstanceStoppedReason, "The server is in state %s, and is %s", words, halted)
+		}
+		// The guest runs, and a health check cannot tell one False from another.
+		if f.Object.Served {
+			return nil
+		}
+	}
+	return cause.New(api.InstanceNotReadyReason, "The server is in state %s", words)
+}
+
+func (f Facts) verdictOnBuild() *cause.Cause {
+	overdueAfter := f.Timers.BuildOverdueAfter
+	if left := overdueAfter - f.NovaNow.Sub(f.Server.Created); left > 0 {
+		return cause.New(api.InstanceBuildingReason, "Nova is building the server: it is in state BUILD").RetryIn(left + time.Second)
+	}
+	return cause.New(api.BuildOverdueReason, "The server is overdue: it has been in state BUILD for more than %s", overdueAfter)
+}
+
+func (f Facts) verdictOnError() *cause.Cause {
+	if f.awaitsFault() {
+		return cause.New(api.InstanceBuildingReason, "Nova has ended the server's build, and has yet to say why").RetryIn(time.Second)
+	}
+	isSpecial := func(port infrav1.PortOpts) bool { return ptr.Deref(port.VNICType, "normal") != "normal" }
+	if slices.ContainsFunc(f.Object.Spec.Ports, isSpecial) {
+		return cause.OfFaultWithVNICType(f.Server.Fault.Message)
+	}
+	return cause.OfFault(f.Server.Fault.Message)
+}
