@@ -13,17 +13,14 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/tenant"
 )
 
 func clusterName(i int) string { return fmt.Sprint("cluster-", i) }
 
 func (f *fleet) meta(cluster, name string) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Namespace: f.namespace, Name: name, Labels: map[string]string{clusterv1.ClusterNameLabel: cluster}}
-}
-
-func infraRef(kind, name string) clusterv1.ContractVersionedObjectReference {
-	return clusterv1.ContractVersionedObjectReference{APIGroup: infrav1.GroupName, Kind: kind, Name: name}
+	return fixture.Meta(f.namespace, cluster, name)
 }
 
 func (f *fleet) createClusters(ctx context.Context) error {
@@ -33,7 +30,7 @@ func (f *fleet) createClusters(ctx context.Context) error {
 	}
 	if err := f.create(ctx,
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: f.namespace}},
-		&corev1.Secret{ObjectMeta: f.meta(clusterName(0), bootstrapName), StringData: map[string]string{"value": "#cloud-config\n" + strings.Repeat("# padding\n", 400)}},
+		&corev1.Secret{ObjectMeta: f.meta(clusterName(0), fixture.BootstrapName), StringData: map[string]string{"value": "#cloud-config\n" + strings.Repeat("# padding\n", 400)}},
 	); err != nil {
 		return err
 	}
@@ -59,7 +56,7 @@ func (f *fleet) cloudsYAML(ctx context.Context) ([]byte, error) {
 		}
 		entry.AuthInfo = &clientconfig.AuthInfo{AuthURL: f.proxy.AuthURL(), ApplicationCredentialID: credential.ID, ApplicationCredentialSecret: credential.Secret}
 	}
-	return tenant.CloudsYAML("openstack", entry)
+	return tenant.CloudsYAML(fixture.CloudName, entry)
 }
 
 // createCluster makes an externally managed one, so that every request is for a machine.
@@ -68,10 +65,8 @@ func (f *fleet) createCluster(ctx context.Context, name string, network tenant.N
 	if err != nil {
 		return err
 	}
-	cluster := &clusterv1.Cluster{ObjectMeta: f.meta(name, name), Spec: clusterv1.ClusterSpec{InfrastructureRef: infraRef("OpenStackCluster", name)}}
-	infra := &infrav1.OpenStackCluster{ObjectMeta: f.meta(name, name), Spec: infrav1.OpenStackClusterSpec{
-		IdentityRef: infrav1.OpenStackIdentityReference{Name: name, CloudName: "openstack"},
-	}}
+	cluster, infra := fixture.NewCluster(f.meta(name, name)), fixture.NewOpenStackCluster(f.meta(name, name))
+	infra.Spec.IdentityRef = fixture.Identity(name)
 	metav1.SetMetaDataAnnotation(&infra.ObjectMeta, clusterv1.ManagedByAnnotation, "bench")
 	if err := f.create(ctx, &corev1.Secret{ObjectMeta: f.meta(name, name), Data: map[string][]byte{"clouds.yaml": cloudsYAML}}, cluster, infra); err != nil {
 		return err

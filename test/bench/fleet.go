@@ -9,19 +9,17 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/utils/ptr"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/test/faults"
+	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/simulator"
 	"github.com/capo-candor/candor/test/tenant"
 )
 
 const (
-	bootstrapName = "bootstrap"
 	// writers is how many objects are created or deleted at once.
 	writers = 10
 )
@@ -91,10 +89,7 @@ func (f *fleet) grow(ctx context.Context, size int, pace time.Duration, edit mac
 	f.size = size
 	return forEach(ctx, from, size, pace, func(ctx context.Context, i int) error {
 		name, cluster := machineName(i), clusterName(i%f.clusters)
-		machine := &clusterv1.Machine{ObjectMeta: f.meta(cluster, name), Spec: clusterv1.MachineSpec{
-			ClusterName: cluster, InfrastructureRef: infraRef("OpenStackMachine", name),
-			Bootstrap: clusterv1.Bootstrap{DataSecretName: ptr.To(bootstrapName)},
-		}}
+		machine := fixture.NewMachine(f.meta(cluster, name))
 		if err := f.bed.Client.Create(ctx, machine); err != nil {
 			return err
 		}
@@ -103,10 +98,8 @@ func (f *fleet) grow(ctx context.Context, size int, pace time.Duration, edit mac
 		if err := f.bed.Client.Status().Update(ctx, machine); err != nil {
 			return err
 		}
-		infra := &infrav1.OpenStackMachine{ObjectMeta: f.meta(cluster, name), Spec: infrav1.OpenStackMachineSpec{
-			Flavor: ptr.To(tenant.Flavor), Image: infrav1.ImageParam{Filter: &infrav1.ImageFilter{Name: ptr.To(tenant.Image)}}, SSHKeyName: tenant.KeyPair,
-		}}
-		infra.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(machine, clusterv1.GroupVersion.WithKind("Machine"))}
+		infra := fixture.NewOpenStackMachine(machine)
+		infra.Spec.SSHKeyName = tenant.KeyPair
 		if edit != nil {
 			edit(name, &infra.Spec)
 		}

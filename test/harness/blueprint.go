@@ -11,6 +11,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/tenant"
 )
 
@@ -26,11 +27,9 @@ type Blueprint struct {
 type MachineOption func(*Blueprint)
 
 func newBlueprint(options []MachineOption) *Blueprint {
-	b := &Blueprint{
-		Machine: clusterv1.MachineSpec{ClusterName: ClusterName},
-		Labels:  map[string]string{clusterv1.ClusterNameLabel: ClusterName}, Annotations: map[string]string{},
-	}
-	for _, option := range append([]MachineOption{Flavor(tenant.Flavor), Image(tenant.Image), Bootstrap(BootstrapName)}, options...) {
+	meta := fixture.Meta("", ClusterName, "")
+	b := &Blueprint{Machine: fixture.NewMachine(meta).Spec, Infra: fixture.MachineSpec(), Labels: meta.Labels, Annotations: map[string]string{}}
+	for _, option := range options {
 		option(b)
 	}
 	return b
@@ -91,7 +90,7 @@ func (s *Scenario) blueprint(options []MachineOption) *Blueprint {
 // MachineObjects returns a Machine and its OpenStackMachine without creating them.
 func (s *Scenario) MachineObjects(name string, options ...MachineOption) (*clusterv1.Machine, *infrav1.OpenStackMachine) {
 	b := s.blueprint(options)
-	b.Machine.InfrastructureRef = infraRef("OpenStackMachine", name)
+	b.Machine.InfrastructureRef = fixture.InfrastructureRef("OpenStackMachine", name)
 	meta := metav1.ObjectMeta{Namespace: s.Namespace, Name: name, Labels: b.Labels}
 	machine := &clusterv1.Machine{ObjectMeta: *meta.DeepCopy(), Spec: b.Machine}
 	meta.Annotations = b.Annotations
@@ -111,7 +110,7 @@ func (s *Scenario) Server(name string, edits ...func(*infrav1alpha1.OpenStackSer
 	s.T.Helper()
 	usual := newBlueprint(nil).Infra
 	server := &infrav1alpha1.OpenStackServer{ObjectMeta: s.Meta(name), Spec: infrav1alpha1.OpenStackServerSpec{
-		Flavor: usual.Flavor, Image: usual.Image, SSHKeyName: tenant.KeyPair, IdentityRef: Identity(CredentialsName),
+		Flavor: usual.Flavor, Image: usual.Image, SSHKeyName: tenant.KeyPair, IdentityRef: fixture.Identity(fixture.CredentialsName),
 		Ports: []infrav1.PortOpts{{Network: &infrav1.NetworkParam{ID: ptr.To(s.Project.Net.ID)}}},
 	}}
 	for _, edit := range edits {
@@ -125,7 +124,7 @@ func (s *Scenario) Server(name string, edits ...func(*infrav1alpha1.OpenStackSer
 func (s *Scenario) Deployment(name string, replicas int32, options ...MachineOption) *clusterv1.MachineDeployment {
 	s.T.Helper()
 	b := s.blueprint(options)
-	b.Machine.InfrastructureRef = infraRef("OpenStackMachineTemplate", name)
+	b.Machine.InfrastructureRef = fixture.InfrastructureRef("OpenStackMachineTemplate", name)
 	deployment := &clusterv1.MachineDeployment{ObjectMeta: s.Meta(name), Spec: clusterv1.MachineDeploymentSpec{
 		ClusterName: ClusterName, Replicas: &replicas,
 		Template: clusterv1.MachineTemplateSpec{

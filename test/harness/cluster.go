@@ -9,6 +9,7 @@ import (
 	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/tenant"
 )
 
@@ -26,13 +27,10 @@ func ExternalNetwork() *infrav1.NetworkParam {
 // CreateCluster creates the Cluster and the OpenStackCluster, and does not wait for them.
 func (s *Scenario) CreateCluster() {
 	s.T.Helper()
-	infra := &infrav1.OpenStackCluster{ObjectMeta: s.Meta(ClusterName), Spec: infrav1.OpenStackClusterSpec{
-		IdentityRef:                Identity(CredentialsName),
-		Network:                    &infrav1.NetworkParam{ID: ptr.To(s.Project.Net.ID)},
-		ControlPlaneEndpoint:       &clusterv1beta1.APIEndpoint{Host: "127.0.0.1", Port: 6443},
-		DisableExternalNetwork:     ptr.To(true),
-		DisableAPIServerFloatingIP: ptr.To(true),
-	}}
+	infra := fixture.NewOpenStackCluster(s.Meta(ClusterName))
+	infra.Spec.Network = &infrav1.NetworkParam{ID: ptr.To(s.Project.Net.ID)}
+	infra.Spec.ControlPlaneEndpoint = &clusterv1beta1.APIEndpoint{Host: "127.0.0.1", Port: 6443}
+	infra.Spec.DisableExternalNetwork, infra.Spec.DisableAPIServerFloatingIP = ptr.To(true), ptr.To(true)
 	for _, edit := range s.setup.edits {
 		edit(&infra.Spec)
 	}
@@ -41,9 +39,7 @@ func (s *Scenario) CreateCluster() {
 	}
 	// With this Secret in place first, Cluster API dials the bed's API server and never the endpoint.
 	s.Must(s.Env.Bed.ServeWorkloadCluster(s.Ctx, s.Namespace, ClusterName))
-	s.Create(infra, &clusterv1.Cluster{ObjectMeta: s.Meta(ClusterName), Spec: clusterv1.ClusterSpec{
-		InfrastructureRef: infraRef("OpenStackCluster", ClusterName),
-	}})
+	s.Create(infra, fixture.NewCluster(s.Meta(ClusterName)))
 	if s.setup.externallyManaged {
 		s.PatchStatus(infra, func() {
 			infra.Status.Ready, infra.Status.Initialization = true, &infrav1.ClusterInitialization{Provisioned: true}
@@ -85,8 +81,4 @@ func (s *Scenario) SetPaused(paused bool) {
 	s.T.Helper()
 	cluster := s.Cluster()
 	s.Patch(cluster, func() { cluster.Spec.Paused = &paused })
-}
-
-func infraRef(kind, name string) clusterv1.ContractVersionedObjectReference {
-	return clusterv1.ContractVersionedObjectReference{APIGroup: infrav1.GroupName, Kind: kind, Name: name}
 }

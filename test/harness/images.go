@@ -5,6 +5,8 @@ import (
 
 	orcv1 "github.com/k-orc/openstack-resource-controller/v2/api/v1alpha1"
 	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/capo-candor/candor/test/fixture"
 )
 
 // ImportedImage returns an ORC Image to create, which stands for an image that Glance has already.
@@ -20,7 +22,7 @@ func (s *Scenario) DownloadedImage(name string, from orcv1.ImageContentSourceDow
 }
 
 func (s *Scenario) orcImage(name string, spec orcv1.ImageSpec) *orcv1.Image {
-	spec.CloudCredentialsRef = orcv1.CloudCredentialsReference{SecretName: CredentialsName, CloudName: CloudName}
+	spec.CloudCredentialsRef = orcv1.CloudCredentialsReference{SecretName: fixture.CredentialsName, CloudName: fixture.CloudName}
 	return &orcv1.Image{ObjectMeta: s.Meta(name), Spec: spec}
 }
 

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/test/faults"
+	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/invariants"
 	"github.com/capo-candor/candor/test/tenant"
 )
@@ -91,8 +92,8 @@ func (e *Env) New(t T, options ...Option) *Scenario {
 	s.Create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.Namespace}})
 	t.Cleanup(s.finish)
 
-	s.Create(s.CredentialsSecret(CredentialsName, s.CloudsYAML()))
-	s.Create(s.BootstrapSecret(BootstrapName, "#cloud-config "+rand.Text()+rand.Text()))
+	s.Create(s.CredentialsSecret(fixture.CredentialsName, s.CloudsYAML()))
+	s.Create(s.BootstrapSecret(fixture.BootstrapName, "#cloud-config "+rand.Text()+rand.Text()))
 	if !s.setup.noCluster {
 		s.CreateCluster()
 		s.ClusterReady()

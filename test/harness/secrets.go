@@ -6,22 +6,10 @@ import (
 
 	"github.com/gophercloud/utils/v2/openstack/clientconfig"
 	corev1 "k8s.io/api/core/v1"
-	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 
+	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/tenant"
 )
-
-// The Secrets that every scenario has, and the entry in its clouds.yaml.
-const (
-	CredentialsName = "credentials"
-	BootstrapName   = "bootstrap"
-	CloudName       = "openstack"
-)
-
-// Identity refers to a credentials Secret.
-func Identity(secret string) infrav1.OpenStackIdentityReference {
-	return infrav1.OpenStackIdentityReference{Type: "Secret", Name: secret, CloudName: CloudName}
-}
 
 // CloudsYAML returns a clouds.yaml that reaches the project through the proxy, after some edits to its entry.
 func (s *Scenario) CloudsYAML(edits ...func(*clientconfig.Cloud)) []byte {
@@ -30,7 +18,7 @@ func (s *Scenario) CloudsYAML(edits ...func(*clientconfig.Cloud)) []byte {
 	for _, edit := range edits {
 		edit(&entry)
 	}
-	content, err := tenant.CloudsYAML(CloudName, entry)
+	content, err := tenant.CloudsYAML(fixture.CloudName, entry)
 	s.Must(err)
 	return content
 }
@@ -47,7 +35,7 @@ func (s *Scenario) CredentialsSecret(name string, cloudsYAML []byte) *corev1.Sec
 // SetCredentials replaces the clouds.yaml that the cluster uses.
 func (s *Scenario) SetCredentials(cloudsYAML []byte) {
 	s.T.Helper()
-	secret := &corev1.Secret{ObjectMeta: s.Meta(CredentialsName)}
+	secret := &corev1.Secret{ObjectMeta: s.Meta(fixture.CredentialsName)}
 	s.Patch(secret, func() { secret.Data["clouds.yaml"] = cloudsYAML })
 }
 

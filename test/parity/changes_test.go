@@ -16,6 +16,7 @@ import (
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/test/faults"
+	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/parity/dice"
 )
 
@@ -210,7 +211,7 @@ func (r *run) copyMachine(withServer bool) {
 		r.createObjects(copied)
 	}
 	unowned := client.MergeFrom(machine.DeepCopy())
-	machine.OwnerReferences = r.createOwner(name).OwnerReferences
+	machine.OwnerReferences = fixture.OwnedBy("Machine", r.createOwner(name))
 	r.must(r.bed.Client.Patch(r.ctx(), machine, unowned))
 
 	r.await("the copy is ready or held up", func() bool {

@@ -15,6 +15,7 @@ import (
 	ipamv1 "sigs.k8s.io/cluster-api/api/ipam/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/harness"
 	"github.com/capo-candor/candor/test/tenant"
 )
@@ -24,7 +25,7 @@ const apiPort = 6443
 var apiAddress = label("floating IP", "of the API")
 
 func (r *run) meta(name string) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Namespace: r.namespace, Name: name, Labels: map[string]string{clusterv1.ClusterNameLabel: harness.ClusterName}}
+	return fixture.Meta(r.namespace, harness.ClusterName, name)
 }
 
 func (r *run) createObjects(objects ...client.Object) {
@@ -33,13 +34,9 @@ func (r *run) createObjects(objects ...client.Object) {
 	}
 }
 
-func infraRef(kind, name string) clusterv1.ContractVersionedObjectReference {
-	return clusterv1.ContractVersionedObjectReference{APIGroup: infrav1.GroupName, Kind: kind, Name: name}
-}
-
 // createCluster makes an externally managed one: upstream's reconciler makes a cluster under both providers, and is slow.
 func (r *run) createCluster() {
-	cloudsYAML, err := tenant.CloudsYAML(harness.CloudName, r.project.Entry(r.proxy.AuthURL()))
+	cloudsYAML, err := tenant.CloudsYAML(fixture.CloudName, r.project.Entry(r.proxy.AuthURL()))
 	r.must(err)
 	var infra infrav1.OpenStackCluster
 	r.withIDs(r.openStackCluster(), &infra)
@@ -47,12 +44,13 @@ func (r *run) createCluster() {
 	status := infra.Status.DeepCopy()
 	r.createObjects(
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: r.namespace}},
-		&corev1.Secret{ObjectMeta: r.meta(harness.CredentialsName), Data: map[string][]byte{"clouds.yaml": cloudsYAML}},
-		&corev1.Secret{ObjectMeta: r.meta(harness.BootstrapName), StringData: map[string]string{"value": "#cloud-config\n"}},
+		&corev1.Secret{ObjectMeta: r.meta(fixture.CredentialsName), Data: map[string][]byte{"clouds.yaml": cloudsYAML}},
+		&corev1.Secret{ObjectMeta: r.meta(fixture.BootstrapName), StringData: map[string]string{"value": "#cloud-config\n"}},
 		&infra)
 	infra.Status = *status
 	r.must(r.bed.Client.Status().Update(r.ctx(), &infra))
-	cluster := &clusterv1.Cluster{ObjectMeta: r.meta(harness.ClusterName), Spec: clusterv1.ClusterSpec{InfrastructureRef: infraRef("OpenStackCluster", infra.Name)}}
+	cluster := fixture.NewCluster(r.meta(harness.ClusterName))
+	cluster.Spec.InfrastructureRef.Name = infra.Name
 	r.createObjects(cluster)
 	cluster.Status.Initialization.InfrastructureProvisioned = ptr.To(true)
 	r.must(r.bed.Client.Status().Update(r.ctx(), cluster))
@@ -63,7 +61,7 @@ func (r *run) openStackCluster() *infrav1.OpenStackCluster {
 	cluster := &infrav1.OpenStackCluster{ObjectMeta: r.meta(harness.ClusterName)}
 	spec, status := &cluster.Spec, &cluster.Status
 	*spec = infrav1.OpenStackClusterSpec{
-		IdentityRef: harness.Identity(harness.CredentialsName), Tags: r.Cluster.Tags, Subnets: r.Cluster.Subnets,
+		IdentityRef: fixture.Identity(fixture.CredentialsName), Tags: r.Cluster.Tags, Subnets: r.Cluster.Subnets,
 		ControlPlaneEndpoint: &clusterv1beta1.APIEndpoint{Host: "127.0.0.1", Port: apiPort},
 	}
 	*status = infrav1.OpenStackClusterStatus{
@@ -125,25 +123,20 @@ func (r *run) createMachine() {
 	if ref := r.Spec.Image.ImageRef; ref != nil {
 		r.createAvailableImage(ref.Name)
 	}
-	owner := r.createOwner(r.Name)
-	machine := &infrav1.OpenStackMachine{ObjectMeta: owner}
+	machine := fixture.NewOpenStackMachine(r.createOwner(r.Name))
+	machine.Spec = infrav1.OpenStackMachineSpec{}
 	r.withIDs(r.Spec, &machine.Spec)
 	r.createObjects(machine)
 }
 
-// createOwner makes a Machine, and returns the metadata that Cluster API would give its OpenStackMachine.
-func (r *run) createOwner(name string) metav1.ObjectMeta {
-	owned := r.meta(name)
+func (r *run) createOwner(name string) *clusterv1.Machine {
+	machine := fixture.NewMachine(r.meta(name))
+	machine.Spec.FailureDomain = r.Zone
 	if r.ControlPlane {
-		owned.Labels[clusterv1.MachineControlPlaneLabel] = ""
+		machine.Labels[clusterv1.MachineControlPlaneLabel] = ""
 	}
-	machine := &clusterv1.Machine{ObjectMeta: *owned.DeepCopy(), Spec: clusterv1.MachineSpec{
-		ClusterName: harness.ClusterName, InfrastructureRef: infraRef("OpenStackMachine", name), FailureDomain: r.Zone,
-		Bootstrap: clusterv1.Bootstrap{DataSecretName: ptr.To(harness.BootstrapName)},
-	}}
 	r.createObjects(machine)
-	owned.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(machine, clusterv1.GroupVersion.WithKind("Machine"))}
-	return owned
+	return machine
 }
 
 // answerClaim stands in for the pool's controller. Stock's one worker would hold up every run.
@@ -171,7 +164,7 @@ func (r *run) createAvailableImage(name string) {
 	id := r.id(label("image", name))
 	image := &orcv1.Image{ObjectMeta: r.meta(name), Spec: orcv1.ImageSpec{
 		ManagementPolicy: orcv1.ManagementPolicyUnmanaged, Import: &orcv1.ImageImport{ID: &id},
-		CloudCredentialsRef: orcv1.CloudCredentialsReference{SecretName: harness.CredentialsName, CloudName: harness.CloudName},
+		CloudCredentialsRef: orcv1.CloudCredentialsReference{SecretName: fixture.CredentialsName, CloudName: fixture.CloudName},
 	}}
 	r.createObjects(image)
 	image.Status.ID = &id

@@ -8,7 +8,7 @@ import (
 	"k8s.io/utils/ptr"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 
-	"github.com/capo-candor/candor/test/harness"
+	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/parity/dice"
 	"github.com/capo-candor/candor/test/simulator"
 	"github.com/capo-candor/candor/test/tenant"
@@ -64,7 +64,7 @@ func (g *generator) drawServer() {
 		g.Spec.Flavor = dice.Maybe(g, 30, tenant.ImpossibleFlavor)
 	}
 	if g.Chance(20) {
-		g.Spec.IdentityRef = ptr.To(harness.Identity(harness.CredentialsName))
+		g.Spec.IdentityRef = ptr.To(fixture.Identity(fixture.CredentialsName))
 		g.Spec.IdentityRef.Region = dice.Sometimes(g, 70, simulator.RegionOne)
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/test/faults"
+	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/harness"
 )
 
@@ -26,7 +27,7 @@ func TestMoveFromStockToCandorAndBack(t *testing.T) {
 	cloud := newCloud(t)
 	withStock, withCandor := newPlane(t, stock, cloud), newPlane(t, candor, cloud)
 	s := withStock.env.New(t, harness.Bastion(), harness.LoadBalancer())
-	labelForMove(s, harness.CredentialsName, harness.BootstrapName)
+	labelForMove(s, fixture.CredentialsName, fixture.BootstrapName)
 	machines := []*harness.Machine{
 		s.Machine("control-plane", harness.ControlPlane()),
 		s.Machine("on-volume", harness.RootVolume(10)),
@@ -50,11 +51,11 @@ func TestMoveKeepsThePoolsAddresses(t *testing.T) {
 	cloud := newCloud(t)
 	source, target := newPlane(t, candor, cloud), newPlane(t, candor, cloud)
 	s := source.env.New(t, harness.Routed())
-	labelForMove(s, harness.CredentialsName, harness.BootstrapName)
+	labelForMove(s, fixture.CredentialsName, fixture.BootstrapName)
 	// clusterctl does not move a pool, so each end gets one from the same manifest, with a Secret of its own.
 	check(t, target.Client.Create(s.Ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.Namespace}}))
 	pool := s.NewPool("pool", infrav1alpha1.ReclaimDelete)
-	pool.Spec.IdentityRef = harness.Identity("pool")
+	pool.Spec.IdentityRef = fixture.Identity("pool")
 	for _, end := range []*plane{source, target} {
 		check(t, end.Client.Create(s.Ctx, s.CredentialsSecret("pool", s.CloudsYAML())))
 		check(t, end.Client.Create(s.Ctx, pool.DeepCopy()))

@@ -19,6 +19,7 @@ import (
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/test/faults"
+	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/harness"
 	"github.com/capo-candor/candor/test/tenant"
 )
@@ -82,12 +83,12 @@ var balancedCluster = []harness.Option{harness.ManagedNetwork(), harness.LoadBal
 
 func TestClusterWithoutItsSecretOrPassword(t *testing.T) {
 	s := harness.New(t, harness.NoCluster())
-	secret := s.CredentialsSecret(harness.CredentialsName, s.CloudsYAML())
+	secret := s.CredentialsSecret(fixture.CredentialsName, s.CloudsYAML())
 	s.Delete(secret)
 	s.CreateCluster()
 	clusterSays(s, api.CredentialsNotFoundReason, "does not exist")
 
-	wrong := s.CredentialsSecret(harness.CredentialsName, []byte(strings.ReplaceAll(string(s.CloudsYAML()), s.Project.Password, "not-the-password")))
+	wrong := s.CredentialsSecret(fixture.CredentialsName, []byte(strings.ReplaceAll(string(s.CloudsYAML()), s.Project.Password, "not-the-password")))
 	s.Create(wrong)
 	clusterSays(s, api.AuthenticationFailedReason, "Keystone rejected the credentials")
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/test/faults"
+	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/harness"
 	"github.com/capo-candor/candor/test/tenant"
 )
@@ -22,7 +23,7 @@ import (
 func withSecret(s *harness.Scenario, name, cloudsYAML string) harness.MachineOption {
 	s.T.Helper()
 	s.Create(s.CredentialsSecret(name, []byte(cloudsYAML)))
-	return harness.Credentials(harness.Identity(name))
+	return harness.Credentials(fixture.Identity(name))
 }
 
 // newApplicationCredential returns its ID, and a clouds.yaml in the form of Horizon's download.
@@ -88,7 +89,7 @@ func TestCredentialsAsPeopleSaveThem(t *testing.T) {
 	delete(unverified.Data, "cacert")
 	s.Create(unverified)
 
-	s.Machine(unverified.Name, harness.Credentials(harness.Identity(unverified.Name))).Ready()
+	s.Machine(unverified.Name, harness.Credentials(fixture.Identity(unverified.Name))).Ready()
 	for name := range files {
 		s.Existing(name).Ready().Has(api.AuthenticatedCondition, corev1.ConditionTrue, "")
 	}
@@ -98,7 +99,7 @@ func TestCredentialsAsPeopleSaveThem(t *testing.T) {
 func TestMistakesInCredentialsAreNamed(t *testing.T) {
 	s := harness.New(t)
 	good := string(s.CloudsYAML())
-	misnamed := harness.Identity(harness.CredentialsName)
+	misnamed := fixture.Identity(fixture.CredentialsName)
 	misnamed.CloudName = "production"
 	noKey := &corev1.Secret{ObjectMeta: s.Meta("no-key"), StringData: map[string]string{"cloud.yml": good}}
 	s.Create(noKey)
@@ -106,8 +107,8 @@ func TestMistakesInCredentialsAreNamed(t *testing.T) {
 		option harness.MachineOption
 		texts  []string
 	}{
-		{harness.Credentials(misnamed), []string{`"production"`, `"` + harness.CloudName + `"`}},
-		{harness.Credentials(harness.Identity(noKey.Name)), []string{`"no-key"`, "clouds.yaml", "cloud.yml"}},
+		{harness.Credentials(misnamed), []string{`"production"`, `"` + fixture.CloudName + `"`}},
+		{harness.Credentials(fixture.Identity(noKey.Name)), []string{`"no-key"`, "clouds.yaml", "cloud.yml"}},
 		{withSecret(s, "broken", strings.Replace(good, "password: ", "password: *", 1)), []string{`"broken"`, "cannot be read"}},
 		{withSecret(s, "no-password", string(s.CloudsYAML(func(entry *clientconfig.Cloud) { entry.AuthInfo.Password = "" }))), []string{"auth.password"}},
 	}
@@ -149,12 +150,12 @@ func wrongPasswordIsCorrected(s *harness.Scenario) {
 func secretIsRestoredDuringADeletion(s *harness.Scenario) {
 	m := s.Machine("worker").Ready()
 
-	s.Delete(s.CredentialsSecret(harness.CredentialsName, nil))
+	s.Delete(s.CredentialsSecret(fixture.CredentialsName, nil))
 	neverLapsed(s, m.Has(api.AuthenticatedCondition, corev1.ConditionFalse, api.CredentialsNotFoundReason))
-	m.Delete().Says(api.CredentialsNotFoundReason, `"`+harness.CredentialsName+`"`)
+	m.Delete().Says(api.CredentialsNotFoundReason, `"`+fixture.CredentialsName+`"`)
 	projectHolds(s, held{tenant.ServerKind: 1, tenant.PortKind: 1})
 
-	s.Create(s.CredentialsSecret(harness.CredentialsName, s.CloudsYAML()))
+	s.Create(s.CredentialsSecret(fixture.CredentialsName, s.CloudsYAML()))
 	m.Gone()
 }
 
@@ -198,13 +199,13 @@ func TestIdentityRefIsRotated(t *testing.T) {
 	s.Create(s.CredentialsSecret("rotated", []byte(cloudsYAML)))
 
 	cluster := s.OpenStackCluster()
-	s.Patch(cluster, func() { cluster.Spec.IdentityRef = harness.Identity("rotated") })
-	s.Delete(s.CredentialsSecret(harness.CredentialsName, nil))
+	s.Patch(cluster, func() { cluster.Spec.IdentityRef = fixture.Identity("rotated") })
+	s.Delete(s.CredentialsSecret(fixture.CredentialsName, nil))
 
 	m.StaysReady().Has(api.AuthenticatedCondition, corev1.ConditionTrue, "")
 	s.Must(s.Project.StopServer(s.Ctx, m.InstanceID()))
 	m.Says(api.InstanceStoppedReason)
-	harness.Equal(s, "the OpenStackServer's own identityRef", m.OpenStackServer().Spec.IdentityRef.Name, harness.CredentialsName)
+	harness.Equal(s, "the OpenStackServer's own identityRef", m.OpenStackServer().Spec.IdentityRef.Name, fixture.CredentialsName)
 	m.Delete().Gone()
 	projectHolds(s, nil)
 }
@@ -213,7 +214,7 @@ func TestIdentityRefIsRotated(t *testing.T) {
 func anotherProject(s *harness.Scenario) []byte {
 	s.T.Helper()
 	other := s.Env.New(s.T, harness.NoCluster())
-	cloudsYAML, err := tenant.CloudsYAML(harness.CloudName, other.Project.Entry(s.Proxy.AuthURL()))
+	cloudsYAML, err := tenant.CloudsYAML(fixture.CloudName, other.Project.Entry(s.Proxy.AuthURL()))
 	s.Must(err)
 	return cloudsYAML
 }

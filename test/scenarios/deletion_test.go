@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/harness"
 	"github.com/capo-candor/candor/test/simulator"
 	"github.com/capo-candor/candor/test/tenant"
@@ -45,7 +46,7 @@ func TestAbandonWithoutCredentials(t *testing.T) {
 	s := harness.New(t)
 	secret := s.CredentialsSecret("own", s.CloudsYAML())
 	s.Create(secret)
-	m := s.Machine("worker", harness.Credentials(harness.Identity("own"))).Ready()
+	m := s.Machine("worker", harness.Credentials(fixture.Identity("own"))).Ready()
 	id := m.InstanceID()
 	s.Delete(secret)
 	m.Delete().Says(api.CredentialsNotFoundReason, `"own"`)

@@ -17,6 +17,7 @@ import (
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/test/faults"
+	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/harness"
 	"github.com/capo-candor/candor/test/tenant"
 )
@@ -108,7 +109,7 @@ func verboseLogHoldsNoSecret(s *harness.Scenario) {
 	wrong := wrongPassword(s)
 	s.Create(s.CredentialsSecret("wrong", wrong))
 
-	rejected := s.Machine("rejected", harness.Credentials(harness.Identity("wrong")))
+	rejected := s.Machine("rejected", harness.Credentials(fixture.Identity("wrong")))
 	m := s.Machine("worker", harness.Bootstrap("echoed"), withSecret(s, "application", cloudsYAML)).Says(api.BootstrapDataTooLargeReason, "too long")
 	rejected.Says(api.AuthenticationFailedReason)
 	echo.Remove()

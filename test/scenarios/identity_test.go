@@ -11,6 +11,7 @@ import (
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/test/faults"
+	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/harness"
 )
 
@@ -21,7 +22,7 @@ func TestMachinesOwnCredentials(t *testing.T) {
 	t.Cleanup(own.Close)
 	s.Create(s.CredentialsSecret("own", s.CloudsYAML(func(entry *clientconfig.Cloud) { entry.AuthInfo.AuthURL = own.AuthURL() })))
 
-	s.Machine("worker", harness.Credentials(harness.Identity("own"))).Ready().Delete().Gone()
+	s.Machine("worker", harness.Credentials(fixture.Identity("own"))).Ready().Delete().Gone()
 
 	harness.Equal(s, "writes with the cluster's credentials", s.Proxy.Requests().Writes().String(), "")
 }
@@ -33,12 +34,12 @@ func TestClusterIdentityChecksTheNamespace(t *testing.T) {
 	identity := &infrav1alpha1.OpenStackClusterIdentity{
 		ObjectMeta: metav1.ObjectMeta{Name: owner.Namespace},
 		Spec: infrav1alpha1.OpenStackClusterIdentitySpec{
-			SecretRef:         infrav1alpha1.OpenStackCredentialSecretReference{Namespace: owner.Namespace, Name: harness.CredentialsName},
+			SecretRef:         infrav1alpha1.OpenStackCredentialSecretReference{Namespace: owner.Namespace, Name: fixture.CredentialsName},
 			NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{label: owner.Namespace}},
 		},
 	}
 	s.Create(identity)
-	ref := infrav1.OpenStackIdentityReference{Type: "ClusterIdentity", Name: identity.Name, CloudName: harness.CloudName}
+	ref := infrav1.OpenStackIdentityReference{Type: "ClusterIdentity", Name: identity.Name, CloudName: fixture.CloudName}
 	admit := func(to *harness.Scenario) {
 		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: to.Namespace}}
 		to.Patch(namespace, func() { namespace.Labels[label] = owner.Namespace })
@@ -64,7 +65,7 @@ func TestCustomCA(t *testing.T) {
 
 	// The two Secrets differ only in the CA, so one's connection must not serve the other.
 	s.Machine("trusting").Ready()
-	m := s.Machine("wary", harness.Credentials(harness.Identity("no-ca"))).Says(api.CloudUnreachableReason, "certificate")
+	m := s.Machine("wary", harness.Credentials(fixture.Identity("no-ca"))).Says(api.CloudUnreachableReason, "certificate")
 
 	s.Patch(secret, func() { secret.Data["cacert"] = s.Proxy.CACert() })
 	m.Ready()
@@ -73,7 +74,7 @@ func TestCustomCA(t *testing.T) {
 func TestRegionOverridesCloudsYAML(t *testing.T) {
 	s := harness.New(t)
 	s.Create(s.CredentialsSecret("elsewhere", s.CloudsYAML(func(entry *clientconfig.Cloud) { entry.RegionName = "Atlantis" })))
-	identity := harness.Identity("elsewhere")
+	identity := fixture.Identity("elsewhere")
 	lost := s.Machine("lost", harness.Credentials(identity))
 	identity.Region = s.Project.Region
 

@@ -20,6 +20,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/harness"
 )
 
@@ -137,7 +138,7 @@ func TestManagerWideFlags(t *testing.T) {
 	s := harness.Serial(t, nil, harness.TLS(), harness.Labels(mine), harness.NoCluster())
 	caFile := filepath.Join(t.TempDir(), "ca.pem")
 	s.Must(os.WriteFile(caFile, s.Proxy.CACert(), 0o600))
-	credentials := &corev1.Secret{ObjectMeta: s.Meta(harness.CredentialsName)}
+	credentials := &corev1.Secret{ObjectMeta: s.Meta(fixture.CredentialsName)}
 	s.Patch(credentials, func() { delete(credentials.Data, "cacert") })
 	s.RestartManager("--watch-filter=mine", "--ca-certs="+caFile, "--namespace="+s.Namespace)
 	s.CreateCluster()

@@ -12,6 +12,7 @@ import (
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/test/faults"
+	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/harness"
 	"github.com/capo-candor/candor/test/simulator"
 	"github.com/capo-candor/candor/test/tenant"
@@ -114,7 +115,7 @@ func TestTwoRegionsShareOneEntry(t *testing.T) {
 	s := harness.New(t, harness.SimulatorOnly("a real cloud may have one region"))
 	two, err := s.Project.InRegion(s.Ctx, simulator.RegionTwo)
 	s.Must(err)
-	identity := harness.Identity(harness.CredentialsName)
+	identity := fixture.Identity(fixture.CredentialsName)
 	identity.Region = simulator.RegionTwo
 
 	here, there := s.Machine("here"), s.Machine("there", harness.Credentials(identity), withPorts(portOn(two.Net)))

@@ -14,6 +14,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/capo-candor/candor/pkg/preflight"
+	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/harness"
 	"github.com/capo-candor/candor/test/tenant"
 )
@@ -118,7 +119,7 @@ func TestCheckCountsWhatAClusterTakes(t *testing.T) {
 	clouds := filepath.Join(t.TempDir(), "clouds.yaml")
 	s.Must(os.WriteFile(clouds, s.CloudsYAML(), 0o600))
 	quotas := func() (needed, used map[string]int) {
-		check := pluginCommand(s.Ctx, s, "check", harness.ClusterName, "--os-cloud", harness.CloudName, "-o", "json")
+		check := pluginCommand(s.Ctx, s, "check", harness.ClusterName, "--os-cloud", fixture.CloudName, "-o", "json")
 		check.Env = append(check.Env, "OS_CLIENT_CONFIG_FILE="+clouds)
 		out, err := check.Output()
 		var report preflight.Report

@@ -20,6 +20,7 @@ import (
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/cloud"
+	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/harness"
 	"github.com/capo-candor/candor/test/tenant"
 )
@@ -67,7 +68,7 @@ func runCommands(s *harness.Scenario, commands []string) {
 	clouds := filepath.Join(s.T.(*testing.T).TempDir(), "clouds.yaml")
 	s.Must(os.WriteFile(clouds, s.CloudsYAML(), 0o600))
 	shell := exec.CommandContext(s.Ctx, "sh", "-exc", strings.Join(commands, "\n"))
-	shell.Env = append(os.Environ(), "OS_CLIENT_CONFIG_FILE="+clouds, "OS_CLOUD="+harness.CloudName)
+	shell.Env = append(os.Environ(), "OS_CLIENT_CONFIG_FILE="+clouds, "OS_CLOUD="+fixture.CloudName)
 	out, err := shell.CombinedOutput()
 	s.T.Logf("%s", out)
 	s.Must(err)

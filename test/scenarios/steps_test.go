@@ -11,6 +11,7 @@ import (
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/test/faults"
+	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/harness"
 	"github.com/capo-candor/candor/test/simulator"
 )
@@ -35,7 +36,7 @@ func TestMachineWaitsForItsOwnersInTurn(t *testing.T) {
 	m.Has(api.ReadyCondition, corev1.ConditionFalse, api.WaitingForBootstrapDataReason, "bootstrap")
 	harness.Equal(s, "requests for a port", len(aPort.requests(s)), 0)
 
-	s.Patch(machine, func() { machine.Spec.Bootstrap = clusterv1.Bootstrap{DataSecretName: ptr.To(harness.BootstrapName)} })
+	s.Patch(machine, func() { machine.Spec.Bootstrap = clusterv1.Bootstrap{DataSecretName: ptr.To(fixture.BootstrapName)} })
 	m.Ready().NeverFailed()
 }
 

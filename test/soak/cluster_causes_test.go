@@ -18,6 +18,7 @@ import (
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/test/faults"
+	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/simulator"
 	"github.com/capo-candor/candor/test/soak/memkube"
 	"github.com/capo-candor/candor/test/tenant"
@@ -95,7 +96,7 @@ func TestClusterQuotasShowAtOnceAndEndWithin30Seconds(t *testing.T) {
 
 func TestClusterWithAWrongPasswordKeepsTheSlowPaceAndRecoversAtOnce(t *testing.T) {
 	playCluster(t, func(w *world) {
-		w.setSecret(credentialsName, w.cloudsYAML(func(auth *clientconfig.AuthInfo) { auth.Password = wrongPassword }))
+		w.setSecret(fixture.CredentialsName, w.cloudsYAML(func(auth *clientconfig.AuthInfo) { auth.Password = wrongPassword }))
 		existingNetwork.create(w)
 		w.within(time.Second, w.clusterSays(api.AuthenticationFailedReason, "Keystone rejected"))
 		time.Sleep(30 * time.Minute)
@@ -244,7 +245,7 @@ func TestSuppliedAddressesAreNeverDeleted(t *testing.T) {
 func TestAbandonedClusterGoesWithoutItsCredentials(t *testing.T) {
 	playCluster(t, func(w *world) {
 		existingNetwork.ready(w)
-		w.setSecret(credentialsName, nil)
+		w.setSecret(fixture.CredentialsName, nil)
 		time.Sleep(time.Second)
 		existingNetwork.delete(w)
 		w.within(time.Second, w.clusterSays(api.CredentialsInvalidReason, ""))

@@ -17,6 +17,7 @@ import (
 	ipamv1 "sigs.k8s.io/cluster-api/api/ipam/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/simulator"
 	"github.com/capo-candor/candor/test/tenant"
 )
@@ -24,13 +25,10 @@ import (
 // This file stands in for the controllers of Clusters, OpenStackClusters and floating IP pools.
 
 const (
-	namespace       = "soak"
-	clusterName     = "main"
-	cloudName       = "openstack"
-	credentialsName = "credentials"
-	bootstrapName   = "bootstrap"
-	userData        = "#cloud-config\njoin-token: q7w2e9.r4t6y8u1i3o5p0as\n"
-	apiPort         = 6443
+	namespace   = "soak"
+	clusterName = "main"
+	userData    = "#cloud-config\njoin-token: q7w2e9.r4t6y8u1i3o5p0as\n"
+	apiPort     = 6443
 )
 
 // ingress is how a cluster's API endpoint leads to its control planes.
@@ -45,7 +43,7 @@ const (
 )
 
 func named(name string) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{clusterv1.ClusterNameLabel: clusterName}}
+	return fixture.Meta(namespace, clusterName, name)
 }
 
 func keyOf(name string) client.ObjectKey { return client.ObjectKey{Namespace: namespace, Name: name} }
@@ -54,13 +52,9 @@ func ownedBy(kind string, owner client.Object) []metav1.OwnerReference {
 	return []metav1.OwnerReference{{Kind: kind, Name: owner.GetName(), UID: owner.GetUID()}}
 }
 
-func identity(secret string) infrav1.OpenStackIdentityReference {
-	return infrav1.OpenStackIdentityReference{Name: secret, CloudName: cloudName}
-}
-
 func (w *world) createCluster() {
-	w.setSecret(credentialsName, w.cloudsYAML(func(*clientconfig.AuthInfo) {}))
-	w.must(w.kube.Create(&corev1.Secret{ObjectMeta: named(bootstrapName), Data: map[string][]byte{"value": []byte(userData)}}))
+	w.setSecret(fixture.CredentialsName, w.cloudsYAML(func(*clientconfig.AuthInfo) {}))
+	w.must(w.kube.Create(&corev1.Secret{ObjectMeta: named(fixture.BootstrapName), Data: map[string][]byte{"value": []byte(userData)}}))
 	w.must(w.project.Route(w.ctx, w.project.Net))
 	if w.ingress == realControllers {
 		return
@@ -68,7 +62,7 @@ func (w *world) createCluster() {
 	external, err := w.project.ExternalNetworkID(w.ctx)
 	w.must(err)
 
-	infra := &infrav1.OpenStackCluster{ObjectMeta: named(clusterName), Spec: infrav1.OpenStackClusterSpec{IdentityRef: identity(credentialsName)}}
+	infra := fixture.NewOpenStackCluster(named(clusterName))
 	status := infrav1.OpenStackClusterStatus{
 		Ready: true, ExternalNetwork: &infrav1.NetworkStatus{ID: external},
 		Network: &infrav1.NetworkStatusWithSubnets{NetworkStatus: infrav1.NetworkStatus{ID: w.project.Net.ID, Name: w.project.Net.Name}},
@@ -94,9 +88,8 @@ func (w *world) createCluster() {
 }
 
 func (w *world) createOwner() *clusterv1.Cluster {
-	cluster := &clusterv1.Cluster{ObjectMeta: named(clusterName)}
+	cluster := fixture.NewCluster(named(clusterName))
 	cluster.Finalizers = []string{clusterv1.ClusterFinalizer}
-	cluster.Spec.InfrastructureRef = clusterv1.ContractVersionedObjectReference{APIGroup: infrav1.GroupName, Kind: "OpenStackCluster", Name: clusterName}
 	w.must(w.kube.Create(cluster))
 	return cluster
 }
@@ -117,7 +110,7 @@ func (w *world) createLoadBalancer() *loadbalancers.LoadBalancer {
 func (w *world) cloudsYAML(edit func(*clientconfig.AuthInfo)) []byte {
 	entry := w.project.Entry(simulator.AuthURL(simulator.InProcessURL))
 	edit(entry.AuthInfo)
-	text, err := tenant.CloudsYAML(cloudName, entry)
+	text, err := tenant.CloudsYAML(fixture.CloudName, entry)
 	w.must(err)
 	return text
 }
@@ -131,7 +124,7 @@ func (w *world) setSecret(name string, cloudsYAML []byte) {
 // useSecret gives the OpenStackCluster another identityRef.
 func (w *world) useSecret(name string) {
 	infra := &infrav1.OpenStackCluster{ObjectMeta: named(clusterName)}
-	w.must(w.kube.Edit(infra, func() { infra.Spec.IdentityRef = identity(name) }))
+	w.must(w.kube.Edit(infra, func() { infra.Spec.IdentityRef = fixture.Identity(name) }))
 }
 
 func (w *world) setPaused(paused bool) {

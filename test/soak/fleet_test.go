@@ -14,6 +14,7 @@ import (
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/test/faults"
+	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/simulator"
 )
 
@@ -108,7 +109,7 @@ func TestRejectedCredentialsBackOffOncePerCredential(t *testing.T) {
 		w.createFleet("old", 10, shape{})
 		w.createFleet("oldplane", 2, shape{controlPlane: true})
 		w.await(time.Minute, w.expect("old", isReady))
-		w.setSecret(credentialsName, w.cloudsYAML(func(auth *clientconfig.AuthInfo) { auth.Password = wrongPassword }))
+		w.setSecret(fixture.CredentialsName, w.cloudsYAML(func(auth *clientconfig.AuthInfo) { auth.Password = wrongPassword }))
 		w.createFleet("new", 10, shape{})
 		w.within(10*time.Minute, w.expect("new", hasReason(api.AuthenticationFailedReason)))
 

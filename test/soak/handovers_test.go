@@ -25,6 +25,7 @@ import (
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/resolve"
 	"github.com/capo-candor/candor/test/faults"
+	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/tenant"
 )
 
@@ -124,7 +125,7 @@ func (w *world) takeOverFromStock(name string, s shape, stage stockStage) {
 	}
 	infra := &infrav1.OpenStackCluster{}
 	w.must(w.kube.Get(keyOf(clusterName), infra))
-	spec, _ := resolve.ServerSpec(ptr.To(s.spec()), infra, resolve.Placement{BootstrapSecret: bootstrapName, ControlPlane: s.controlPlane})
+	spec, _ := resolve.ServerSpec(ptr.To(s.spec()), infra, resolve.Placement{BootstrapSecret: fixture.BootstrapName, ControlPlane: s.controlPlane})
 	resolved := resolve.PortOutlines(name, clusterName, spec)
 	resolved[0].NetworkID = w.project.Net.ID
 	port, err := ports.Create(w.ctx, w.project.Network, ports.CreateOpts{Name: resolved[0].Name, Description: resolved[0].Description, NetworkID: w.project.Net.ID}).Extract()

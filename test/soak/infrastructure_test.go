@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/invariants"
 	"github.com/capo-candor/candor/test/simulator"
 	"github.com/capo-candor/candor/test/tenant"
@@ -61,9 +62,8 @@ var existingNetwork = blueprint{
 }
 
 func (b blueprint) create(w *world) {
-	infra := &infrav1.OpenStackCluster{ObjectMeta: named(clusterName), Spec: infrav1.OpenStackClusterSpec{IdentityRef: identity(credentialsName)}}
-	infra.OwnerReferences = ownedBy(clusterv1.ClusterKind, w.createOwner())
-	infra.OwnerReferences[0].APIVersion = clusterv1.GroupVersion.String()
+	infra := fixture.NewOpenStackCluster(named(clusterName))
+	infra.OwnerReferences = fixture.OwnedBy(clusterv1.ClusterKind, w.createOwner())
 	b.edit(w, &infra.Spec)
 	w.must(w.kube.Create(infra))
 }
@@ -204,10 +204,7 @@ func (p addressPool) create(w *world) {
 	if p.retains {
 		policy = infrav1alpha1.ReclaimRetain
 	}
-	w.must(w.kube.Create(&infrav1alpha1.OpenStackFloatingIPPool{
-		TypeMeta: metav1.TypeMeta{Kind: "OpenStackFloatingIPPool"}, ObjectMeta: named(poolName),
-		Spec: infrav1alpha1.OpenStackFloatingIPPoolSpec{IdentityRef: identity(credentialsName), ReclaimPolicy: policy},
-	}))
+	w.must(w.kube.Create(fixture.NewPool(named(poolName), policy)))
 }
 
 func (p addressPool) live(w *world) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/test/faults"
+	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/tenant"
 )
 
@@ -51,7 +52,7 @@ var infrastructureFaults = map[string]infrastructureFault{
 		return theCluster()
 	}},
 	"a wrong password": {api.AuthenticationFailedReason, func(w *world) conditions.Getter {
-		w.setSecret(credentialsName, w.cloudsYAML(func(auth *clientconfig.AuthInfo) { auth.Password = wrongPassword }))
+		w.setSecret(fixture.CredentialsName, w.cloudsYAML(func(auth *clientconfig.AuthInfo) { auth.Password = wrongPassword }))
 		existingNetwork.create(w)
 		return theCluster()
 	}},

@@ -16,6 +16,7 @@ import (
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers"
 	"github.com/capo-candor/candor/test/faults"
+	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/simulator"
 	"github.com/capo-candor/candor/test/tenant"
 )
@@ -57,7 +58,7 @@ var machineFaults = map[string]machineFault{
 	}},
 	"a full server group": {noIngress, api.QuotaExceededReason, (*world).createInFullGroup},
 	"a wrong password": {noIngress, api.AuthenticationFailedReason, func(w *world) {
-		w.setSecret(credentialsName, w.cloudsYAML(func(auth *clientconfig.AuthInfo) { auth.Password = wrongPassword }))
+		w.setSecret(fixture.CredentialsName, w.cloudsYAML(func(auth *clientconfig.AuthInfo) { auth.Password = wrongPassword }))
 		w.createMachine("m", shape{})
 	}},
 	"5xx for a deletion": {noIngress, api.CloudUnavailableReason, func(w *world) {

@@ -16,6 +16,7 @@ import (
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/test/cloudtest"
 	"github.com/capo-candor/candor/test/faults"
+	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/memcap"
 	"github.com/capo-candor/candor/test/simulator"
 )
@@ -86,7 +87,7 @@ func TestInterfaceIsIgnoredAsUnderStock(t *testing.T) {
 			const endpoint = `"interface":"internal","region":"RegionOne","region_id":"RegionOne","url":"`
 			return bytes.ReplaceAll(body, []byte(endpoint+simulator.InProcessURL), []byte(endpoint+"http://"+internalHost))
 		})})
-		w.setSecret(credentialsName, bytes.Replace(w.cloudsYAML(func(*clientconfig.AuthInfo) {}), []byte("region_name:"), []byte("interface: internal\n    region_name:"), 1))
+		w.setSecret(fixture.CredentialsName, bytes.Replace(w.cloudsYAML(func(*clientconfig.AuthInfo) {}), []byte("region_name:"), []byte("interface: internal\n    region_name:"), 1))
 
 		w.createMachine("node", shape{})
 
@@ -100,7 +101,7 @@ func TestACredentialWorksUntilItExpires(t *testing.T) {
 		expires := time.Now().Add(30 * time.Minute).UTC()
 		credential, err := applicationcredentials.Create(w.ctx, w.project.Identity, w.project.UserID, applicationcredentials.CreateOpts{Name: "brief", ExpiresAt: &expires}).Extract()
 		w.must(err)
-		w.setSecret(credentialsName, w.cloudsYAML(func(auth *clientconfig.AuthInfo) {
+		w.setSecret(fixture.CredentialsName, w.cloudsYAML(func(auth *clientconfig.AuthInfo) {
 			*auth = clientconfig.AuthInfo{AuthURL: auth.AuthURL, ApplicationCredentialID: credential.ID, ApplicationCredentialSecret: credential.Secret}
 		}))
 

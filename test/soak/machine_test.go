@@ -4,14 +4,13 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/capo-candor/candor/test/tenant"
+	"github.com/capo-candor/candor/test/fixture"
 )
 
 // shape is what a machine asks for.
@@ -53,9 +52,7 @@ func (s shape) parts() (ports, trunks, volumes int) {
 }
 
 func (s shape) spec() infrav1.OpenStackMachineSpec {
-	spec := infrav1.OpenStackMachineSpec{
-		Flavor: ptr.To(tenant.Flavor), Image: infrav1.ImageParam{Filter: &infrav1.ImageFilter{Name: ptr.To(tenant.Image)}},
-	}
+	spec := fixture.MachineSpec()
 	if s.rich {
 		spec.Tags, spec.Ports = richTags, []infrav1.PortOpts{{Trunk: ptr.To(true)}, {}}
 	}
@@ -64,10 +61,10 @@ func (s shape) spec() infrav1.OpenStackMachineSpec {
 		spec.AdditionalBlockDevices = []infrav1.AdditionalBlockDevice{{Name: "data", SizeGiB: 5, Storage: infrav1.BlockDeviceStorage{Type: infrav1.VolumeBlockDevice}}}
 	}
 	if s.pooled {
-		spec.FloatingIPPoolRef = &corev1.TypedLocalObjectReference{APIGroup: ptr.To(infrav1.GroupName), Kind: "OpenStackFloatingIPPool", Name: "pool"}
+		spec.FloatingIPPoolRef = fixture.PoolRef(poolName)
 	}
 	if s.secret != "" {
-		spec.IdentityRef = ptr.To(identity(s.secret))
+		spec.IdentityRef = ptr.To(fixture.Identity(s.secret))
 	}
 	return spec
 }
@@ -100,17 +97,14 @@ func (w *world) createMachine(name string, s shape) {
 }
 
 func (w *world) addMachine(name string, s shape, edit func(*machine, *infrav1.OpenStackMachine)) {
-	owner := &clusterv1.Machine{ObjectMeta: named(name), Spec: clusterv1.MachineSpec{
-		ClusterName: clusterName, Bootstrap: clusterv1.Bootstrap{DataSecretName: ptr.To(bootstrapName)},
-		InfrastructureRef: clusterv1.ContractVersionedObjectReference{APIGroup: infrav1.GroupName, Kind: "OpenStackMachine", Name: name},
-	}}
+	owner := fixture.NewMachine(named(name))
 	if s.controlPlane {
 		owner.Labels[clusterv1.MachineControlPlaneLabel] = ""
 	}
-	infra := &infrav1.OpenStackMachine{ObjectMeta: *owner.ObjectMeta.DeepCopy(), Spec: s.spec()}
 	w.must(client.IgnoreNotFound(w.kube.Delete(owner)))
 	w.must(w.kube.Create(owner))
-	infra.OwnerReferences = ownedBy("Machine", owner)
+	infra := fixture.NewOpenStackMachine(owner)
+	infra.Spec = s.spec()
 	m := &machine{name: name, shape: s}
 	edit(m, infra)
 	w.locked(func() { w.machines = append(w.machines, m) })

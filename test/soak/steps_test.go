@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/test/faults"
+	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/simulator"
 	"github.com/capo-candor/candor/test/soak/memkube"
 	"github.com/capo-candor/candor/test/tenant"
@@ -158,21 +159,21 @@ func drawPause(t *rapid.T) deed {
 }
 
 func (w *world) restoreCredentials() {
-	w.setSecret(credentialsName, w.cloudsYAML(func(*clientconfig.AuthInfo) {}))
+	w.setSecret(fixture.CredentialsName, w.cloudsYAML(func(*clientconfig.AuthInfo) {}))
 }
 
 func (w *world) useStrangersCredentials() {
-	w.setSecret(credentialsName, w.stranger.CloudsYAML(cloudName, simulator.AuthURL(simulator.InProcessURL)))
+	w.setSecret(fixture.CredentialsName, w.stranger.CloudsYAML(fixture.CloudName, simulator.AuthURL(simulator.InProcessURL)))
 }
 
 func drawCredentials(t *rapid.T) deed {
 	rewrite := func(edit func(*world, *clientconfig.AuthInfo)) func(*world) {
 		return func(w *world) {
-			w.setSecret(credentialsName, w.cloudsYAML(func(auth *clientconfig.AuthInfo) { edit(w, auth) }))
+			w.setSecret(fixture.CredentialsName, w.cloudsYAML(func(auth *clientconfig.AuthInfo) { edit(w, auth) }))
 		}
 	}
 	removeSecret := func(w *world) {
-		w.must(client.IgnoreNotFound(w.kube.Delete(&corev1.Secret{ObjectMeta: named(credentialsName)})))
+		w.must(client.IgnoreNotFound(w.kube.Delete(&corev1.Secret{ObjectMeta: named(fixture.CredentialsName)})))
 	}
 	return pick(t,
 		deed{"the Secret gets a wrong password", rewrite(func(_ *world, auth *clientconfig.AuthInfo) { auth.Password = wrongPassword })},

@@ -16,13 +16,14 @@ import (
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/test/faults"
+	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/simulator"
 )
 
 // addNeighbour stores, under the name, the credentials of a new project of the same cloud.
 func (w *world) addNeighbour(name string) simulator.Account {
 	account := w.simulator.NewAccount(name)
-	w.setSecret(name, account.CloudsYAML(cloudName, simulator.AuthURL(simulator.InProcessURL)))
+	w.setSecret(name, account.CloudsYAML(fixture.CloudName, simulator.AuthURL(simulator.InProcessURL)))
 	return account
 }
 
@@ -173,12 +174,12 @@ func TestATrustLeadsToItsProject(t *testing.T) {
 		trustee := w.knobs.NewTrustee(w.project.UserID)
 		file := func(trustID string) []byte {
 			return fmt.Appendf(nil, "clouds:\n  %s:\n    auth: {auth_url: %q, user_id: %q, password: %q, trust_id: %q}\n",
-				cloudName, simulator.AuthURL(simulator.InProcessURL), trustee.UserID, trustee.Password, trustID)
+				fixture.CloudName, simulator.AuthURL(simulator.InProcessURL), trustee.UserID, trustee.Password, trustID)
 		}
-		w.setSecret(credentialsName, file("expired"))
+		w.setSecret(fixture.CredentialsName, file("expired"))
 		w.createMachine("node", shape{})
 		w.within(time.Second, w.expect("", cannotAsk(api.AuthenticationFailedReason, "Could not find trust")))
-		w.setSecret(credentialsName, file(trustee.TrustID))
+		w.setSecret(fixture.CredentialsName, file(trustee.TrustID))
 		w.converge(time.Minute)
 		w.tearDown(time.Minute)
 	})
@@ -195,12 +196,12 @@ func TestAMissingAccessRuleIsNamed(t *testing.T) {
 		}
 		allow(http.MethodGet, "compute", "network", "image")
 		allow(http.MethodPost, "network")
-		w.addCredential(credentialsName, rules...)
+		w.addCredential(fixture.CredentialsName, rules...)
 		w.createFleet("node", 2, shape{})
 		w.within(time.Minute, w.expect("", cannotAsk(api.AccessRuleMissingReason, "access rules", "service compute, method POST, path /compute~RegionOne/v2.1/servers.")))
 
 		allow(http.MethodPost, "compute")
-		w.addCredential(credentialsName, rules...)
+		w.addCredential(fixture.CredentialsName, rules...)
 		w.converge(time.Minute)
 		w.deleteMachine("node0")
 		w.within(time.Minute, w.expect("node0", cannotAsk(api.AccessRuleMissingReason, "method DELETE", "/v2.1/servers/*.")))

@@ -26,7 +26,7 @@ func TestOneWarningPerCauseAndOneRecovery(t *testing.T) {
 	announcer, state := NewEventRecorder(recorder), &EventState{}
 	quota, outage := cause.New(api.QuotaExceededReason, "full"), cause.New(api.CloudUnavailableReason, "503")
 	var stored *cause.Cause
-	for _, now := range []*cause.Cause{Provisioning(), quota, quota, outage, quota, outage, cause.Provisioning(), nil, quota} {
+	for _, now := range []*cause.Cause{cause.Provisioning(), quota, quota, outage, quota, outage, cause.Provisioning(), nil, quota} {
 		announcer.Change(&infrav1.OpenStackMachine{}, false, state, stored, now)
 		if stored = now; now != nil && now.Entry().Kind == cause.Progress {
 			stored = nil

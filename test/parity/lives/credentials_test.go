@@ -2,6 +2,8 @@ package lives
 
 import (
 	"github.com/gophercloud/utils/v2/openstack/clientconfig"
+
+	"github.com/capo-candor/candor/test/fixture"
 )
 
 var credentialChanges = []episode{
@@ -16,19 +18,19 @@ var credentialChanges = []episode{
 		a.then("correct the Secret", func(r *run) { r.home.setSecret(name, r.cloudsYAML(asItIs)) })
 	}},
 	{always, func(a *author) {
-		a.then("put an application credential into the Secret", func(r *run) { r.home.setSecret(credentialsName, r.applicationCredential()) })
+		a.then("put an application credential into the Secret", func(r *run) { r.home.setSecret(fixture.CredentialsName, r.applicationCredential()) })
 	}},
 	{always, func(a *author) {
-		name := a.newName(credentialsName)
+		name := a.newName(fixture.CredentialsName)
 		a.briefly("make another Secret for the project", func(r *run) { r.home.setSecret(name, r.applicationCredential()) })
-		a.spec.IdentityRef = identity(name)
+		a.spec.IdentityRef = fixture.Identity(name)
 		a.apply("point identityRef at it")
 	}},
 }
 
 func (a *author) slipToOtherProject() {
 	name := a.spec.IdentityRef.Name
-	a.briefly("let the Secret lead to another project", func(r *run) { r.home.setSecret(name, r.stranger.CloudsYAML(cloudName, authURL)) })
+	a.briefly("let the Secret lead to another project", func(r *run) { r.home.setSecret(name, r.stranger.CloudsYAML(fixture.CloudName, authURL)) })
 	a.then("correct the Secret", func(r *run) { r.home.setSecret(name, r.cloudsYAML(asItIs)) })
 }
 

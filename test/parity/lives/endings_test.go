@@ -7,6 +7,7 @@ import (
 	"k8s.io/utils/ptr"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 
+	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/parity/dice"
 )
 
@@ -23,7 +24,7 @@ var endings = []episode{
 		return a.hasAPIAddress() && !a.hasAttachedAPIAddress() && a.spec.APIServerFloatingIP == nil && !a.hasNeighbour
 	}, func(a *author) {
 		heir := &infrav1.OpenStackClusterSpec{
-			IdentityRef: identity(credentialsName), Network: a.network(edgeNetwork), APIServerFloatingIP: ptr.To(addressOf(apiAddress)),
+			IdentityRef: fixture.Identity(fixture.CredentialsName), Network: a.network(edgeNetwork), APIServerFloatingIP: ptr.To(addressOf(apiAddress)),
 		}
 		a.then("name the API's address in another cluster's spec", func(r *run) {
 			r.keep(apiAddress)

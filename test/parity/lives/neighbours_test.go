@@ -5,6 +5,8 @@ import (
 
 	"k8s.io/utils/ptr"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+
+	"github.com/capo-candor/candor/test/fixture"
 )
 
 // neighbourName begins with the name of the story's cluster.
@@ -15,7 +17,7 @@ var neighbours = []episode{
 	{func(a *author) bool { return a.cloud.hasRouters() && !a.hasNeighbour }, func(a *author) {
 		a.hasNeighbour = true
 		spec := &infrav1.OpenStackClusterSpec{
-			IdentityRef: identity(neighbourName), ManagedSubnets: []infrav1.SubnetSpec{{CIDR: "10.10.0.0/24"}},
+			IdentityRef: fixture.Identity(neighbourName), ManagedSubnets: []infrav1.SubnetSpec{{CIDR: "10.10.0.0/24"}},
 			ManagedSecurityGroups: &infrav1.ManagedSecurityGroups{AllowAllInClusterTraffic: true},
 			APIServerLoadBalancer: &infrav1.APIServerLoadBalancer{Enabled: ptr.To(true)},
 		}

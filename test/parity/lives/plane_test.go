@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -16,17 +15,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/soak/memkube"
 )
 
 const (
-	namespace       = "default"
-	clusterName     = "prod"
-	poolName        = "pool"
-	poolKind        = "OpenStackFloatingIPPool"
-	cloudName       = "openstack"
-	credentialsName = "credentials"
-	bootstrapName   = "bootstrap"
+	namespace   = "default"
+	clusterName = "prod"
+	poolName    = "pool"
+	poolKind    = "OpenStackFloatingIPPool"
 
 	// deletionLimit is how long a deletion is awaited.
 	deletionLimit = 8 * time.Minute
@@ -44,29 +41,13 @@ type plane struct {
 func (r *run) newPlane() *plane {
 	p := &plane{run: r, kube: memkube.New(r.witness.observer()), stop: func() {}}
 	r.planes = append(r.planes, p)
-	p.setSecret(credentialsName, r.cloudsYAML(asItIs))
-	r.must(p.kube.Create(&corev1.Secret{ObjectMeta: named(bootstrapName), Data: map[string][]byte{"value": []byte("#cloud-config\n")}}))
+	p.setSecret(fixture.CredentialsName, r.cloudsYAML(asItIs))
+	r.must(p.kube.Create(&corev1.Secret{ObjectMeta: named(fixture.BootstrapName), Data: map[string][]byte{"value": []byte("#cloud-config\n")}}))
 	p.restartProvider()
 	return p
 }
 
 func named(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: namespace, Name: name} }
-
-func inCluster(cluster, name string, owners ...metav1.OwnerReference) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{clusterv1.ClusterNameLabel: cluster}, OwnerReferences: owners}
-}
-
-func owner(kind string, object client.Object) metav1.OwnerReference {
-	return *metav1.NewControllerRef(object, clusterv1.GroupVersion.WithKind(kind))
-}
-
-func infraRef(kind, name string) clusterv1.ContractVersionedObjectReference {
-	return clusterv1.ContractVersionedObjectReference{APIGroup: infrav1.GroupName, Kind: kind, Name: name}
-}
-
-func identity(secret string) infrav1.OpenStackIdentityReference {
-	return infrav1.OpenStackIdentityReference{Name: secret, CloudName: cloudName}
-}
 
 func (p *plane) setSecret(name string, cloudsYAML []byte) {
 	secret := &corev1.Secret{ObjectMeta: named(name)}
@@ -75,10 +56,11 @@ func (p *plane) setSecret(name string, cloudsYAML []byte) {
 }
 
 func (p *plane) createCluster(name string, spec *infrav1.OpenStackClusterSpec) {
-	cluster := &clusterv1.Cluster{ObjectMeta: inCluster(name, name), Spec: clusterv1.ClusterSpec{InfrastructureRef: infraRef("OpenStackCluster", name)}}
+	cluster := fixture.NewCluster(fixture.Meta(namespace, name, name))
 	cluster.Finalizers = []string{clusterv1.ClusterFinalizer}
 	p.must(p.kube.Create(cluster))
-	infra := &infrav1.OpenStackCluster{ObjectMeta: inCluster(name, name, owner(clusterv1.ClusterKind, cluster))}
+	infra := fixture.NewOpenStackCluster(fixture.Meta(namespace, name, name))
+	infra.OwnerReferences = fixture.OwnedBy(clusterv1.ClusterKind, cluster)
 	p.resolve(spec, &infra.Spec)
 	p.must(p.kube.Create(infra))
 }
@@ -116,18 +98,16 @@ func (p *plane) deleteCluster(machines []machine) {
 func (p *plane) createMachine(m machine) {
 	cluster := &clusterv1.Cluster{}
 	p.must(p.kube.Get(client.ObjectKey{Namespace: namespace, Name: clusterName}, cluster))
-	core := &clusterv1.Machine{ObjectMeta: inCluster(clusterName, m.name, owner(clusterv1.ClusterKind, cluster)), Spec: clusterv1.MachineSpec{
-		ClusterName: clusterName, InfrastructureRef: infraRef("OpenStackMachine", m.name), Bootstrap: clusterv1.Bootstrap{DataSecretName: ptr.To(bootstrapName)},
-	}}
+	core := fixture.NewMachine(fixture.Meta(namespace, clusterName, m.name))
+	core.OwnerReferences = fixture.OwnedBy(clusterv1.ClusterKind, cluster)
 	if m.controlPlane {
 		core.Labels[clusterv1.MachineControlPlaneLabel] = ""
 	}
 	p.must(p.kube.Create(core))
 
-	infra := &infrav1.OpenStackMachine{ObjectMeta: inCluster(clusterName, m.name, owner("Machine", core)), Spec: *machineSpec()}
-	infra.Labels = core.Labels
+	infra := fixture.NewOpenStackMachine(core)
 	if m.fromPool {
-		infra.Spec.FloatingIPPoolRef = &corev1.TypedLocalObjectReference{APIGroup: ptr.To(infrav1.GroupName), Kind: poolKind, Name: poolName}
+		infra.Spec.FloatingIPPoolRef = fixture.PoolRef(poolName)
 	}
 	if m.dataVolume {
 		infra.Spec.AdditionalBlockDevices = []infrav1.AdditionalBlockDevice{{Name: "data", SizeGiB: 1, Storage: infrav1.BlockDeviceStorage{Type: infrav1.VolumeBlockDevice}}}

@@ -11,6 +11,7 @@ import (
 	"github.com/gophercloud/utils/v2/openstack/clientconfig"
 
 	"github.com/capo-candor/candor/test/faults"
+	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/simulator"
 	"github.com/capo-candor/candor/test/tenant"
 )
@@ -93,7 +94,7 @@ func (r *run) openProject(kind cloudKind) {
 func (r *run) cloudsYAML(edit func(*clientconfig.AuthInfo)) []byte {
 	entry := r.project.Entry(authURL)
 	edit(entry.AuthInfo)
-	text, err := tenant.CloudsYAML(cloudName, entry)
+	text, err := tenant.CloudsYAML(fixture.CloudName, entry)
 	r.must(err)
 	return text
 }

@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/capo-candor/candor/controllers"
+	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/soak/memkube"
 )
 
@@ -108,7 +109,7 @@ func (s *stockScopes) logIn(ctx context.Context, cloudsYAML []byte) (scope.Scope
 	if err := yaml.Unmarshal(cloudsYAML, &file); err != nil {
 		return nil, err
 	}
-	entry := file.Clouds[cloudName]
+	entry := file.Clouds[fixture.CloudName]
 	options := &clientconfig.ClientOpts{EnvPrefix: "UNSET_", AuthInfo: entry.AuthInfo, RegionName: entry.RegionName}
 	auth, err := clientconfig.AuthOptions(options)
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
 
+	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/parity/dice"
 	"github.com/capo-candor/candor/test/tenant"
 )
@@ -17,7 +18,7 @@ import (
 // This file draws the specs with which a story begins.
 
 func (a *author) drawCluster() {
-	a.spec = &infrav1.OpenStackClusterSpec{IdentityRef: identity(credentialsName)}
+	a.spec = &infrav1.OpenStackClusterSpec{IdentityRef: fixture.Identity(fixture.CredentialsName)}
 	a.drawNetworks()
 	a.drawEndpoint()
 	a.drawZones()
@@ -118,7 +119,7 @@ func (a *author) drawZones() {
 }
 
 func (a *author) drawBastion() *infrav1.Bastion {
-	bastion := &infrav1.Bastion{Enabled: ptr.To(true), Spec: machineSpec(), AvailabilityZone: dice.Maybe(a, 20, "az2")}
+	bastion := &infrav1.Bastion{Enabled: ptr.To(true), Spec: new(fixture.MachineSpec()), AvailabilityZone: dice.Maybe(a, 20, "az2")}
 	bastion.Spec.RootVolume = dice.Maybe(a, 20, infrav1.RootVolume{SizeGiB: 1})
 	if a.hasExternalNetwork() {
 		bastion.FloatingIP = dice.Maybe(a, 25, addressOf(suppliedForBastion))
@@ -131,7 +132,7 @@ func (a *author) drawPool() {
 		return
 	}
 	a.pool = &infrav1alpha1.OpenStackFloatingIPPoolSpec{
-		IdentityRef: identity(credentialsName), FloatingIPNetwork: dice.Sometimes(a, 70, a.network(tenant.ExternalNetwork)),
+		IdentityRef: fixture.Identity(fixture.CredentialsName), FloatingIPNetwork: dice.Sometimes(a, 70, a.network(tenant.ExternalNetwork)),
 		ReclaimPolicy: dice.OneOf(a, infrav1alpha1.ReclaimDelete, infrav1alpha1.ReclaimRetain), MaxIPs: dice.Maybe(a, 20, 20),
 		PreAllocatedFloatingIPs: dice.Sometimes(a, 25, []string{addressOf(suppliedForPool)}),
 	}
@@ -144,10 +145,6 @@ func (a *author) network(name string) *infrav1.NetworkParam {
 
 func (a *author) subnet(name string) infrav1.SubnetParam {
 	return dice.OneOf(a, infrav1.SubnetParam{ID: ptr.To(label("subnet", name))}, infrav1.SubnetParam{Filter: &infrav1.SubnetFilter{Name: name}})
-}
-
-func machineSpec() *infrav1.OpenStackMachineSpec {
-	return &infrav1.OpenStackMachineSpec{Flavor: ptr.To(tenant.Flavor), Image: infrav1.ImageParam{Filter: &infrav1.ImageFilter{Name: ptr.To(tenant.Image)}}}
 }
 
 func rule(name string, from, to int) infrav1.SecurityGroupRuleSpec {
