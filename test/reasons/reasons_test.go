@@ -14,10 +14,15 @@ import (
 
 // These tests give the product a cloud's answers or a spec, so a reason in one of their tables is an expected result.
 // Elsewhere it is mostly an input, such as a condition for the plugin to explain.
-var asserting = []string{"test/scenarios/*.go", "test/soak/*_test.go", "controllers/guest/*_test.go", "pkg/cause/classify_test.go", "pkg/cloud/*_test.go", "pkg/resolve/*_test.go"}
+var asserting = []string{"test/scenarios/*.go", "test/soak/*_test.go", "controllers/*/*_test.go", "pkg/cause/classify_test.go", "pkg/cloud/*_test.go", "pkg/resolve/*_test.go"}
+
+// givesInputs picks the controllers' tests of single functions, which are given conditions. Those of the guest controller are given consoles.
+func givesInputs(path string, file *ast.File) bool {
+	return strings.Contains(path, "controllers") && !strings.HasSuffix(file.Name.Name, "_test") && file.Name.Name != "guest"
+}
 
 // expectations are the functions that fail a test unless the product gives the reason that they are called with.
-var expectations = []string{"Says", "IsSaying", "Has", "ServerHas", "HasEvent", "Equal", "Differs", "cannotCreate", "wantReason", "hasReason", "clusterSays", "cannotAsk", "guestSays"}
+var expectations = []string{"Says", "IsSaying", "Has", "ServerHas", "HasEvent", "Equal", "Differs", "cannotCreate", "wantReason", "HasReason", "SaysThat", "clusterSays", "cannotAsk", "guestSays"}
 
 func TestEveryReasonIsAsserted(t *testing.T) {
 	var asserted []string
@@ -27,7 +32,9 @@ func TestEveryReasonIsAsserted(t *testing.T) {
 			t.Fatalf("%s matches no file (%v)", pattern, err)
 		}
 		for _, path := range paths {
-			asserted = append(asserted, assertedIn(parse(t, path, nil))...)
+			if file := parse(t, path, nil); !givesInputs(path, file) {
+				asserted = append(asserted, assertedIn(file)...)
+			}
 		}
 	}
 	reasons := parse(t, "../../api/reasons.go", nil)

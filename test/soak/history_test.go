@@ -12,6 +12,9 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/capo-candor/candor/test/tenant"
+	"github.com/capo-candor/candor/test/world"
 )
 
 var (
@@ -37,7 +40,7 @@ type step struct {
 }
 
 type history struct {
-	setup
+	world.Setup
 	steps []step
 	// restarts has the manager restarted before every reconcile.
 	restarts bool
@@ -50,10 +53,10 @@ func historyOf(seed int, kinds []func(*rapid.T) deed) history {
 
 // drawHistory takes its deeds from a third of the kinds, so that a few kinds meet often.
 func drawHistory(t *rapid.T, deedKinds []func(*rapid.T) deed) (h history) {
-	h.ingress, h.cloud = pick(t, loadBalancer, floatingIP, noIngress), briskCloud
-	h.cloud.BuildTime = pick(t, 5*time.Second, 20*time.Second)
-	h.cloud.ClockSkew = pick(t, 0, 0, 10*time.Minute, -10*time.Minute)
-	h.cloud.PageSize = pick(t, 0, 0, 2)
+	h.Ingress, h.Cloud = pick(t, world.LoadBalancer, world.FloatingIP, world.NoIngress), world.BriskCloud
+	h.Cloud.BuildTime = pick(t, 5*time.Second, 20*time.Second)
+	h.Cloud.ClockSkew = pick(t, 0, 0, 10*time.Minute, -10*time.Minute)
+	h.Cloud.PageSize = pick(t, 0, 0, 2)
 	kinds := []func(*rapid.T) deed{drawCreation, drawDeletion}
 	for _, kind := range deedKinds {
 		if below(t, 3) == 0 {
@@ -77,7 +80,7 @@ func drawPauseBetween(t *rapid.T) time.Duration {
 
 func (h history) String() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "a cluster with %s, builds of %s, clock skew %s, page size %d", h.ingress, h.cloud.BuildTime, h.cloud.ClockSkew, h.cloud.PageSize)
+	fmt.Fprintf(&text, "a cluster with %s, builds of %s, clock skew %s, page size %d", h.Ingress, h.Cloud.BuildTime, h.Cloud.ClockSkew, h.Cloud.PageSize)
 	if h.restarts {
 		text.WriteString(", a restart before every reconcile")
 	}
@@ -87,39 +90,39 @@ func (h history) String() string {
 	return text.String()
 }
 
-func (h history) play(t *testing.T) outcome {
-	return play(t, h.setup, func(w *world) {
+func (h history) play(t *testing.T) world.Outcome {
+	return world.Play(t, h.Setup, func(w *world.World) {
 		if h.restarts {
-			w.restartAlways()
+			w.RestartAlways()
 		}
 		for _, s := range h.steps {
 			time.Sleep(s.pause)
-			w.notef("%s", s.what)
+			w.Notef("%s", s.what)
 			s.do(w)
 		}
-		w.finish()
+		finish(w)
 	})
 }
 
-func (w *world) finish() {
+func finish(w *world.World) {
 	// The last fault gets its chance to strike.
 	time.Sleep(10 * time.Second)
-	w.mend()
-	w.converge(historyLimit)
-	w.tearDown(historyLimit)
+	mend(w)
+	w.Converge(historyLimit)
+	w.TearDown(historyLimit)
 }
 
 // shrink drops steps for as long as the history still fails. rapid's own shrinking needs runs that repeat exactly.
-func (h history) shrink(t *testing.T, failure outcome) (history, outcome) {
+func (h history) shrink(t *testing.T, failure world.Outcome) (history, world.Outcome) {
 	for size := 0; *shrinking && size != len(h.steps); {
 		size = len(h.steps)
 		for i := len(h.steps) - 1; i >= 0; i-- {
-			shorter := history{h.setup, slices.Delete(slices.Clone(h.steps), i, i+1), h.restarts}
+			shorter := history{h.Setup, slices.Delete(slices.Clone(h.steps), i, i+1), h.restarts}
 			if i < len(shorter.steps) {
 				shorter.steps[i].pause += h.steps[i].pause
 			}
 			for range shrinkTries {
-				if result := shorter.play(t); len(result.problems) > 0 {
+				if result := shorter.play(t); len(result.Problems) > 0 {
 					h, failure = shorter, result
 					break
 				}
@@ -144,11 +147,11 @@ func TestHistories(t *testing.T) {
 				h := historyOf(seed, slices.Concat(faultKinds, handoverKinds, rebuildKinds))
 				h.restarts = seed%*restartEvery == 0
 				result := h.play(t)
-				tally.add(result.reasons)
-				if len(result.problems) > 0 {
+				tally.add(result.Reasons)
+				if len(result.Problems) > 0 {
 					failed.Add(1)
 					shrunk, failure := h.shrink(t, result)
-					t.Errorf("seed %d fails (make soak SEED=%[1]d HISTORIES=1): %s\nShrunk, it is %s\n%s", seed, result.problems[0], shrunk, failure)
+					t.Errorf("seed %d fails (make soak SEED=%[1]d HISTORIES=1): %s\nShrunk, it is %s\n%s", seed, result.Problems[0], shrunk, failure)
 				}
 				if done := played.Add(1); done%500 == 0 {
 					t.Logf("%d of %d played, %d failed, %s", done, *historyCount, failed.Load(), time.Since(began).Round(time.Second))
@@ -186,8 +189,8 @@ func TestHistoriesThatFoundRareFaults(t *testing.T) {
 
 func replay(t *testing.T, h history, what string) {
 	t.Helper()
-	if result := h.play(t); len(result.problems) > 0 {
-		t.Errorf("%s: %s", what, result.problems[0])
+	if result := h.play(t); len(result.Problems) > 0 {
+		t.Errorf("%s: %s", what, result.Problems[0])
 	}
 }
 
@@ -203,4 +206,38 @@ func (t *tally) add(reasons map[string]bool) {
 	for reason := range reasons {
 		t.counts[reason]++
 	}
+}
+
+// rebuildKinds are the deeds that have a build repeated, or hand it to stock meanwhile.
+var rebuildKinds = []func(*rapid.T) deed{drawQuotaRace, drawRepeatedFailure, drawRollback}
+
+func drawQuotaRace(t *rapid.T) deed {
+	s, rollback := world.Shape{Rich: pick(t, false, false, true)}, drawRollbackDelay(t)
+	return deedf(func(w *world.World) {
+		_ = w.Project.SetQuota(w.Ctx, tenant.Instances, len(w.Knobs.Snapshot().Servers)+1) // Nova refuses a limit below what is in use.
+		for _, name := range machineNames {
+			w.CreateMachine(name, s)
+		}
+		w.RollBackAfter(rollback)
+	}, "all machines, each a %s, race for one instance; rollback after %s", s, rollback)
+}
+
+func drawRepeatedFailure(t *rapid.T) deed {
+	name, spell, rollback := pick(t, machineNames...), drawSpell(t), drawRollbackDelay(t)
+	return deedf(func(w *world.World) {
+		w.RepeatBuilds()
+		w.FailBuilds(world.BuildFault)
+		w.After(spell, func() { w.FailBuilds("") })
+		w.CreateMachine(name, world.Shape{})
+		w.RollBackAfter(rollback)
+	}, "builds are repeated, and fail for %s while %s is made; rollback after %s", spell, name, rollback)
+}
+
+// drawRollbackDelay aims at the failure, the deletion and the pause that follows. 0 means never.
+func drawRollbackDelay(t *rapid.T) time.Duration {
+	return pick[time.Duration](t, 0, 0, 2500, 4500, 6500, 8500, 12000, 25000) * time.Millisecond
+}
+
+func drawRollback(*rapid.T) deed {
+	return deed{"stock takes over for one reconcile of each machine that is being built again", (*world.World).RollBack}
 }

@@ -15,52 +15,55 @@ import (
 	"github.com/capo-candor/candor/test/faults"
 	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/tenant"
+	"github.com/capo-candor/candor/test/world"
 )
 
 // infrastructureFault is a fault that lasts. begin returns the object that it holds up.
 type infrastructureFault struct {
 	reason string
-	begin  func(*world) conditions.Getter
+	begin  func(*world.World) conditions.Getter
 }
 
-func theCluster() conditions.Getter { return &infrav1.OpenStackCluster{ObjectMeta: named(clusterName)} }
+func theCluster() conditions.Getter {
+	return &infrav1.OpenStackCluster{ObjectMeta: world.Named(world.ClusterName)}
+}
 
-func failingForCluster(method, path string, b blueprint) func(*world) conditions.Getter {
-	return func(w *world) conditions.Getter {
-		w.injector.Add(faults.Rule{Method: method, Path: path, Do: faults.GatewayError(http.StatusBadGateway)})
-		b.create(w)
+func failingForCluster(method, path string, b world.Blueprint) func(*world.World) conditions.Getter {
+	return func(w *world.World) conditions.Getter {
+		w.Injector.Add(faults.Rule{Method: method, Path: path, Do: faults.GatewayError(http.StatusBadGateway)})
+		b.Create(w)
 		return theCluster()
 	}
 }
 
-var ungroupedCluster = balancedCluster.with(func(s *infrav1.OpenStackClusterSpec) { s.ManagedSecurityGroups = nil })
+var ungroupedCluster = world.BalancedCluster.With(func(s *infrav1.OpenStackClusterSpec) { s.ManagedSecurityGroups = nil })
 
 var infrastructureFaults = map[string]infrastructureFault{
-	"5xx for the API's floating IP": {api.CloudUnavailableReason, failingForCluster(http.MethodPost, "/floatingips$", existingNetwork)},
+	"5xx for the API's floating IP": {api.CloudUnavailableReason, failingForCluster(http.MethodPost, "/floatingips$", world.ExistingNetwork)},
 	"5xx for attaching it":          {api.CloudUnavailableReason, failingForCluster(http.MethodPut, "/floatingips/", ungroupedCluster)},
 	"5xx for a network":             {api.CloudUnavailableReason, failingForCluster(http.MethodPost, "/networks$", ungroupedCluster)},
 	"5xx for a load balancer":       {api.CloudUnavailableReason, failingForCluster(http.MethodPost, "/loadbalancers$", ungroupedCluster)},
-	"5xx for a pool's floating IP": {api.CloudUnavailableReason, func(w *world) conditions.Getter {
-		w.injector.Add(faults.Rule{Method: http.MethodPost, Path: "/floatingips$", Do: faults.GatewayError(http.StatusBadGateway)})
-		addressPool{}.create(w)
-		w.createClaim(claimName)
-		return thePool()
+	"5xx for a pool's floating IP": {api.CloudUnavailableReason, func(w *world.World) conditions.Getter {
+		w.Injector.Add(faults.Rule{Method: http.MethodPost, Path: "/floatingips$", Do: faults.GatewayError(http.StatusBadGateway)})
+		world.AddressPool{}.Create(w)
+		w.CreateClaim(world.ClaimName)
+		return world.ThePool()
 	}},
-	"a quota": {api.QuotaExceededReason, func(w *world) conditions.Getter {
-		w.must(w.project.SetQuota(w.ctx, tenant.FloatingIPs, 0))
-		existingNetwork.create(w)
+	"a quota": {api.QuotaExceededReason, func(w *world.World) conditions.Getter {
+		w.Must(w.Project.SetQuota(w.Ctx, tenant.FloatingIPs, 0))
+		world.ExistingNetwork.Create(w)
 		return theCluster()
 	}},
-	"a wrong password": {api.AuthenticationFailedReason, func(w *world) conditions.Getter {
-		w.setSecret(fixture.CredentialsName, w.cloudsYAML(func(auth *clientconfig.AuthInfo) { auth.Password = wrongPassword }))
-		existingNetwork.create(w)
+	"a wrong password": {api.AuthenticationFailedReason, func(w *world.World) conditions.Getter {
+		w.SetSecret(fixture.CredentialsName, w.CloudsYAML(func(auth *clientconfig.AuthInfo) { auth.Password = world.WrongPassword }))
+		world.ExistingNetwork.Create(w)
 		return theCluster()
 	}},
 }
 
-func (w *world) hasCause(object conditions.Getter, reason string) func() []string {
+func hasCause(w *world.World, object conditions.Getter, reason string) func() []string {
 	return func() []string {
-		w.must(w.kube.Get(client.ObjectKeyFromObject(object), object))
+		w.Must(w.Kube.Get(client.ObjectKeyFromObject(object), object))
 		if got := conditions.GetReason(object, api.ResourcesReadyCondition); got != reason {
 			return []string{"ResourcesReady has the reason " + got}
 		}
@@ -69,21 +72,21 @@ func (w *world) hasCause(object conditions.Getter, reason string) func() []strin
 }
 
 // peakBytes looks at every phase of the retries.
-func (w *world) peakBytes(object client.Object) (peak int) {
+func peakBytes(w *world.World, object client.Object) (peak int) {
 	for range 200 {
 		time.Sleep(37 * time.Second)
-		w.must(w.kube.Get(client.ObjectKeyFromObject(object), object))
+		w.Must(w.Kube.Get(client.ObjectKeyFromObject(object), object))
 		encoded, err := json.Marshal(object)
-		w.must(err)
+		w.Must(err)
 		peak = max(peak, len(encoded))
 	}
 	return peak
 }
 
 // eventObjects counts a standing Event once, however often it is rewritten.
-func (w *world) eventObjects() int {
+func eventObjects(w *world.World) int {
 	names := map[string]bool{}
-	for _, v := range w.recorder.History().Events {
+	for _, v := range w.Recorder.History().Events {
 		names[v.Object.Name] = true
 	}
 	return len(names)
@@ -95,21 +98,21 @@ func TestClustersAndPoolsStayFlatWhileAFaultLastsTwoDays(t *testing.T) {
 	const slack = 256
 	for name, fault := range infrastructureFaults {
 		t.Run(name, func(t *testing.T) {
-			playCluster(t, func(w *world) {
-				w.slowDown()
+			world.PlayCluster(t, func(w *world.World) {
+				slowDown(w)
 				object := fault.begin(w)
-				w.within(time.Hour, w.hasCause(object, fault.reason))
-				size, events := w.peakBytes(object), w.eventObjects()
+				w.Within(time.Hour, hasCause(w, object, fault.reason))
+				size, events := peakBytes(w, object), eventObjects(w)
 
-				w.within(48*time.Hour, w.hasCause(object, fault.reason))
+				w.Within(48*time.Hour, hasCause(w, object, fault.reason))
 
-				w.expectAtMost("bytes in the object", w.peakBytes(object), size+slack)
-				w.expectAtMost("Events", w.eventObjects(), events)
-				w.injector.RemoveRules()
-				w.restoreCredentials()
-				w.must(w.project.SetQuota(w.ctx, tenant.FloatingIPs, tenant.Unlimited))
-				w.await(time.Hour, w.hasCause(object, ""))
-				w.expectAtMost("floating IPs", len(w.knobs.Snapshot().FloatingIPs), 1)
+				w.ExpectAtMost("bytes in the object", peakBytes(w, object), size+slack)
+				w.ExpectAtMost("Events", eventObjects(w), events)
+				w.Injector.RemoveRules()
+				w.RestoreCredentials()
+				w.Must(w.Project.SetQuota(w.Ctx, tenant.FloatingIPs, tenant.Unlimited))
+				w.Await(time.Hour, hasCause(w, object, ""))
+				w.ExpectAtMost("floating IPs", len(w.Knobs.Snapshot().FloatingIPs), 1)
 			})
 		})
 	}

@@ -7,83 +7,72 @@ import (
 
 	"github.com/capo-candor/candor/test/faults"
 	"github.com/capo-candor/candor/test/tenant"
+	"github.com/capo-candor/candor/test/world"
 )
 
 // TestRareHistories keeps the coincidences that a few hundred random histories would miss.
 func TestRareHistories(t *testing.T) {
 	t.Parallel()
-	once := func(w *world, path string, do faults.Action) {
-		w.injector.Add(faults.Rule{Method: http.MethodPost, Path: path, Times: 1, Do: do})
+	once := func(w *world.World, path string, do faults.Action) {
+		w.Injector.Add(faults.Rule{Method: http.MethodPost, Path: path, Times: 1, Do: do})
 	}
 	// The credentials stay wrong for longer than a create can be late.
-	deleteInAnotherProject := func(w *world) {
-		w.useStrangersCredentials()
+	deleteInAnotherProject := func(w *world.World) {
+		w.UseStrangersCredentials()
 		time.Sleep(3 * time.Minute)
-		w.deleteMachine("a")
+		w.DeleteMachine("a")
 		time.Sleep(time.Minute)
 	}
-	loseStatusAtTheQuota := func(w *world, s shape) {
-		w.must(w.project.SetQuota(w.ctx, tenant.Instances, 0))
-		w.createMachine("a", s)
+	loseStatusAtTheQuota := func(w *world.World, s world.Shape) {
+		w.Must(w.Project.SetQuota(w.Ctx, tenant.Instances, 0))
+		w.CreateMachine("a", s)
 		time.Sleep(time.Minute)
-		w.restart(downtime)
-		w.dropServerStatus("a")
+		w.Restart(world.Downtime)
+		w.DropServerStatus("a")
 	}
-	for name, script := range map[string]func(*world){
-		"a port is not recorded, and the credentials change project": func(w *world) {
-			once(w, "/ports$", faults.LoseAnswer(w.dying()))
-			w.createMachine("a", shape{})
+	for name, script := range map[string]func(*world.World){
+		"a port is not recorded, and the credentials change project": func(w *world.World) {
+			once(w, "/ports$", faults.LoseAnswer(w.Dying()))
+			w.CreateMachine("a", world.Shape{})
 			time.Sleep(time.Second)
 			deleteInAnotherProject(w)
 		},
-		"status is lost while the server waits for quota, and the credentials change project": func(w *world) {
-			loseStatusAtTheQuota(w, shape{rich: true})
+		"status is lost while the server waits for quota, and the credentials change project": func(w *world.World) {
+			loseStatusAtTheQuota(w, world.Shape{Rich: true})
 			deleteInAnotherProject(w)
 		},
-		"status is lost with the manager while a server with a pool address waits for quota": func(w *world) {
-			loseStatusAtTheQuota(w, shape{pooled: true})
+		"status is lost with the manager while a server with a pool address waits for quota": func(w *world.World) {
+			loseStatusAtTheQuota(w, world.Shape{Pooled: true})
 			time.Sleep(time.Minute)
 		},
-		"a port lands late, after two restarts and the deletion": func(w *world) {
-			once(w, "/ports$", w.landAfter(veryLate, w.dying()))
-			w.createMachine("a", shape{})
+		"a port lands late, after two restarts and the deletion": func(w *world.World) {
+			once(w, "/ports$", w.LandAfter(world.VeryLate, w.Dying()))
+			w.CreateMachine("a", world.Shape{})
 			time.Sleep(30 * time.Second)
-			w.restart(downtime)
-			w.deleteMachine("a")
+			w.Restart(world.Downtime)
+			w.DeleteMachine("a")
 		},
-		"a port lands late, and status is lost just before the last sweep": func(w *world) {
-			once(w, "/ports$", w.landAfter(veryLate+5*time.Second, faults.Break()))
-			w.createMachine("a", shape{})
-			time.Sleep(veryLate)
-			w.setPaused(true)
+		"a port lands late, and status is lost just before the last sweep": func(w *world.World) {
+			once(w, "/ports$", w.LandAfter(world.VeryLate+5*time.Second, faults.Break()))
+			w.CreateMachine("a", world.Shape{})
+			time.Sleep(world.VeryLate)
+			w.SetPaused(true)
 			time.Sleep(time.Minute)
-			w.dropServerStatus("a")
+			w.DropServerStatus("a")
 		},
-		"a member lands late, after a restart and the deletion": func(w *world) {
-			once(w, "/members$", w.landAfter(veryLate, faults.Break()))
-			w.createMachine("a", shape{controlPlane: true})
+		"a member lands late, after a restart and the deletion": func(w *world.World) {
+			once(w, "/members$", w.LandAfter(world.VeryLate, faults.Break()))
+			w.CreateMachine("a", world.Shape{ControlPlane: true})
 			time.Sleep(30 * time.Second)
-			w.restart(downtime)
-			w.deleteMachine("a")
+			w.Restart(world.Downtime)
+			w.DeleteMachine("a")
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			mustPlay(t, setup{loadBalancer, briskCloud}, func(w *world) {
+			world.MustPlay(t, world.Setup{Ingress: world.LoadBalancer, Cloud: world.BriskCloud}, func(w *world.World) {
 				script(w)
-				w.finish()
+				finish(w)
 			})
 		})
 	}
-}
-
-func TestAPIAddressMovesWhenItsPortIsDeleted(t *testing.T) {
-	t.Parallel()
-	mustPlay(t, setup{floatingIP, briskCloud}, func(w *world) {
-		for _, name := range []string{"a", "b"} {
-			w.createMachine(name, shape{controlPlane: true})
-			w.converge(time.Minute)
-		}
-		w.deletePort("a")
-		w.converge(time.Minute)
-	})
 }

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 	"github.com/gophercloud/utils/v2/openstack/clientconfig"
 	corev1 "k8s.io/api/core/v1"
 	"pgregory.net/rapid"
@@ -14,18 +13,19 @@ import (
 
 	"github.com/capo-candor/candor/test/faults"
 	"github.com/capo-candor/candor/test/fixture"
+	"github.com/capo-candor/candor/test/memkube"
 	"github.com/capo-candor/candor/test/simulator"
-	"github.com/capo-candor/candor/test/soak/memkube"
 	"github.com/capo-candor/candor/test/tenant"
+	"github.com/capo-candor/candor/test/world"
 )
 
 // deed is something that happens in a history. It must do no harm if what it concerns does not exist.
 type deed struct {
 	what string
-	do   func(*world)
+	do   func(*world.World)
 }
 
-func deedf(do func(*world), format string, args ...any) deed {
+func deedf(do func(*world.World), format string, args ...any) deed {
 	return deed{fmt.Sprintf(format, args...), do}
 }
 
@@ -58,17 +58,17 @@ var faultKinds = []func(*rapid.T) deed{
 func drawCreation(t *rapid.T) deed { return drawMachine(t, pick(t, machineNames...)) }
 
 func drawMachine(t *rapid.T, name string) deed {
-	s := shape{controlPlane: rapid.Bool().Draw(t, ""), rich: pick(t, false, true, false), pooled: pick(t, false, false, true)}
+	s := world.Shape{ControlPlane: rapid.Bool().Draw(t, ""), Rich: pick(t, false, true, false), Pooled: pick(t, false, false, true)}
 	// A draw of its own would change the history that each known seed stands for.
-	s.noVolumes = s.rich && s.pooled && !s.controlPlane
+	s.NoVolumes = s.Rich && s.Pooled && !s.ControlPlane
 	// A port takes one floating IP from a network.
-	s.pooled = s.pooled && !s.controlPlane
-	return deedf(func(w *world) { w.createMachine(name, s) }, "create %s, a %s", name, s)
+	s.Pooled = s.Pooled && !s.ControlPlane
+	return deedf(func(w *world.World) { w.CreateMachine(name, s) }, "create %s, a %s", name, s)
 }
 
 func drawDeletion(t *rapid.T) deed {
 	name := pick(t, machineNames...)
-	return deedf(func(w *world) { w.deleteMachine(name) }, "delete %s", name)
+	return deedf(func(w *world.World) { w.DeleteMachine(name) }, "delete %s", name)
 }
 
 func drawCloudFault(t *rapid.T) deed {
@@ -84,11 +84,11 @@ func drawCreateFault(t *rapid.T) deed {
 func drawRule(t *rapid.T, rule faults.Rule, maxSkip int) deed {
 	way := pick(t, cloudWays...)
 	rule.Skip, rule.Times = below(t, maxSkip+1), pick(t, 1, 2, 3)
-	return deedf(func(w *world) {
+	return deedf(func(w *world.World) {
 		armed := rule
-		armed.Do = way.action(w, rule)
-		w.injector.Add(armed)
-	}, "cloud requests like %q %q %q, %d of them after %d: %s", rule.Service, rule.Method, rule.Path, rule.Times, rule.Skip, way.name)
+		armed.Do = way.Action(w, rule)
+		w.Injector.Add(armed)
+	}, "cloud requests like %q %q %q, %d of them after %d: %s", rule.Service, rule.Method, rule.Path, rule.Times, rule.Skip, way.Name)
 }
 
 func drawSpell(t *rapid.T) time.Duration {
@@ -101,33 +101,33 @@ func drawOutage(t *rapid.T) deed {
 		{"503", faults.GatewayError(http.StatusServiceUnavailable)}, {"hang", faults.Hang()}, {"reset", faults.Break()},
 		{"404", faults.GatewayError(http.StatusNotFound)}, {"maintenance page", faults.Answer(http.StatusOK, "<html>Back soon</html>")},
 	}...)
-	return deedf(func(w *world) {
-		w.after(spell, w.injector.Add(faults.Rule{Service: service, Do: how.value}).Remove)
+	return deedf(func(w *world.World) {
+		w.After(spell, w.Injector.Add(faults.Rule{Service: service, Do: how.value}).Remove)
 	}, "outage of %q for %s: %s", service, spell, how.name)
 }
 
 func drawRestart(t *rapid.T) deed {
 	spell := pick(t, time.Second, 15*time.Second, 150*time.Second)
-	return deedf(func(w *world) { w.restart(spell) }, "kill the manager for %s", spell)
+	return deedf(func(w *world.World) { w.Restart(spell) }, "kill the manager for %s", spell)
 }
 
 func drawKubeFault(t *rapid.T) deed {
 	way, kind := pick(t, kubeWays...), pick(t, "OpenStackServer", "OpenStackMachine", "")
 	skip, times := below(t, 7), pick(t, 1, 2, 3)
-	return deedf(func(w *world) {
+	return deedf(func(w *world.World) {
 		matches := func(r memkube.Request) bool {
-			return (kind == "" || kind == r.Kind) && (r.Verb != "get" || !way.forWrites)
+			return (kind == "" || kind == r.Kind) && (r.Verb != "get" || !way.ForWrites)
 		}
-		w.addKubeRule(&kubeRule{matches: matches, skip: skip, times: times, do: way.in(w)})
-	}, "Kubernetes requests for %q, %d of them after %d: %s", kind, times, skip, way.name)
+		w.AddKubeRule(&world.KubeRule{Matches: matches, Skip: skip, Times: times, Do: way.In(w)})
+	}, "Kubernetes requests for %q, %d of them after %d: %s", kind, times, skip, way.Name)
 }
 
 func drawKubeOutage(t *rapid.T) deed {
 	spell := drawSpell(t)
-	return deedf(func(w *world) {
-		w.addKubeRule(&kubeRule{
-			matches: func(memkube.Request) bool { return true }, until: time.Now().Add(spell),
-			do: func(context.Context, memkube.Request, func() error) error { return errKubeDown },
+	return deedf(func(w *world.World) {
+		w.AddKubeRule(&world.KubeRule{
+			Matches: func(memkube.Request) bool { return true }, Until: time.Now().Add(spell),
+			Do: func(context.Context, memkube.Request, func() error) error { return errKubeDown },
 		})
 	}, "the Kubernetes API is out of reach for %s", spell)
 }
@@ -138,57 +138,49 @@ const longestLag = 8 * time.Second
 
 func drawCacheLag(t *rapid.T) deed {
 	kind, lag := pick(t, laggingKinds...), pick(t, 50*time.Millisecond, time.Second, longestLag)
-	return deedf(func(w *world) { w.kube.SetLag(kind, lag) }, "the cache of %s lags by %s", kind, lag)
+	return deedf(func(w *world.World) { w.Kube.SetLag(kind, lag) }, "the cache of %s lags by %s", kind, lag)
 }
 
 func drawStatusLoss(t *rapid.T) deed {
 	name, whose := pick(t, machineNames...), pick(t, "machine and server", "server", "machine")
-	return deedf(func(w *world) {
+	return deedf(func(w *world.World) {
 		if whose != "machine" {
-			w.dropServerStatus(name)
+			w.DropServerStatus(name)
 		}
 		if whose != "server" {
-			w.dropMachineStatus(name)
+			w.DropMachineStatus(name)
 		}
 	}, "%s loses the status of its %s", name, whose)
 }
 
 func drawPause(t *rapid.T) deed {
 	paused := rapid.Bool().Draw(t, "")
-	return deedf(func(w *world) { w.setPaused(paused) }, "the Cluster has paused=%t", paused)
-}
-
-func (w *world) restoreCredentials() {
-	w.setSecret(fixture.CredentialsName, w.cloudsYAML(func(*clientconfig.AuthInfo) {}))
-}
-
-func (w *world) useStrangersCredentials() {
-	w.setSecret(fixture.CredentialsName, w.stranger.CloudsYAML(fixture.CloudName, simulator.AuthURL(simulator.InProcessURL)))
+	return deedf(func(w *world.World) { w.SetPaused(paused) }, "the Cluster has paused=%t", paused)
 }
 
 func drawCredentials(t *rapid.T) deed {
-	rewrite := func(edit func(*world, *clientconfig.AuthInfo)) func(*world) {
-		return func(w *world) {
-			w.setSecret(fixture.CredentialsName, w.cloudsYAML(func(auth *clientconfig.AuthInfo) { edit(w, auth) }))
+	rewrite := func(edit func(*world.World, *clientconfig.AuthInfo)) func(*world.World) {
+		return func(w *world.World) {
+			w.SetSecret(fixture.CredentialsName, w.CloudsYAML(func(auth *clientconfig.AuthInfo) { edit(w, auth) }))
 		}
 	}
-	removeSecret := func(w *world) {
-		w.must(client.IgnoreNotFound(w.kube.Delete(&corev1.Secret{ObjectMeta: named(fixture.CredentialsName)})))
+	removeSecret := func(w *world.World) {
+		w.Must(client.IgnoreNotFound(w.Kube.Delete(&corev1.Secret{ObjectMeta: world.Named(fixture.CredentialsName)})))
 	}
 	return pick(t,
-		deed{"the Secret gets a wrong password", rewrite(func(_ *world, auth *clientconfig.AuthInfo) { auth.Password = wrongPassword })},
-		deed{"the Secret is as at first", (*world).restoreCredentials},
-		deed{"the Secret is for another project", (*world).useStrangersCredentials},
-		deed{"the Secret gets other credentials for the project", rewrite(func(w *world, auth *clientconfig.AuthInfo) {
-			auth.Username, auth.UserDomainID, auth.UserID = "", "", w.project.UserID
+		deed{"the Secret gets a wrong password", rewrite(func(_ *world.World, auth *clientconfig.AuthInfo) { auth.Password = world.WrongPassword })},
+		deed{"the Secret is as at first", (*world.World).RestoreCredentials},
+		deed{"the Secret is for another project", (*world.World).UseStrangersCredentials},
+		deed{"the Secret gets other credentials for the project", rewrite(func(w *world.World, auth *clientconfig.AuthInfo) {
+			auth.Username, auth.UserDomainID, auth.UserID = "", "", w.Project.UserID
 		})},
 		deed{"the Secret is deleted", removeSecret},
-		deed{"the cluster moves to a new Secret and the old one is deleted", func(w *world) {
-			w.setSecret("rotated", w.cloudsYAML(func(*clientconfig.AuthInfo) {}))
-			w.useSecret("rotated")
+		deed{"the cluster moves to a new Secret and the old one is deleted", func(w *world.World) {
+			w.SetSecret("rotated", w.CloudsYAML(func(*clientconfig.AuthInfo) {}))
+			w.UseSecret("rotated")
 			removeSecret(w)
 		}},
-		deed{"tokens are revoked", func(w *world) { w.knobs.RevokeTokens() }},
+		deed{"tokens are revoked", func(w *world.World) { w.Knobs.RevokeTokens() }},
 	)
 }
 
@@ -196,15 +188,15 @@ var quotas = []option[tenant.Quota]{{"instances", tenant.Instances}, {"ports", t
 
 func drawQuota(t *rapid.T) deed {
 	quota, limit := pick(t, quotas...), pick(t, 0, 1, tenant.Unlimited, 3)
-	return deedf(func(w *world) {
-		_ = w.project.SetQuota(w.ctx, quota.value, limit) // Nova and Cinder refuse a limit below what is in use.
+	return deedf(func(w *world.World) {
+		_ = w.Project.SetQuota(w.Ctx, quota.value, limit) // Nova and Cinder refuse a limit below what is in use.
 	}, "the quota of %s is %d", quota.name, limit)
 }
 
 func drawCloudTrouble(t *rapid.T) deed {
 	trouble := pick(t, []option[func(*simulator.Settings)]{
 		{"builds hang", func(s *simulator.Settings) { s.StuckBuilds = true }},
-		{"builds fail", func(s *simulator.Settings) { s.BuildFault = buildFault }},
+		{"builds fail", func(s *simulator.Settings) { s.BuildFault = world.BuildFault }},
 		{"volumes fail", func(s *simulator.Settings) { s.VolumeFault = "The back end is full." }},
 		{"deletions hang", func(s *simulator.Settings) { s.StuckDeletes = true }},
 		{"volumes hang", func(s *simulator.Settings) { s.StuckVolumes = true }},
@@ -212,74 +204,44 @@ func drawCloudTrouble(t *rapid.T) deed {
 		{"members fail", func(s *simulator.Settings) { s.FailMembers = true }},
 	}...)
 	spell := drawSpell(t)
-	return deedf(func(w *world) {
-		w.knobs.Configure(trouble.value)
-		w.after(spell, func() { w.knobs.Configure(func(s *simulator.Settings) { *s = w.cloud }) })
+	return deedf(func(w *world.World) {
+		w.Knobs.Configure(trouble.value)
+		w.After(spell, func() { w.Knobs.Configure(func(s *simulator.Settings) { *s = w.Cloud }) })
 	}, "%s for %s", trouble.name, spell)
 }
 
 func drawServerAction(t *rapid.T) deed {
 	name, action := pick(t, machineNames...), pick(t, "delete", "stop", "lock", "start", "migrate")
-	return deedf(func(w *world) {
-		m, vms := w.machine(name), where(w.knobs.Snapshot().Servers, func(s simulator.Server) bool { return s.Name == name })
+	return deedf(func(w *world.World) {
+		m, vms := w.Machine(name), world.Where(w.Knobs.Snapshot().Servers, func(s simulator.Server) bool { return s.Name == name })
 		if m != nil && len(vms) > 0 {
-			w.actOnServer(m, vms[0], action)
+			w.ActOnServer(m, vms[0], action)
 		}
 	}, "someone does a %s of %s's server", action, name)
 }
 
-// actOnServer ignores Nova's refusals, which depend on the server's state.
-func (w *world) actOnServer(m *machine, vm simulator.Server, action string) {
-	nova := w.project.Compute
-	switch action {
-	case "delete":
-		if servers.Delete(w.ctx, nova, vm.ID).Err == nil {
-			w.locked(func() { m.harmed, w.deletedVMs = true, append(w.deletedVMs, vm.ID) })
-		}
-	case "stop":
-		if vm.Status == "ACTIVE" && servers.Stop(w.ctx, nova, vm.ID).Err == nil {
-			w.locked(func() { m.harmed = true })
-		}
-	case "start":
-		_ = servers.Start(w.ctx, nova, vm.ID)
-	case "lock":
-		_ = servers.Lock(w.ctx, nova, vm.ID)
-	case "migrate":
-		_ = servers.LiveMigrate(w.ctx, w.project.Admin.Compute, vm.ID, servers.LiveMigrateOpts{})
-	}
-}
-
 func drawPortDeletion(t *rapid.T) deed {
 	name := pick(t, machineNames...)
-	return deedf(func(w *world) { w.deletePort(name) }, "someone deletes a port of %s", name)
-}
-
-// deletePort takes a machine's last port, since Neutron refuses to delete a trunk's parent.
-func (w *world) deletePort(name string) {
-	m := w.machine(name)
-	ports := where(w.knobs.Snapshot().Ports, func(p simulator.Port) bool { return m != nil && m.owns(p.Name) })
-	if len(ports) > 0 && w.project.DeletePort(w.ctx, ports[len(ports)-1].ID) == nil {
-		w.locked(func() { m.lostPort = true })
-	}
+	return deedf(func(w *world.World) { w.DeletePort(name) }, "someone deletes a port of %s", name)
 }
 
 // mend lifts every fault that can be lifted. What was deleted or stopped stays so.
-func (w *world) mend() {
-	w.notef("all faults are lifted")
-	w.injector.RemoveRules()
-	w.locked(func() { w.kubeRules = nil })
-	w.knobs.Configure(func(s *simulator.Settings) { *s = w.cloud })
+func mend(w *world.World) {
+	w.Notef("all faults are lifted")
+	w.Injector.RemoveRules()
+	w.Locked(func() { w.KubeRules = nil })
+	w.Knobs.Configure(func(s *simulator.Settings) { *s = w.Cloud })
 	for _, quota := range quotas {
-		w.must(w.project.SetQuota(w.ctx, quota.value, tenant.Unlimited))
+		w.Must(w.Project.SetQuota(w.Ctx, quota.value, tenant.Unlimited))
 	}
-	for _, vm := range where(w.knobs.Snapshot().Servers, func(s simulator.Server) bool { return s.Locked }) {
-		w.must(w.project.UnlockServer(w.ctx, vm.ID))
+	for _, vm := range world.Where(w.Knobs.Snapshot().Servers, func(s simulator.Server) bool { return s.Locked }) {
+		w.Must(w.Project.UnlockServer(w.Ctx, vm.ID))
 	}
 	for _, kind := range laggingKinds {
-		w.kube.SetLag(kind, 0)
+		w.Kube.SetLag(kind, 0)
 	}
-	w.restoreCredentials()
-	w.setPaused(false)
+	w.RestoreCredentials()
+	w.SetPaused(false)
 	// What is under way, in the caches or in the cloud, must have happened before anything is judged.
-	w.after(longestLag+w.cloud.DeleteTime+w.cloud.ActionTime, func() {})
+	w.After(longestLag+w.Cloud.DeleteTime+w.Cloud.ActionTime, func() {})
 }

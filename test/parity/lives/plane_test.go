@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/capo-candor/candor/test/fixture"
-	"github.com/capo-candor/candor/test/soak/memkube"
+	"github.com/capo-candor/candor/test/memkube"
 )
 
 const (

@@ -23,7 +23,7 @@ import (
 
 	"github.com/capo-candor/candor/controllers"
 	"github.com/capo-candor/candor/test/fixture"
-	"github.com/capo-candor/candor/test/soak/memkube"
+	"github.com/capo-candor/candor/test/memkube"
 )
 
 // restartProvider kills the plane's manager, and starts the provider whose turn it is.

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/capo-candor/candor/test/faults"
+	"github.com/capo-candor/candor/test/memkube"
 	"github.com/capo-candor/candor/test/simulator"
-	"github.com/capo-candor/candor/test/soak/memkube"
 	"github.com/capo-candor/candor/test/tenant"
 )
 
