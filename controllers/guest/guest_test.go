@@ -4,8 +4,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/internal/timers"
 	"github.com/capo-candor/candor/pkg/console"
@@ -29,21 +27,9 @@ func TestChecksFollowFromTheServersTime(t *testing.T) {
 	}
 }
 
-func TestEveryKindOfFailedBootIsAPublishedReason(t *testing.T) {
-	var got []string
-	for _, kind := range console.Kinds() {
-		why := explain(console.Verdict{Kind: kind, Message: "It failed."})
-		if entry := why.Entry(); why.Message == "It failed. "+entry.Next && entry.Advice != "" {
-			got = append(got, why.Reason)
-		}
-	}
-	want := []string{
-		api.GuestBootFailedReason, api.GuestNetworkDownReason, api.MetadataUnreachableReason, api.UserDataRejectedReason, api.IgnitionFailedReason,
-		api.BootstrapToolMissingReason, api.PreflightFailedReason, api.VersionSkewReason, api.ImagePullFailedReason, api.APIServerUnreachableReason,
-		api.JoinTokenInvalidReason, api.ControlPlaneUnhealthyReason, api.EtcdJoinFailedReason, api.CertificateInvalidReason, api.GuestDiskFullReason,
-		api.BootstrapScriptFailedReason,
-	}
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("(-want +got)\n%s", diff)
+func TestAFailedBootIsReportedUnderItsKindWithTheNextStep(t *testing.T) {
+	why := explain(console.Verdict{Kind: console.JoinTokenInvalid, Message: "It failed."})
+	if why.Reason != api.JoinTokenInvalidReason || why.Message != "It failed. "+why.Entry().Next {
+		t.Errorf("got %s: %s", why.Reason, why.Message)
 	}
 }

@@ -1,8 +1,6 @@
 package cause
 
 import (
-	"slices"
-
 	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
 )
 
@@ -82,6 +80,3 @@ func Describe(reason string) (entry Entry, known bool) {
 	entry.Reason = reason
 	return entry, known
 }
-
-// Catalogue returns every entry, in the manual's order.
-func Catalogue() []Entry { return slices.Clone(catalogue) }

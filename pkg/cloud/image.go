@@ -12,11 +12,9 @@ import (
 
 // Image is a Glance image. MinRAM is in MiB and MinDisk in GiB.
 type Image struct {
-	ID, Name, Status string
-	MinDisk          int   `json:"min_disk"`
-	MinRAM           int   `json:"min_ram"`
-	Size             int64 `json:"size"`
-	VirtualSize      int64 `json:"virtual_size"`
+	ID, Status string
+	MinDisk    int `json:"min_disk"`
+	MinRAM     int `json:"min_ram"`
 }
 
 func glance(path string) request {

@@ -35,7 +35,6 @@ func (c *Connection) Networks(ctx context.Context, filter networks.ListOpts) ([]
 // Subnet is a Neutron subnet.
 type Subnet struct {
 	Resource
-	CIDR      string
 	NetworkID string `json:"network_id"`
 }
 

@@ -8,7 +8,7 @@ package console
 // Kind is a cause that a console can show, named as the condition's reason.
 type Kind string
 
-// The kinds of cause.
+// The kinds of cause, roughly in the order in which a boot meets them.
 const (
 	GuestBootFailed       Kind = "GuestBootFailed"
 	GuestNetworkDown      Kind = "GuestNetworkDown"
@@ -27,16 +27,6 @@ const (
 	GuestDiskFull         Kind = "GuestDiskFull"
 	BootstrapScriptFailed Kind = "BootstrapScriptFailed"
 )
-
-// Kinds returns every kind, roughly in the order in which a boot meets them.
-func Kinds() []Kind {
-	return []Kind{
-		GuestBootFailed, GuestNetworkDown, MetadataUnreachable, UserDataRejected, IgnitionFailed,
-		BootstrapToolMissing, PreflightFailed, VersionSkew, ImagePullFailed, APIServerUnreachable,
-		JoinTokenInvalid, ControlPlaneUnhealthy, EtcdJoinFailed, CertificateInvalid, GuestDiskFull,
-		BootstrapScriptFailed,
-	}
-}
 
 // Verdict is what a log shows. The zero value is a log that shows neither a cause nor success.
 type Verdict struct {

@@ -103,7 +103,7 @@ func TestDiagnose(t *testing.T) {
 
 func TestEveryKindHasAFixture(t *testing.T) {
 	all := fixtures(t)
-	for _, kind := range Kinds() {
+	for _, kind := range kinds() {
 		if !slices.ContainsFunc(all, func(f fixture) bool { return f.want.Kind == kind }) {
 			t.Errorf("no log shows %s", kind)
 		}

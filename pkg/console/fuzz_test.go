@@ -28,7 +28,7 @@ func FuzzConsole(f *testing.F) {
 			v := Diagnose(plant(text))
 			valid := v.Message == ""
 			if v.Kind != "" {
-				valid = slices.Contains(Kinds(), v.Kind) && sentence.MatchString(v.Message) && !v.Joined
+				valid = slices.Contains(kinds(), v.Kind) && sentence.MatchString(v.Message) && !v.Joined
 			}
 			if !valid || strings.Contains(v.Message, secret[:8]) {
 				t.Errorf("with %q: %+v", text, v)

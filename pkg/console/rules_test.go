@@ -6,9 +6,30 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+
+	"github.com/capo-candor/candor/pkg/cause"
 )
 
 var sentence = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9 ,:'._-]{10,160}\.$`)
+
+// kinds returns every kind that a rule can find.
+func kinds() []Kind {
+	var found []Kind
+	for _, r := range rules {
+		if r.kind != "" && !slices.Contains(found, r.kind) {
+			found = append(found, r.kind)
+		}
+	}
+	return found
+}
+
+func TestEveryKindIsAPublishedReason(t *testing.T) {
+	for _, kind := range kinds() {
+		if entry, known := cause.Describe(string(kind)); !known || entry.Next == "" || entry.Advice == "" {
+			t.Errorf("%s needs an entry in the catalogue, with a next step and advice", kind)
+		}
+	}
+}
 
 func TestRulesAreComplete(t *testing.T) {
 	group := regexp.MustCompile(`\$\w+`)
@@ -19,8 +40,8 @@ func TestRulesAreComplete(t *testing.T) {
 			}
 			continue
 		}
-		if !slices.Contains(Kinds(), r.kind) || r.until == 0 || !sentence.MatchString(group.ReplaceAllString(r.say, "x")) {
-			t.Errorf("%v needs a known kind, progress that overcomes it, and a sentence: %q", r.marks, r.say)
+		if r.until == 0 || !sentence.MatchString(group.ReplaceAllString(r.say, "x")) {
+			t.Errorf("%v needs progress that overcomes it, and a sentence: %q", r.marks, r.say)
 		}
 		for _, name := range group.FindAllString(r.say, -1) {
 			if n, err := strconv.Atoi(name[1:]); err != nil || n == 0 || r.then == nil || n > r.then.NumSubexp() {

@@ -88,7 +88,7 @@ func (s *serverCheck) checkImageAndFlavor(ctx context.Context) {
 	if s.spec.Image != (infrav1.ImageParam{}) {
 		image, why = s.resolver.Image(ctx, s.spec.Image)
 		switch at := s.template.at("image"); {
-		case why != nil && why.Entry().Kind == cause.Progress:
+		case why.IsWait():
 			s.addAs(Note, why, at)
 		case why == nil && image.Status == "":
 			// The resolver leaves an ID to Nova when Glance does not answer.

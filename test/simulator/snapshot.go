@@ -46,22 +46,19 @@ type Server struct {
 type Port struct {
 	Resource
 	NetworkID, DeviceID, DeviceOwner string
-	Addresses, SecurityGroupIDs      []string
+	Addresses                        []string
 }
 
 // Trunk is a Neutron trunk.
 type Trunk struct {
 	Resource
-	PortID     string
-	SubportIDs []string
+	PortID string
 }
 
 // Volume is a Cinder volume.
 type Volume struct {
 	Resource
-	Size       int
-	Zone, Type string
-	Metadata   map[string]string
+	Metadata map[string]string
 	// ServerIDs are the servers that it is attached to or reserved for.
 	ServerIDs []string
 }
@@ -94,7 +91,7 @@ func (p *Project) Snapshot() Snapshot {
 		r.snapshotNetworking(p, &s)
 		for _, v := range r.volumes.of(p.ID) {
 			s.Volumes = append(s.Volumes, Volume{
-				r.describe(&v.resource, v.Status, string(v.Description), nil), v.Size, v.Zone, v.Type, maps.Clone(v.Metadata),
+				r.describe(&v.resource, v.Status, string(v.Description), nil), maps.Clone(v.Metadata),
 				convert(v.attachments, func(a *attachment) string { return a.ServerID }),
 			})
 		}
@@ -115,11 +112,11 @@ func (r *region) snapshotNetworking(p *Project, s *Snapshot) {
 	for _, x := range r.ports.of(p.ID) {
 		s.Ports = append(s.Ports, Port{
 			describe(&x.neutronResource, x.Status), x.NetworkID, x.DeviceID, x.DeviceOwner,
-			convert(x.FixedIPs, func(ip fixedIP) string { return ip.Address }), slices.Clone(x.SecurityGroups),
+			convert(x.FixedIPs, func(ip fixedIP) string { return ip.Address }),
 		})
 	}
 	for _, x := range r.trunks.of(p.ID) {
-		s.Trunks = append(s.Trunks, Trunk{describe(&x.neutronResource, x.Status), x.PortID, convert(x.Subports, func(sub subport) string { return sub.PortID })})
+		s.Trunks = append(s.Trunks, Trunk{describe(&x.neutronResource, x.Status), x.PortID})
 	}
 	for _, x := range r.floatingIPs.of(p.ID) {
 		s.FloatingIPs = append(s.FloatingIPs, FloatingIP{describe(&x.neutronResource, x.Status), x.Address, string(x.PortID)})

@@ -102,15 +102,14 @@ type Outcome struct {
 // halt is the panic that ends a play early.
 type halt struct{}
 
-var prepareProcess = sync.OnceFunc(func() {
+func init() {
 	ctrl.SetLogger(logr.Discard())
-	// Little lives long here, so the default would collect all the time.
+	// Little lives long here, so the default would collect all the time. A test under a cap on memory sets its own, later.
 	debug.SetGCPercent(800)
-})
+}
 
 // Play runs a script in a new world, in virtual time.
 func Play(t *testing.T, s Setup, script func(*World)) (result Outcome) {
-	prepareProcess()
 	synctest.Test(t, func(t *testing.T) {
 		ctx, end := context.WithCancel(t.Context())
 		w := &World{Setup: s, Ctx: ctx, began: time.Now()}

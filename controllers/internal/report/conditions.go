@@ -119,7 +119,7 @@ func coarseReason(phase Phase, why *cause.Cause) string {
 	switch {
 	case why.Reason == api.CloudSlowReason && phase == Removing:
 		return api.DeletingReason
-	case why.Entry().Kind == cause.Progress, why.Reason == api.CloudSlowReason:
+	case why.IsWait(), why.Reason == api.CloudSlowReason:
 		return infrav1.InstanceNotReadyReason
 	case phase == Creating:
 		return infrav1.InstanceCreateFailedReason
