@@ -11,7 +11,7 @@ PACKAGES ?= ./...
 TESTFLAGS ?=
 
 .DEFAULT_GOAL := help
-.PHONY: help build run kubernetes test-bed test test-race test-cloud demo lint clean
+.PHONY: help build run kubernetes test-bed test test-unit test-race test-cloud demo lint clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z][a-z0-9-]*:.*## / { printf "  %-20s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -33,6 +33,9 @@ test-bed: kubernetes ## Fetch and build what the tests run: kube-apiserver, etcd
 
 test: test-bed ## Run the unit tests, and the scenarios against the OpenStack simulator
 	go test -timeout 25m $(TESTFLAGS) $(PACKAGES)
+
+test-unit: ## Run the tests beside the product's code, in under a minute; needs no test bed
+	go test -short $(TESTFLAGS) . ./api/... ./cmd/... ./controllers/... ./internal/... ./pkg/...
 
 test-race: test-bed ## The same under the race detector, the manager included; needs a C compiler
 	CGO_ENABLED=1 go test -race -timeout 60m $(TESTFLAGS) $(PACKAGES)

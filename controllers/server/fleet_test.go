@@ -31,6 +31,9 @@ func TestLossShowsWithin35Seconds(t *testing.T) {
 		{name: "strangers' servers", machines: 12, strangers: 2000, pageSize: 100},
 	} {
 		t.Run(c.name, func(t *testing.T) {
+			if testing.Short() && c.machines >= 1000 {
+				t.Skip("building so many takes seconds")
+			}
 			t.Parallel()
 			cloud := world.BriskCloud
 			cloud.PageSize, cloud.ClockSkew = c.pageSize, c.skew

@@ -21,6 +21,9 @@ const inChild = "CANDOR_TEST_CAPPED"
 // ends, and the test fails, as soon as Go has taken more than limitMiB from the system.
 func Run(t *testing.T, limitMiB uint64, body func()) {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("filling memory takes seconds")
+	}
 	if os.Getenv(inChild) == t.Name() {
 		watch(limitMiB, body)
 		return

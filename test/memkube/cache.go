@@ -27,6 +27,8 @@ type informerCache struct {
 	objects objects
 	feeds   map[string]*feed
 	indexes map[string]client.IndexerFunc
+	// indexed has the values of each object's indexed fields, once a list has asked for them.
+	indexed map[client.Object]map[string][]string
 	// heldUntil is when a frozen process hears again.
 	heldUntil time.Time
 }
@@ -44,7 +46,13 @@ type feed struct {
 func (a *API) newCache(alive context.Context) *informerCache {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	c := &informerCache{alive: alive, objects: objects{}, feeds: map[string]*feed{}, indexes: map[string]client.IndexerFunc{}}
+	c := &informerCache{
+		alive:   alive,
+		objects: objects{},
+		feeds:   map[string]*feed{},
+		indexes: map[string]client.IndexerFunc{},
+		indexed: map[client.Object]map[string][]string{},
+	}
 	for kind, ofKind := range a.objects {
 		c.objects[kind] = maps.Clone(ofKind)
 	}
@@ -79,6 +87,7 @@ func (c *informerCache) drain(f *feed, next change) {
 		write := next
 		f.delivery.Lock()
 		c.mu.Lock()
+		delete(c.indexed, c.objects.find(write.after))
 		c.objects.apply(write)
 		f.queue = f.queue[1:]
 		if more = len(f.queue) > 0; more {
@@ -119,11 +128,23 @@ func (c *informerCache) List(_ context.Context, into client.ObjectList, options 
 	defer c.mu.Unlock()
 	c.objects.list(into, func(object client.Object) bool {
 		misses := func(r fields.Requirement) bool {
-			return !slices.Contains(c.indexes[kindOf(object)+r.Field](object), r.Value)
+			return !slices.Contains(c.valuesOf(object, r.Field), r.Value)
 		}
 		return selects(asked, object) && !slices.ContainsFunc(indexed, misses)
 	})
 	return meta.EachListItem(into, setKind)
+}
+
+func (c *informerCache) valuesOf(object client.Object, field string) []string {
+	if c.indexed[object] == nil {
+		c.indexed[object] = map[string][]string{}
+	}
+	values, known := c.indexed[object][field]
+	if !known {
+		values = c.indexes[kindOf(object)+field](object)
+		c.indexed[object][field] = values
+	}
+	return values
 }
 
 // selects applies a list's namespace and labels.

@@ -56,17 +56,21 @@ func (o objects) get(key client.ObjectKey, into client.Object) error {
 func (o objects) list(into client.ObjectList, wanted func(client.Object) bool) {
 	items := reflect.ValueOf(into).Elem().FieldByName("Items")
 	items.SetZero()
-	for _, object := range o.sorted(items.Type().Elem().Name()) {
-		if wanted(object) {
-			items.Set(reflect.Append(items, reflect.ValueOf(clone(object)).Elem()))
-		}
+	for _, object := range o.sortedIf(items.Type().Elem().Name(), wanted) {
+		items.Set(reflect.Append(items, reflect.ValueOf(clone(object)).Elem()))
 	}
 }
 
 func (o objects) sorted(kind string) []client.Object {
-	all := make([]client.Object, 0, len(o[kind]))
+	return o.sortedIf(kind, func(client.Object) bool { return true })
+}
+
+func (o objects) sortedIf(kind string, wanted func(client.Object) bool) []client.Object {
+	var all []client.Object
 	for _, object := range o[kind] {
-		all = append(all, object)
+		if wanted(object) {
+			all = append(all, object)
+		}
 	}
 	slices.SortFunc(all, func(a, b client.Object) int {
 		return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
