@@ -10,6 +10,9 @@ VERSION_LDFLAGS := -X github.com/capo-candor/candor/internal/version.Candor=$(VE
 PACKAGES ?= ./...
 TESTFLAGS ?=
 
+# Linking a package's tests takes a second, so the quick loop leaves out the plugin's and the manager's.
+UNIT_PACKAGES := ./controllers/... ./internal/timers $(addprefix ./pkg/,cause cloud console creates diagnosis fleet ownership resolve)
+
 .DEFAULT_GOAL := help
 .PHONY: help build run kubernetes test-bed test test-unit test-race test-cloud demo lint clean
 
@@ -34,8 +37,8 @@ test-bed: kubernetes ## Fetch and build what the tests run: kube-apiserver, etcd
 test: test-bed ## Run the unit tests, and the scenarios against the OpenStack simulator
 	go test -timeout 25m $(TESTFLAGS) $(PACKAGES)
 
-test-unit: ## Run the tests beside the product's code, in under a minute; needs no test bed
-	go test -short $(TESTFLAGS) . ./api/... ./cmd/... ./controllers/... ./internal/... ./pkg/...
+test-unit: ## Run the tests of the controllers and what they decide with, in under a minute; needs no test bed
+	go test -short $(TESTFLAGS) $(UNIT_PACKAGES)
 
 test-race: test-bed ## The same under the race detector, the manager included; needs a C compiler
 	CGO_ENABLED=1 go test -race -timeout 60m $(TESTFLAGS) $(PACKAGES)

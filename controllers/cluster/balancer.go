@@ -170,6 +170,7 @@ func (c balancerClient) ListMonitors(options monitors.ListOptsBuilder) ([]monito
 
 func (w *balancerWatch) seePart(kind cloud.Kind, id, name, status string) {
 	if status == octaviaError && w.brokenPart == nil {
-		w.brokenPart = cause.New(api.LoadBalancerErrorReason, "The API load balancer's %s %s is in state ERROR", kind.Noun(), cause.Clean(name)).WithDetail("%s %s", kind.Noun(), id)
+		w.brokenPart = cause.New(api.LoadBalancerErrorReason, "The API load balancer's %s %s is in state ERROR", kind.Noun(), cause.Clean(name)).
+			WithDetail("%s %s", kind.Noun(), id)
 	}
 }

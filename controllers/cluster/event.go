@@ -41,11 +41,18 @@ func (s *subject) updateStandingEvent(ctx context.Context, found *cause.Cause) e
 		s.Recheck(report.EventRefresh)
 	}
 	// The Event adds a request ID, for which it may cut the message short.
-	same := stored.InvolvedObject.UID == s.infra.UID && stored.Reason == why.Reason && strings.HasPrefix(stored.Message, why.Message[:min(len(why.Message), api.MaxMessageBytes/2)])
+	beginning := why.Message[:min(len(why.Message), api.MaxMessageBytes/2)]
+	same := stored.InvolvedObject.UID == s.infra.UID && stored.Reason == why.Reason && strings.HasPrefix(stored.Message, beginning)
 	if same && (ready || now.Sub(stored.LastTimestamp.Time) < report.EventRefresh) {
 		return nil
 	}
-	about := corev1.ObjectReference{APIVersion: infrav1.SchemeGroupVersion.String(), Kind: "OpenStackCluster", Namespace: s.Key.Namespace, Name: s.Key.Name, UID: s.infra.UID}
+	about := corev1.ObjectReference{
+		APIVersion: infrav1.SchemeGroupVersion.String(),
+		Kind:       "OpenStackCluster",
+		Namespace:  s.Key.Namespace,
+		Name:       s.Key.Name,
+		UID:        s.infra.UID,
+	}
 	event := report.StandingEvent(about, name, eventSource, now)
 	event.Reason, event.Message = why.Reason, why.EventText()
 	if !ready && !why.IsWait() {

@@ -69,7 +69,8 @@ func (s *subject) nameHolders(ctx context.Context, kind cloud.Kind, relation str
 	for i := range holders {
 		holders[i] += " " + relation
 	}
-	return cause.New(api.DeletionBlockedReason, "The cluster's %s cannot be deleted: %s", kind.Noun(), diagnosis.ListNames(holders, namedHolders)).WithDetail("port %s", ports[0].ID)
+	return cause.New(api.DeletionBlockedReason, "The cluster's %s cannot be deleted: %s", kind.Noun(), diagnosis.ListNames(holders, namedHolders)).
+		WithDetail("port %s", ports[0].ID)
 }
 
 // neutronsOwn reports whether Neutron deletes the port along with its network or router.

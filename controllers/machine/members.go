@@ -201,7 +201,8 @@ func (in ingress) changed(ctx context.Context, p balancerPool, err error, pendin
 		}
 	}
 	if found, _ := in.cloud.Resource(ctx, cloud.PoolKind, p.id); found != nil && found.Status == octaviaError {
-		return cause.New(api.LoadBalancerMemberErrorReason, "The load balancer's pool for port %d is in state ERROR, and Octavia refuses changes to it", p.port).WithDetail("pool %s", p.id)
+		return cause.New(api.LoadBalancerMemberErrorReason, "The load balancer's pool for port %d is in state ERROR, and Octavia refuses changes to it", p.port).
+			WithDetail("pool %s", p.id)
 	}
 	return in.waitForOctavia("the load balancer is busy with another change")
 }

@@ -80,7 +80,12 @@ func (s *subject) newServer() (*infrav1alpha1.OpenStackServer, *cause.Cause) {
 
 	server := &infrav1alpha1.OpenStackServer{Spec: *spec}
 	server.Namespace, server.Name = s.Key.Namespace, s.Key.Name
-	server.OwnerReferences = []metav1.OwnerReference{{APIVersion: infrav1.SchemeGroupVersion.String(), Kind: "OpenStackMachine", Name: s.Key.Name, UID: s.machine.UID}}
+	server.OwnerReferences = []metav1.OwnerReference{{
+		APIVersion: infrav1.SchemeGroupVersion.String(),
+		Kind:       "OpenStackMachine",
+		Name:       s.Key.Name,
+		UID:        s.machine.UID,
+	}}
 	server.Labels = map[string]string{clusterv1.ClusterNameLabel: s.clusterName()}
 	if filter, filtered := s.machine.Labels[clusterv1.WatchLabel]; filtered {
 		server.Labels[clusterv1.WatchLabel] = filter

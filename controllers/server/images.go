@@ -62,7 +62,9 @@ func (o *orcImages) watch() error {
 	if _, err := o.manager.GetRESTMapper().RESTMapping(kind.GroupKind(), kind.Version); err != nil {
 		return err
 	}
-	err := o.controller.Watch(source.Kind[client.Object](o.manager.GetCache(), &orcv1alpha1.Image{}, o.dependents.Handler(imageKind), predicate.ResourceVersionChangedPredicate{}))
+	wake := o.dependents.Handler(imageKind)
+	images := source.Kind[client.Object](o.manager.GetCache(), &orcv1alpha1.Image{}, wake, predicate.ResourceVersionChangedPredicate{})
+	err := o.controller.Watch(images)
 	o.watching = err == nil
 	return err
 }

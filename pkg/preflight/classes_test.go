@@ -57,9 +57,6 @@ func TestAClassIsApplied(t *testing.T) {
 }
 
 func TestAClassMakesWhatClusterAPIMakes(t *testing.T) {
-	if testing.Short() {
-		t.Skip("needs the test bed")
-	}
 	ctx := t.Context()
 	b, err := bed.Start(ctx, bed.Options{Provider: bed.CRDsOnly, ORC: bed.Absent, CAPILaunch: bed.Launch{Args: []string{"--feature-gates=ClusterTopology=true"}}})
 	must(t, err)

@@ -22,7 +22,8 @@ func FindClusters(ctx context.Context, reader client.Reader, namespace, name str
 		return cluster, infrastructure, err
 	}
 	survivors := &infrav1.OpenStackClusterList{}
-	if err := reader.List(ctx, survivors, client.InNamespace(namespace), client.MatchingLabels{clusterv1.ClusterNameLabel: name}); err != nil || len(survivors.Items) != 1 {
+	err = reader.List(ctx, survivors, client.InNamespace(namespace), client.MatchingLabels{clusterv1.ClusterNameLabel: name})
+	if err != nil || len(survivors.Items) != 1 {
 		return nil, nil, err
 	}
 	return nil, &survivors.Items[0], nil

@@ -67,8 +67,15 @@ func InstructionsChanged(before, after client.Object) bool {
 		is, has := after.GetAnnotations()[key]
 		return was != is || had != has
 	}
-	return before.GetDeletionTimestamp().IsZero() != after.GetDeletionTimestamp().IsZero() || !maps.Equal(before.GetLabels(), after.GetLabels()) ||
-		slices.ContainsFunc([]string{clusterv1.PausedAnnotation, api.AbandonAnnotation, api.RetryFailedBuildsAnnotation, clusterctlv1.DeleteForMoveAnnotation}, annotationChanged)
+	instructions := []string{
+		clusterv1.PausedAnnotation,
+		clusterctlv1.DeleteForMoveAnnotation,
+		api.AbandonAnnotation,
+		api.RetryFailedBuildsAnnotation,
+	}
+	return before.GetDeletionTimestamp().IsZero() != after.GetDeletionTimestamp().IsZero() ||
+		!maps.Equal(before.GetLabels(), after.GetLabels()) ||
+		slices.ContainsFunc(instructions, annotationChanged)
 }
 
 // Watched reports whether --watch-filter, which may be empty, lets the object through.

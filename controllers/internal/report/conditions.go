@@ -29,7 +29,13 @@ func Set(object Object, conditionType clusterv1beta1.ConditionType, why *cause.C
 }
 
 func setFalse(object Object, conditionType clusterv1beta1.ConditionType, reason string, why *cause.Cause) {
-	Put(object, clusterv1beta1.Condition{Type: conditionType, Status: corev1.ConditionFalse, Reason: reason, Message: why.Message, Severity: why.Entry().Severity()})
+	Put(object, clusterv1beta1.Condition{
+		Type:     conditionType,
+		Status:   corev1.ConditionFalse,
+		Reason:   reason,
+		Message:  why.Message,
+		Severity: why.Entry().Severity(),
+	})
 }
 
 // Doubt reports an outage on a machine that has served. True stays, and the rest
