@@ -68,7 +68,7 @@ func (in ingress) eachPool(ctx context.Context, visit func(balancerPool) *cause.
 		}
 		record := in.record.creates
 		in.record.creates = record.Settle(asked, in.Timers.LateCreateWindow, func(c creates.Create) creates.Finding {
-			return findingOfMember(c, record, pool, wanted, in.Deleting())
+			return findingOfMember(c, record, pool, wanted, in.ingressIsDone())
 		})
 		if why := in.storeRecord(ctx); why != nil {
 			return why

@@ -1,6 +1,8 @@
 package machine_test
 
 import (
+	"context"
+	"net/http"
 	"testing"
 	"time"
 
@@ -8,6 +10,7 @@ import (
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/test/faults"
+	"github.com/capo-candor/candor/test/memkube"
 	"github.com/capo-candor/candor/test/simulator"
 	"github.com/capo-candor/candor/test/world"
 )
@@ -50,5 +53,32 @@ func TestADeletionGivesUpOnItsMemberOnce(t *testing.T) {
 		if warnings := w.Warnings(api.LeftBehindEvent, "load balancer member"); len(warnings) != 1 {
 			w.Problemf("the Warnings are %q", warnings)
 		}
+	})
+}
+
+func TestALateMemberIsDeletedThoughOctaviaIsBusyAtFirst(t *testing.T) {
+	t.Parallel()
+	world.MustPlay(t, world.Setup{Ingress: world.LoadBalancer, Cloud: world.BriskCloud}, func(w *world.World) {
+		landLate := w.LandAfter(30*time.Second, faults.Break())
+		deleteMeanwhile := func(ctx context.Context, forward faults.Forward) (*http.Response, error) {
+			w.DeleteMachine("a")
+			return landLate(ctx, forward)
+		}
+		busy := faults.Answer(http.StatusConflict, `{"faultcode": "Client", "faultstring": "Load Balancer lb is immutable and cannot be updated."}`)
+		w.Injector.Add(faults.Rule{Method: http.MethodPost, Path: "/members$", Times: 1, Do: deleteMeanwhile})
+		refusal := w.Injector.Add(faults.Rule{Method: http.MethodDelete, Path: "/members/", Times: 1, Do: busy})
+
+		w.CreateMachine("a", world.Shape{ControlPlane: true})
+		time.Sleep(10 * time.Minute)
+
+		if left := w.Knobs.Snapshot().Members; refusal.Hits() != 1 || len(left) != 0 {
+			w.Problemf("after %d refusals, %d members are left", refusal.Hits(), len(left))
+		}
+		var made []memkube.Request
+		w.Locked(func() {
+			made = world.Where(w.KubeRequests, func(r memkube.Request) bool { return r.Verb == "create" && r.Kind == "OpenStackServer" })
+		})
+		w.ExpectAtMost("creates of the OpenStackServer", len(made), 1)
+		w.TearDown(time.Minute)
 	})
 }

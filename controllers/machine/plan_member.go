@@ -85,7 +85,8 @@ func planFailedMember(f memberFacts, member *cloud.Member) memberPlan {
 }
 
 // findingOfMember tells what a look-up of one pool shows of a create. wanted are all the pools that the spec asks for.
-func findingOfMember(c creates.Create, record creates.Record, pool balancerPool, wanted []balancerPool, deleting bool) creates.Finding {
+// late is set once a deletion is done with the load balancer, but for its unconfirmed creates.
+func findingOfMember(c creates.Create, record creates.Record, pool balancerPool, wanted []balancerPool, late bool) creates.Finding {
 	switch {
 	case !slices.ContainsFunc(wanted, func(other balancerPool) bool { return other.target() == c.Target }):
 		// Nobody will look for it again.
@@ -94,12 +95,12 @@ func findingOfMember(c creates.Create, record creates.Record, pool balancerPool,
 		return creates.NoNews
 	case pool.own() == nil:
 		return creates.Missing
+	case late:
+		// Only the create keeps the deletion looking until the member is gone.
+		return creates.NoNews
 	case len(record.Unconfirmed) == 1 && c.Attempt == record.Latest:
 		// A member bears no stamp, so it accounts for a create only if no other can have made it.
 		return creates.Accounted
-	case deleting:
-		// The create keeps the deletion looking until the member is gone.
-		return creates.NoNews
 	default:
 		return creates.Missing
 	}

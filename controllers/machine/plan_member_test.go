@@ -64,19 +64,19 @@ func TestWhatAPoolShowsOfACreate(t *testing.T) {
 	twice := once.Open(time.Now(), "member/6443")
 
 	for name, c := range map[string]struct {
-		record   creates.Record
-		pool     balancerPool
-		deleting bool
-		want     creates.Finding
+		record creates.Record
+		pool   balancerPool
+		late   bool
+		want   creates.Finding
 	}{
-		"no member":                       {record: once, pool: empty, want: creates.Missing},
-		"the only create's member":        {record: once, pool: withOurs, want: creates.Accounted},
-		"either create's member":          {record: twice, pool: withOurs, want: creates.Missing},
-		"either one's, during a deletion": {record: twice, pool: withOurs, deleting: true, want: creates.NoNews},
-		"another port's create":           {record: creates.Record{}.Open(time.Now(), "member/443"), pool: empty, want: creates.NoNews},
-		"a port that the spec has lost":   {record: creates.Record{}.Open(time.Now(), "member/80"), pool: empty, want: creates.Missing},
+		"no member":                     {record: once, pool: empty, want: creates.Missing},
+		"the only create's member":      {record: once, pool: withOurs, want: creates.Accounted},
+		"either create's member":        {record: twice, pool: withOurs, want: creates.Missing},
+		"a member that came late":       {record: once, pool: withOurs, late: true, want: creates.NoNews},
+		"another port's create":         {record: creates.Record{}.Open(time.Now(), "member/443"), pool: empty, want: creates.NoNews},
+		"a port that the spec has lost": {record: creates.Record{}.Open(time.Now(), "member/80"), pool: empty, want: creates.Missing},
 	} {
-		if got := findingOfMember(c.record.Unconfirmed[0], c.record, c.pool, []balancerPool{empty, {port: 443}}, c.deleting); got != c.want {
+		if got := findingOfMember(c.record.Unconfirmed[0], c.record, c.pool, []balancerPool{empty, {port: 443}}, c.late); got != c.want {
 			t.Errorf("%s: got %d, want %d", name, got, c.want)
 		}
 	}

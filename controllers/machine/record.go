@@ -31,7 +31,7 @@ type ingressRecord struct {
 }
 
 func loadRecord(machine *infrav1.OpenStackMachine) (r record) {
-	r.deletionIsUnderWay = reportsOnDeletion(machine)
+	r.deletionIsUnderWay = reportsOnDeletion(machine) || reportsIngressRemoved(machine)
 	if creates.IsCopy(machine) {
 		return r
 	}

@@ -99,6 +99,11 @@ func reportsOnDeletion(object report.Object) bool {
 	return reason == api.DeletingReason || reason == api.InstanceDeleteFailedReason
 }
 
+// reportsIngressRemoved stays true while the other conditions tell of a wait for a member that came late.
+func reportsIngressRemoved(machine *infrav1.OpenStackMachine) bool {
+	return conditions.GetReason(machine, api.APIServerIngressReadyCondition) == api.DeletingReason
+}
+
 // reconcileMachineState copies what the server says to the machine, and reports whether
 // the server is ready. It runs before any wait for the server, so that no cause stays behind there.
 func reconcileMachineState(machine *infrav1.OpenStackMachine, server *infrav1alpha1.OpenStackServer) (serverReady bool) {
