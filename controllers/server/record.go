@@ -41,8 +41,8 @@ func loadRecord(server *infrav1alpha1.OpenStackServer, machine *infrav1.OpenStac
 	var hasCreates bool
 	record.Creates, hasCreates = creates.Parse(annotations[api.CreatesAnnotation])
 	record.SubportIDs = strings.FieldsFunc(annotations[api.SubportsAnnotation], func(r rune) bool { return r == ',' })
-	_ = json.Unmarshal([]byte(annotations[api.DeletionAnnotation]), &record.Deletion)       // Without it, fewer volumes are deleted.
-	_ = json.Unmarshal([]byte(annotations[api.FailedBuildAnnotation]), &record.FailedBuild) // Without it, no server is replaced.
+	_ = json.Unmarshal([]byte(annotations[api.DeletionAnnotation]), &record.Deletion) // Without it, fewer volumes are deleted.
+	record.FailedBuild = failedBuildOf(server)
 	if record.FailedBuild.Gone && record.ServerID == record.FailedBuild.Server {
 		// Status is written after the annotations, and may still name it.
 		record.ServerID = ""
@@ -50,13 +50,19 @@ func loadRecord(server *infrav1alpha1.OpenStackServer, machine *infrav1.OpenStac
 	return migrate(record, hasCreates, server, now, window)
 }
 
-// recordedID prefers the annotation, which is written first, until the server has served. Stock writes only status.
+// recordedID prefers the annotation, which is written first. But stock writes only status, and may have built another server
+// during a rollback. So status wins once the server has served, and over a failed build that was to be replaced.
 func recordedID(server *infrav1alpha1.OpenStackServer) string {
-	inStatus := ptr.Deref(server.Status.InstanceID, "")
-	if server.Status.Ready && inStatus != "" {
-		return inStatus
+	annotated, inStatus := server.Annotations[api.InstanceIDAnnotation], ptr.Deref(server.Status.InstanceID, "")
+	if server.Status.Ready || annotated == failedBuildOf(server).Server {
+		return cmp.Or(inStatus, annotated)
 	}
-	return cmp.Or(server.Annotations[api.InstanceIDAnnotation], inStatus)
+	return cmp.Or(annotated, inStatus)
+}
+
+func failedBuildOf(server *infrav1alpha1.OpenStackServer) (failed plan.FailedBuild) {
+	_ = json.Unmarshal([]byte(server.Annotations[api.FailedBuildAnnotation]), &failed) // Without it, no server is replaced.
+	return failed
 }
 
 // recordAnnotations has "" for those that are to go.

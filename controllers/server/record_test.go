@@ -55,6 +55,9 @@ func TestLoadRecord(t *testing.T) {
 		"format 1, in an outage":        {[]edit{says(api.CloudUnavailableReason)}, plan.Record{Creates: unknownFor(0)}},
 		"a duplicate has been chosen":   {[]edit{inStatus("failed", false), annotated(api.InstanceIDAnnotation, "s")}, plan.Record{ServerID: "s"}},
 		"stock has built another since": {[]edit{inStatus("s", true), annotated(api.InstanceIDAnnotation, "gone")}, plan.Record{ServerID: "s"}},
+		"stock is building in place of a failed build": {
+			[]edit{inStatus("s", false), annotated(api.InstanceIDAnnotation, "failed"), annotated(api.FailedBuildAnnotation, `{"server":"failed"}`)},
+			plan.Record{ServerID: "s", FailedBuild: plan.FailedBuild{Server: "failed"}}},
 		"format 1, with a lost create": {
 			[]edit{inStatus("s", true), annotated(api.SweepUntilAnnotation, "2026-01-01T12:01:30Z")}, plan.Record{ServerID: "s", Creates: unknownFor(30 * time.Second)}},
 		"format 2, with an abandoned attempt": {

@@ -1,12 +1,14 @@
 package server_test
 
 import (
+	"net/http"
 	"testing"
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 
 	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/test/faults"
 	"github.com/capo-candor/candor/test/simulator"
 	"github.com/capo-candor/candor/test/tenant"
 	"github.com/capo-candor/candor/test/world"
@@ -62,4 +64,31 @@ func TestStocksFailedBuildIsNamedAfterItsRecordIsLost(t *testing.T) {
 			})
 		})
 	}
+}
+
+// Without a status, stock does not know of the failed build that the annotations still name.
+func TestWhatStockBuildsInPlaceOfAFailedBuildKeepsItsID(t *testing.T) {
+	t.Parallel()
+	world.MustPlay(t, world.Setup{Ingress: world.NoIngress, Cloud: world.BriskCloud}, func(w *world.World) {
+		w.RepeatBuilds()
+		w.FailBuilds(world.BuildFault)
+		w.Knobs.Configure(func(s *simulator.Settings) { s.DeleteTime = 10 * time.Second })
+		w.CreateMachine("a", world.Shape{})
+		w.Within(10*time.Second, w.Expect("a", world.HasReason(api.InstanceStateErrorReason)))
+		// The outage keeps Candor from seeing the server go.
+		w.Injector.Add(faults.Rule{Service: faults.Compute, Method: http.MethodGet, Do: faults.Break()})
+		w.FailBuilds("")
+		w.DropServerStatus("a")
+
+		// Stock resolves the spec in one reconcile, and asks for the server in the next.
+		w.RollBackAfter(10 * time.Second)
+		w.RollBackAfter(10 * time.Second)
+		if built := len(w.Knobs.Snapshot().ServerHistory); built != 2 {
+			w.Problemf("%d servers were built", built)
+		}
+		w.Injector.RemoveRules()
+
+		w.Converge(2 * time.Minute)
+		w.TearDown(world.SweepLimit)
+	})
 }

@@ -118,9 +118,9 @@ func spareVolumesAtStake(f Facts) decision {
 	return proceed
 }
 
-// reportFailedBuild has the machine tell of the failure before its evidence goes.
+// reportFailedBuild has the machine tell of the failure before its evidence goes. Any other ID in status is then a later server's.
 func reportFailedBuild(f Facts) decision {
-	if f.Status.InstanceState == cloud.StateError {
+	if f.Status.InstanceID == f.Record.ServerID && f.Status.InstanceState == cloud.StateError {
 		return proceed
 	}
 	return decision{cause: f.causeOfRebuild(f.Server.Fault.Message), requeueNow: true}

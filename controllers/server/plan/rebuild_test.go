@@ -15,7 +15,7 @@ func TestReplacingAFailedBuild(t *testing.T) {
 	overQuota, homeless := vm("s", 1, cloud.StateError, failedWith(noRoom)), vm("s", 1, cloud.StateError, failedWith(noHost))
 	hasRun := changed(overQuota, func(s *cloud.Server) { s.LaunchedAt = "2026-01-01T11:00:00.000000" })
 	withVolume := changed(overQuota, func(s *cloud.Server) { s.Volumes = []cloud.AttachedVolume{{ID: "v", DeleteOnTermination: true}} })
-	reported := func(f *Facts) { f.Status.InstanceState = cloud.StateError }
+	reported := func(f *Facts) { f.Status.InstanceID, f.Status.InstanceState = "s", cloud.StateError }
 	optedIn := func(f *Facts) { f.OptIn.Yes = true }
 	failedBefore := func(server string, secondsAgo int) edit {
 		return func(f *Facts) {
@@ -30,6 +30,8 @@ func TestReplacingAFailedBuild(t *testing.T) {
 	testPlans(t, nil, map[string]planCase{
 		"a quota fault is reported first": {given: given{knows(overQuota)}, says: "QuotaExceeded",
 			check: func(p Plan) bool { return p.RequeueNow && p.Status.InstanceState == cloud.StateError }},
+		"also if status has an earlier one": {given: given{knows(overQuota), reported, func(f *Facts) { f.Status.InstanceID = "earlier" }}, says: "QuotaExceeded",
+			check: func(p Plan) bool { return p.RequeueNow && p.Status.InstanceID == "s" }},
 		"and then its server is deleted": {given: given{knows(overQuota), reported}, does: does("delete server s"), says: "QuotaExceeded",
 			record: marks(noRoom, 1), check: turnIs(Failed)},
 		"failures are counted": {given: given{knows(overQuota), reported, failedBefore("earlier", 9)}, does: does("delete server s"), says: "QuotaExceeded",
