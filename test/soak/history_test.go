@@ -180,6 +180,7 @@ func TestHistoriesThatFoundRareFaults(t *testing.T) {
 		179827754409647: "the holder of the API address loses its port and its status",
 		179827754400248: "stock calls a repeated build failed",
 		179854157606501: "stock's build fails, and its record is lost",
+		179871877307971: "stock builds a server for a machine that is abandoned before Candor sees it",
 	} {
 		h := historyOf(seed, slices.Concat(faultKinds, handoverKinds, rebuildKinds))
 		h.restarts = seed%4 == 0

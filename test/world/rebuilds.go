@@ -101,6 +101,10 @@ func (w *World) checkRebuilds(evidence invariants.Evidence) {
 		known := slices.IndexFunc(evidence.Servers, func(v invariants.Version[*infrav1alpha1.OpenStackServer]) bool {
 			return v.Object.Annotations[api.InstanceIDAnnotation] == vm.ID || strings.Contains(v.Object.Annotations[api.FailedBuildAnnotation], vm.ID)
 		})
+		if known < 0 {
+			// Stock built it, and Candor never saw it.
+			continue
+		}
 		for _, create := range evidence.Creates {
 			if create.Name == vm.Name && create.Sent.After(evidence.Servers[known].Seen) && (vm.Deleted.IsZero() || create.Sent.Before(vm.Deleted)) {
 				w.Problemf("a second server was requested for %s while %s was there", vm.Name, vm.ID)

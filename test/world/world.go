@@ -115,7 +115,8 @@ func Play(t *testing.T, s Setup, script func(*World)) (result Outcome) {
 		w := &World{Setup: s, Ctx: ctx, began: time.Now()}
 		defer func() {
 			if r := recover(); r != nil && r != (halt{}) {
-				panic(r)
+				// A crash would end the soak without the seed.
+				w.Problemf("the test panicked: %v\n%s", r, debug.Stack())
 			}
 			w.mu.Lock()
 			result.Problems = slices.Clone(w.problems)
