@@ -16,7 +16,6 @@ import (
 	"github.com/capo-candor/candor/test/faults"
 	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/memcap"
-	"github.com/capo-candor/candor/test/simulator"
 	"github.com/capo-candor/candor/test/world"
 )
 
@@ -45,16 +44,8 @@ func TestACloudWithoutMeasureHoldsUpItsOwnMachinesAlone(t *testing.T) {
 
 func TestInterfaceIsIgnoredAsUnderStock(t *testing.T) {
 	t.Parallel()
-	// No request leaves the process. The host only tells the two interfaces apart.
-	const internalHost = "127.0.0.1:2"
 	world.MustPlay(t, world.Setup{Ingress: world.NoIngress, Cloud: world.BriskCloud}, func(w *world.World) {
-		nowhere := faults.NewInjector(w.Simulator)
-		nowhere.Add(faults.Rule{Do: faults.Break()})
-		w.Locked(func() { w.OtherClouds = map[string]*faults.Injector{internalHost: nowhere} })
-		w.Injector.Add(faults.Rule{Service: faults.Identity, Do: faults.EditBody(func(body []byte) []byte {
-			const endpoint = `"interface":"internal","region":"RegionOne","region_id":"RegionOne","url":"`
-			return bytes.ReplaceAll(body, []byte(endpoint+simulator.InProcessURL), []byte(endpoint+"http://"+internalHost))
-		})})
+		failInternalInterface(w, faults.Break())
 		w.SetSecret(fixture.CredentialsName, bytes.Replace(w.CloudsYAML(func(*clientconfig.AuthInfo) {}), []byte("region_name:"), []byte("interface: internal\n    region_name:"), 1))
 
 		w.CreateMachine("node", world.Shape{})

@@ -100,18 +100,23 @@ func TestANeighboursTroubleStaysItsOwn(t *testing.T) {
 	}
 }
 
-func TestAnInterfaceThatLeadsNowhere(t *testing.T) {
-	t.Parallel()
+// failInternalInterface fails every request to the catalog's internal endpoints.
+func failInternalInterface(w *world.World, how faults.Action) {
 	// No request leaves the process. The host only tells the two interfaces apart.
 	const internalHost = "127.0.0.1:2"
+	nowhere := faults.NewInjector(w.Simulator)
+	nowhere.Add(faults.Rule{Do: how})
+	w.Locked(func() { w.OtherClouds = map[string]*faults.Injector{internalHost: nowhere} })
+	w.Injector.Add(faults.Rule{Service: faults.Identity, Do: faults.EditBody(func(body []byte) []byte {
+		const endpoint = `"interface":"internal","region":"RegionOne","region_id":"RegionOne","url":"`
+		return bytes.ReplaceAll(body, []byte(endpoint+simulator.InProcessURL), []byte(endpoint+"http://"+internalHost))
+	})})
+}
+
+func TestAnInterfaceThatLeadsNowhere(t *testing.T) {
+	t.Parallel()
 	world.MustPlay(t, world.Setup{Ingress: world.NoIngress, Cloud: world.BriskCloud}, func(w *world.World) {
-		nowhere := faults.NewInjector(w.Simulator)
-		nowhere.Add(faults.Rule{Do: faults.Hang()})
-		w.Locked(func() { w.OtherClouds = map[string]*faults.Injector{internalHost: nowhere} })
-		w.Injector.Add(faults.Rule{Service: faults.Identity, Do: faults.EditBody(func(body []byte) []byte {
-			const endpoint = `"interface":"internal","region":"RegionOne","region_id":"RegionOne","url":"`
-			return bytes.ReplaceAll(body, []byte(endpoint+simulator.InProcessURL), []byte(endpoint+"http://"+internalHost))
-		})})
+		failInternalInterface(w, faults.Hang())
 		// Even the project is the same.
 		w.SetSecret("internal", bytes.Replace(w.CloudsYAML(func(*clientconfig.AuthInfo) {}), []byte("region_name:"), []byte("endpoint_type: internal\n    region_name:"), 1))
 		w.CreateFleet("lost", 30, world.Shape{Secret: "internal"})

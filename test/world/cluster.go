@@ -54,7 +54,7 @@ func OwnedBy(kind string, owner client.Object) []metav1.OwnerReference {
 }
 
 func (w *World) createCluster() {
-	w.SetSecret(fixture.CredentialsName, w.CloudsYAML(func(*clientconfig.AuthInfo) {}))
+	w.RestoreCredentials()
 	w.Must(w.Kube.Create(&corev1.Secret{ObjectMeta: Named(fixture.BootstrapName), Data: map[string][]byte{"value": []byte(userData)}}))
 	w.Must(w.Project.Route(w.Ctx, w.Project.Net))
 	if w.Ingress == RealControllers {

@@ -159,12 +159,7 @@ func (w *World) DiffersFrom(wanted map[tenant.Kind]int) []string {
 
 // awaitGone has the checker look for what is left once the object and all late requests are done.
 func (w *World) awaitGone(object conditions.Getter) {
-	w.Await(SweepLimit, func() []string {
-		if w.Kube.Get(client.ObjectKeyFromObject(object), object) != nil {
-			return nil
-		}
-		return []string{fmt.Sprintf("%T is left, and says %q", object, conditions.GetMessage(object, api.ResourcesReadyCondition))}
-	})
+	w.AwaitRemoval(object)
 	evidence := w.evidence()
 	evidence.Resources = w.Infrastructure()
 	w.report(invariants.CheckDeleted(evidence))

@@ -130,7 +130,7 @@ func (w *World) DeleteMachine(name string) {
 	w.ok(client.IgnoreNotFound(w.Kube.Delete(&infrav1.OpenStackMachine{ObjectMeta: Named(name)})))
 }
 
-// DropMachineStatus and dropServerStatus do what a move or a restore from backup does.
+// DropMachineStatus and DropServerStatus do what a move or a restore from backup does.
 func (w *World) DropMachineStatus(name string) {
 	object := &infrav1.OpenStackMachine{ObjectMeta: Named(name)}
 	w.Must(client.IgnoreNotFound(w.Kube.Edit(object, func() { object.Status = infrav1.OpenStackMachineStatus{} })))

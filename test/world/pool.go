@@ -31,22 +31,18 @@ func (p AddressPool) Create(w *World) {
 
 func (p AddressPool) Live(w *World) {
 	p.Create(w)
-	for _, name := range []string{"first", "second"} {
-		w.Must(w.Kube.Create(&ipamv1.IPAddressClaim{
-			TypeMeta: metav1.TypeMeta{Kind: "IPAddressClaim"}, ObjectMeta: Named(name),
-			Spec: ipamv1.IPAddressClaimSpec{PoolRef: ipamv1.IPPoolReference{Kind: "OpenStackFloatingIPPool", Name: PoolName}},
-		}))
-	}
+	w.CreateClaim("first")
+	w.CreateClaim("second")
 	w.Await(SweepLimit, w.PoolFlaws)
 	w.Must(client.IgnoreNotFound(w.Kube.Delete(&ipamv1.IPAddressClaim{ObjectMeta: Named("first")})))
 	w.Await(SweepLimit, w.PoolFlaws)
 	p.Delete(w)
-	w.awaitGone(&infrav1alpha1.OpenStackFloatingIPPool{ObjectMeta: Named(PoolName)})
+	w.awaitGone(ThePool())
 }
 
 func (AddressPool) Delete(w *World) {
 	for _, object := range []client.Object{
-		&infrav1alpha1.OpenStackFloatingIPPool{ObjectMeta: Named(PoolName)}, &ipamv1.IPAddressClaim{ObjectMeta: Named("first")}, &ipamv1.IPAddressClaim{ObjectMeta: Named("second")},
+		ThePool(), &ipamv1.IPAddressClaim{ObjectMeta: Named("first")}, &ipamv1.IPAddressClaim{ObjectMeta: Named("second")},
 	} {
 		w.ok(client.IgnoreNotFound(w.Kube.Delete(object)))
 	}
