@@ -122,8 +122,9 @@ func TestConformanceOfServerLists(t *testing.T) {
 
 		const list, ever = "GET compute servers/detail?", "changes-since=2020-01-01T00:00:00Z"
 		const none, live = `{"servers": []}`, `{"servers": [{"name": "nohost"}, {"name": "unbound"}], "servers_links": "-"}`
+		// A deleted server's addresses are not compared: now and then Nova's cache keeps them.
 		s.want(list+ever, 200, `{"servers": [{"name": "nohost", "fault": "-"}, {"name": "unbound", "fault": {"message": "Exceeded maximum number of retries.*"}},
-			{"id": "$gone", "status": "DELETED", "tags": [], "metadata": {}, "addresses": {}, "fault": "-"}]}`)
+			{"id": "$gone", "status": "DELETED", "tags": [], "metadata": {}, "fault": "-"}]}`)
 		s.want(list+ever+"&tags=t", 200, none)
 		s.want(list+ever+"&name=%5EGON.%24", 200, `{"servers": [{"id": "$gone"}]}`)
 		s.want(list+"name=%5Enohost%24", 200, `{"servers": [{"id": "$nohost"}]}`)
