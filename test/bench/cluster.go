@@ -28,10 +28,8 @@ func (f *fleet) createClusters(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := f.create(ctx,
-		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: f.namespace}},
-		&corev1.Secret{ObjectMeta: f.meta(clusterName(0), fixture.BootstrapName), StringData: map[string]string{"value": "#cloud-config\n" + strings.Repeat("# padding\n", 400)}},
-	); err != nil {
+	userData := map[string]string{"value": "#cloud-config\n" + strings.Repeat("# padding\n", 400)}
+	if err := f.create(ctx, &corev1.Secret{ObjectMeta: f.meta(clusterName(0), fixture.BootstrapName), StringData: userData}); err != nil {
 		return err
 	}
 	return forEach(ctx, 0, f.clusters, 0, func(ctx context.Context, i int) error { return f.createCluster(ctx, clusterName(i), network) })
@@ -59,16 +57,27 @@ func (f *fleet) cloudsYAML(ctx context.Context) ([]byte, error) {
 	return tenant.CloudsYAML(fixture.CloudName, entry)
 }
 
-// createCluster makes an externally managed one, so that every request is for a machine.
-func (f *fleet) createCluster(ctx context.Context, name string, network tenant.Network) error {
+// createOwner creates a Cluster and its credentials, and returns it with an OpenStackCluster that has yet to be created.
+func (f *fleet) createOwner(ctx context.Context, name string) (*clusterv1.Cluster, *infrav1.OpenStackCluster, error) {
 	cloudsYAML, err := f.cloudsYAML(ctx)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	cluster, infra := fixture.NewCluster(f.meta(name, name)), fixture.NewOpenStackCluster(f.meta(name, name))
 	infra.Spec.IdentityRef = fixture.Identity(name)
+	secret := &corev1.Secret{ObjectMeta: f.meta(name, name), Data: map[string][]byte{"clouds.yaml": cloudsYAML}}
+	return cluster, infra, f.create(ctx, secret, cluster)
+}
+
+// createCluster makes an externally managed one, so that every request is for a machine.
+func (f *fleet) createCluster(ctx context.Context, name string, network tenant.Network) error {
+	cluster, infra, err := f.createOwner(ctx, name)
+	if err != nil {
+		return err
+	}
+	infra.Spec.DisableAPIServerFloatingIP = ptr.To(true)
 	metav1.SetMetaDataAnnotation(&infra.ObjectMeta, clusterv1.ManagedByAnnotation, "bench")
-	if err := f.create(ctx, &corev1.Secret{ObjectMeta: f.meta(name, name), Data: map[string][]byte{"clouds.yaml": cloudsYAML}}, cluster, infra); err != nil {
+	if err := f.create(ctx, infra); err != nil {
 		return err
 	}
 	infra.Status = infrav1.OpenStackClusterStatus{

@@ -24,7 +24,9 @@ const (
 
 // groups are the names that --rows takes, in the order in which they start.
 // Those that mostly wait come first.
-var groups = []string{"slow", "tenants", "rest", "volumes", "quota", "requests", "crowded", "neighbour", "latency", "scale"}
+var groups = []string{
+	"slow", "stalled", "cell", "tenants", "rest", "failed-volumes", "volumes", "quota", "requests", "clusters", "crowded", "neighbour", "latency", "scale",
+}
 
 type config struct {
 	rows []string
@@ -33,12 +35,13 @@ type config struct {
 	restMachines, scaleMachines                                     []int
 	slowMachines, crowdedMachines, neighbourMachines                int
 	tenantProjects, tenantClusters, otherServers                    int
+	managedClusters, cellMachines                                   int
 	stockLimit                                                      int
 
-	cloud                            simulator.Settings
-	latency, slowLatency, recordTime time.Duration
-	restTime, settleTime             time.Duration
-	kubeQPS                          int
+	cloud                             simulator.Settings
+	latency, slowLatency, recordTime  time.Duration
+	restTime, settleTime, stalledTime time.Duration
+	kubeQPS                           int
 
 	candorBinary, stockBinary string
 	candorArgs                []string
@@ -47,7 +50,7 @@ type config struct {
 }
 
 func parseFlags(args []string) (*config, error) {
-	c := &config{cloud: simulator.Settings{ScheduleTime: 500 * time.Millisecond, VolumeDeleteTime: time.Second}}
+	c := &config{cloud: simulator.Settings{ScheduleTime: 500 * time.Millisecond, VolumeDeleteTime: time.Second, ExternalCIDR: "198.18.0.0/20"}}
 	flags := pflag.NewFlagSet("bench", pflag.ExitOnError)
 	flags.StringSliceVar(&c.rows, "rows", groups, "The groups of rows to measure.")
 	flags.IntVar(&c.requestMachines, "requests-machines", 50, "Machines that are created and deleted while requests are counted.")
@@ -61,7 +64,9 @@ func parseFlags(args []string) (*config, error) {
 	flags.DurationVar(&c.recordTime, "crowded-record-time", 20*time.Millisecond, "The crowded project's time for each server in a list.")
 	flags.IntVar(&c.neighbourMachines, "neighbour-machines", 50, "Machines of a project, and of its neighbour that is in trouble.")
 	flags.IntVar(&c.tenantProjects, "tenants-projects", 30, "Projects that share one manager.")
-	flags.IntVar(&c.tenantClusters, "tenants-clusters", 10, "Clusters in each of those, with 3 machines and a credential each.")
+	flags.IntVar(&c.tenantClusters, "tenants-clusters", 10, "Clusters in each of those, with a credential each. At rest each has 3 machines.")
+	flags.IntVar(&c.managedClusters, "clusters", 100, "Managed clusters that are created and deleted.")
+	flags.IntVar(&c.cellMachines, "cell-machines", 400, "Machines in the cell that is down.")
 	flags.IntSliceVar(&c.restMachines, "rest-machines", []int{50, 1000}, "Sizes of the fleets at rest.")
 	flags.IntSliceVar(&c.scaleMachines, "scale-machines", []int{100, 1000, 5000}, "Sizes that one fleet grows through, with a restart at each.")
 	flags.IntVar(&c.stockLimit, "stock-limit", 900, "The largest fleet that stock builds itself. With 0, stock does not run at all.")
@@ -69,8 +74,10 @@ func parseFlags(args []string) (*config, error) {
 	flags.DurationVar(&c.cloud.BuildTime, "build-time", 15*time.Second, "The simulator's time to build a server.")
 	flags.DurationVar(&c.cloud.DeleteTime, "delete-time", 2*time.Second, "The simulator's time to delete a server.")
 	flags.DurationVar(&c.cloud.VolumeTime, "volume-time", 30*time.Second, "The simulator's time to create a volume.")
+	flags.DurationVar(&c.cloud.BalancerTime, "balancer-time", time.Second, "The simulator's time for each change of a load balancer.")
+	flags.DurationVar(&c.stalledTime, "stalled-time", 11*time.Minute, "How long the requests of stalled clusters are counted. The default holds a resync.")
 	flags.DurationVar(&c.restTime, "rest-time", 10*time.Minute, "How long a fleet is watched at rest.")
-	flags.DurationVar(&c.settleTime, "quota-settle-time", time.Minute, "How long machines wait for quota before their requests are counted.")
+	flags.DurationVar(&c.settleTime, "quota-settle-time", time.Minute, "How long machines or clusters wait for quota before their requests are counted.")
 	flags.IntVar(&c.kubeQPS, "kube-api-qps", 100, "Given to both managers, with twice as much as the burst.")
 	flags.StringVar(&c.candorBinary, "candor", "", "A build of Candor to measure instead of the working tree.")
 	flags.StringSliceVar(&c.candorArgs, "candor-args", nil, "Further flags for Candor.")
@@ -101,16 +108,16 @@ func (c *config) validate() error {
 		}
 	}
 	sizes := slices.Concat(c.restMachines, c.scaleMachines, []int{c.requestMachines, c.latencyMachines, c.volumeMachines, c.quotaMachines,
-		c.slowMachines, c.crowdedMachines, c.neighbourMachines})
+		c.slowMachines, c.crowdedMachines, c.neighbourMachines, c.managedClusters, c.cellMachines})
 	switch {
 	case slices.Min(sizes) < 2:
-		return errors.New("every number of machines must be at least 2")
+		return errors.New("every number of machines or clusters must be at least 2")
 	case !slices.IsSorted(c.scaleMachines) || len(slices.Compact(slices.Clone(c.scaleMachines))) < len(c.scaleMachines):
 		return errors.New("--scale-machines must rise")
 	case c.tenantProjects < 1 || c.tenantClusters < 2 || c.otherServers < 0:
 		return errors.New("--tenants-projects must be at least 1, --tenants-clusters at least 2, and --crowded-servers at least 0")
-	case c.restTime <= 0 || c.kubeQPS <= 0:
-		return errors.New("--rest-time and --kube-api-qps must be positive")
+	case c.restTime <= 0 || c.stalledTime <= 0 || c.kubeQPS <= 0:
+		return errors.New("--rest-time, --stalled-time and --kube-api-qps must be positive")
 	}
 	return nil
 }
@@ -120,6 +127,7 @@ func (c *config) experiments() []experiment {
 		"volumes": {volumesExperiment(c)}, "quota": {quotaExperiment(c)}, "requests": {requestsExperiment(c)},
 		"latency": {latencyExperiment(c)}, "scale": {scaleExperiment(c)},
 		"slow": {slowExperiment(c)}, "tenants": {tenantsExperiment(c)}, "crowded": {crowdedExperiment(c)}, "neighbour": {neighbourExperiment(c)},
+		"clusters": {managedExperiment(c)}, "stalled": {stalledExperiment(c)}, "cell": {cellExperiment(c)}, "failed-volumes": {failedVolumesExperiment(c)},
 	}
 	for _, size := range c.restMachines {
 		available["rest"] = append(available["rest"], restExperiment(c, size))
@@ -134,7 +142,7 @@ func (c *config) experiments() []experiment {
 }
 
 func (c *config) providersFor(e experiment) []provider {
-	if e.shared || e.machines > c.stockLimit {
+	if e.shared || e.size > c.stockLimit {
 		return []provider{candor}
 	}
 	return []provider{candor, stock}
@@ -146,8 +154,8 @@ func (c *config) sharedArgs() []string {
 
 // String states everything that the figures depend on.
 func (c *config) String() string {
-	cloud := fmt.Sprintf("Simulator: %s a request, %s to build and %s to delete a server, %s to create a volume.",
-		c.latency, c.cloud.BuildTime, c.cloud.DeleteTime, c.cloud.VolumeTime)
+	cloud := fmt.Sprintf("Simulator: %s a request, %s to build and %s to delete a server, %s to create a volume, %s to change a load balancer.",
+		c.latency, c.cloud.BuildTime, c.cloud.DeleteTime, c.cloud.VolumeTime, c.cloud.BalancerTime)
 	if onRealCloud() {
 		cloud = fmt.Sprintf("Cloud: %q.", os.Getenv(harness.CloudVariable))
 	}

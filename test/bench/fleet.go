@@ -6,11 +6,13 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/test/faults"
@@ -36,6 +38,8 @@ type fleet struct {
 	countingSince time.Time
 	// The machines are dealt out to the clusters in turn.
 	size, clusters int
+	// addsControlPlanes makes control planes of the machines that are added.
+	addsControlPlanes bool
 }
 
 type machineEdit func(name string, spec *infrav1.OpenStackMachineSpec)
@@ -62,16 +66,25 @@ func (r *rig) newProxy() (*faults.Proxy, error) {
 }
 
 // newFleetBehind makes a fleet that is, to a manager, on the same cloud as the others behind the proxy.
-func (r *rig) newFleetBehind(ctx context.Context, proxy *faults.Proxy, clusters int) (_ *fleet, err error) {
+func (r *rig) newFleetBehind(ctx context.Context, proxy *faults.Proxy, clusters int) (*fleet, error) {
+	f, err := r.newTenant(ctx, proxy, clusters, &infrav1.OpenStackMachine{})
+	if err != nil {
+		return nil, err
+	}
+	return f, f.createClusters(ctx)
+}
+
+// newTenant makes an empty namespace and project, and watches the objects of one kind.
+func (r *rig) newTenant(ctx context.Context, proxy *faults.Proxy, clusters int, watched client.Object) (_ *fleet, err error) {
 	f := &fleet{rig: r, namespace: fmt.Sprintf("fleet-%d", len(r.fleets)), observer: &observer{stopWatching: func() {}}, proxy: proxy, clusters: clusters}
 	if f.project, err = r.cloud.NewProject(ctx, "bench"); err != nil {
 		return nil, err
 	}
 	r.fleets = append(r.fleets, f)
-	if err := f.createClusters(ctx); err != nil {
+	if err := f.create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: f.namespace}}); err != nil {
 		return nil, err
 	}
-	return f, f.watch(ctx, r.bed, f.namespace)
+	return f, f.watch(ctx, r.bed, f.namespace, watched)
 }
 
 func (f *fleet) startCounting() {
@@ -90,6 +103,9 @@ func (f *fleet) grow(ctx context.Context, size int, pace time.Duration, edit mac
 	return forEach(ctx, from, size, pace, func(ctx context.Context, i int) error {
 		name, cluster := machineName(i), clusterName(i%f.clusters)
 		machine := fixture.NewMachine(f.meta(cluster, name))
+		if f.addsControlPlanes {
+			machine.Labels[clusterv1.MachineControlPlaneLabel] = ""
+		}
 		if err := f.bed.Client.Create(ctx, machine); err != nil {
 			return err
 		}

@@ -18,7 +18,7 @@ const arrivalPace = 200 * time.Millisecond
 func latencyExperiment(c *config) experiment {
 	size := c.latencyMachines
 	return experiment{
-		name: "latency", machines: size,
+		name: "latency", size: size,
 		run: func(ctx context.Context, r *rig) error {
 			for _, measure := range []func(*fleet, context.Context, int) error{(*fleet).measureActivation, (*fleet).measureRefusal} {
 				f, err := r.newFleet(ctx)

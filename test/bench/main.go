@@ -33,10 +33,12 @@ func main() {
 // experiment is run once for each provider, on a management plane of its own.
 type experiment struct {
 	name string
-	// machines is how many a provider must build for it.
-	machines int
-	run      func(context.Context, *rig) error
-	rows     func(candor, stock figures) []row
+	// size is how many machines or clusters a provider must build for it.
+	size int
+	// candorArgs are further flags that it needs.
+	candorArgs []string
+	run        func(context.Context, *rig) error
+	rows       func(candor, stock figures) []row
 	// shared says that stock takes over Candor's machines instead of building its own.
 	shared bool
 }
@@ -59,8 +61,8 @@ func run(ctx context.Context, cfg *config, out io.Writer) error {
 		var failures [2]error
 		for j, p := range cfg.providersFor(e) {
 			turn <- struct{}{}
-			report.progress("%s: %s, %d machines", e.name, p, e.machines)
-			r := &rig{config: cfg, name: e.name, provider: p, results: results, turn: turn, report: report}
+			report.progress("%s: %s, %d objects", e.name, p, e.size)
+			r := &rig{config: cfg, name: e.name, ownArgs: e.candorArgs, provider: p, results: results, turn: turn, report: report}
 			runs.Go(func() {
 				defer func() { <-turn }()
 				if err := r.conduct(ctx, e); err != nil {

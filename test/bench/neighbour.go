@@ -27,15 +27,13 @@ var troubles = []struct {
 func neighbourExperiment(c *config) experiment {
 	size := c.neighbourMachines
 	return experiment{
-		name: "neighbour", machines: size,
+		name: "neighbour", size: size,
 		run: func(ctx context.Context, r *rig) error { return measureNeighbours(ctx, r, size) },
 		rows: func(candor, stock figures) []row {
 			p, what := pair{candor, stock}, fmt.Sprintf("%d machines all Ready: ", size)
 			rows := []row{p.row("alone", what+"alone", "s")}
 			for _, trouble := range troubles {
-				r := p.row(trouble.name, what+"a neighbour "+trouble.name, "s")
-				r.target, r.verdict = fmt.Sprintf("at most %g times alone", neighbourSlack), atMost(candor[trouble.name], candor["alone"].times(neighbourSlack))
-				rows = append(rows, r)
+				rows = append(rows, p.comparedWith(trouble.name, "alone", what+"a neighbour "+trouble.name, neighbourSlack))
 			}
 			return rows
 		},

@@ -15,7 +15,7 @@ const resumeLimit = 90 * time.Second
 func quotaExperiment(c *config) experiment {
 	size := c.quotaMachines
 	return experiment{
-		name: "quota", machines: size,
+		name: "quota", size: size,
 		run: func(ctx context.Context, r *rig) error {
 			f, err := r.newFleet(ctx)
 			if err != nil {

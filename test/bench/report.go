@@ -94,6 +94,13 @@ func (p pair) relative(name, measure, unit string, factor float64) row {
 	return r
 }
 
+// comparedWith judges a time against another of Candor's own.
+func (p pair) comparedWith(name, other, measure string, factor float64) row {
+	r := p.row(name, measure, "s")
+	r.target, r.verdict = fmt.Sprintf("at most %g times %s", factor, other), atMost(p.candor[name], p.candor[other].times(factor))
+	return r
+}
+
 // report serializes the output of experiments that run at once.
 type report struct {
 	mu  sync.Mutex

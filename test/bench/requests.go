@@ -8,7 +8,7 @@ import (
 func requestsExperiment(c *config) experiment {
 	size := c.requestMachines
 	return experiment{
-		name: "requests", machines: size,
+		name: "requests", size: size,
 		run: func(ctx context.Context, r *rig) error {
 			f, err := r.newFleet(ctx)
 			if err != nil {
@@ -20,11 +20,15 @@ func requestsExperiment(c *config) experiment {
 			return r.idlyIfStock(func() error { return f.measureDeletion(ctx) })
 		},
 		rows: func(candor, stock figures) []row {
-			p := pair{candor, stock}
+			p, aboutWrites := pair{candor, stock}, fmt.Sprintf("Kubernetes writes per machine to create %d", size)
+			writes := p.limited("writes", aboutWrites, "", 9)
+			if onRealCloud() {
+				writes = p.relative("writes", aboutWrites, "", 1)
+			}
 			return []row{
 				p.limited("create", fmt.Sprintf("Cloud requests per machine to create %d", size), "", 4),
 				p.limited("delete", fmt.Sprintf("Cloud requests per machine to delete %d", size), "", 5),
-				p.relative("writes", fmt.Sprintf("Kubernetes writes per machine to create %d", size), "", 1),
+				writes,
 			}
 		},
 	}

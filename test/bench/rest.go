@@ -17,7 +17,7 @@ const (
 
 func restExperiment(c *config, size int) experiment {
 	return experiment{
-		name: fmt.Sprint("rest-", size), machines: size,
+		name: fmt.Sprint("rest-", size), size: size,
 		run: func(ctx context.Context, r *rig) error {
 			f, err := r.newFleet(ctx)
 			if err != nil {
@@ -72,11 +72,7 @@ func (f *fleet) measureRest(ctx context.Context, period time.Duration) error {
 // measureNotice deletes one VM and stops another just after the manager has
 // looked, which is the worst moment, and times the later of the two reports.
 func (f *fleet) measureNotice(ctx context.Context) error {
-	f.startCounting()
-	if _, err := f.within(ctx, noticeTarget*time.Second, func() bool {
-		lists := f.proxy.Requests().Where(faults.Compute, "GET", "/servers")
-		return len(lists) > 0 && lists[len(lists)-1].Status != 0
-	}); err != nil {
+	if err := f.awaitPoll(ctx); err != nil {
 		return err
 	}
 	// Without a delay in the cloud, the time is the manager's alone.
@@ -88,5 +84,15 @@ func (f *fleet) measureNotice(ctx context.Context) error {
 	}
 	took, err := f.timeUntil(ctx, start, noticeLimit, func() bool { return !f.sighting(deleted.Name).ready && !f.sighting(stopped.Name).ready })
 	f.record("notice", took)
+	return err
+}
+
+// awaitPoll returns just after the manager has listed the servers, or when it would have.
+func (f *fleet) awaitPoll(ctx context.Context) error {
+	f.startCounting()
+	_, err := f.within(ctx, noticeTarget*time.Second, func() bool {
+		lists := f.proxy.Requests().Where(faults.Compute, "GET", serverList)
+		return len(lists) > 0 && lists[len(lists)-1].Status != 0
+	})
 	return err
 }

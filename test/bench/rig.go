@@ -24,7 +24,9 @@ const patience = 30 * time.Minute
 // CPU that they are measured on.
 type rig struct {
 	*config
-	name     string
+	name string
+	// ownArgs are the experiment's flags for Candor.
+	ownArgs  []string
 	provider provider
 	results  map[provider]figures
 	turn     chan struct{}
@@ -87,7 +89,7 @@ func (r *rig) launch() (bed.Launch, error) {
 	if r.provider == stock {
 		return bed.Launch{Binary: r.stockBinary, Args: r.sharedArgs()}, nil
 	}
-	launch := bed.Launch{Binary: r.candorBinary, Args: slices.Concat(r.sharedArgs(), r.candorArgs)}
+	launch := bed.Launch{Binary: r.candorBinary, Args: slices.Concat(r.sharedArgs(), r.ownArgs, r.candorArgs)}
 	if r.profiles == "" {
 		return launch, nil
 	}

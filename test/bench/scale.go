@@ -16,7 +16,7 @@ const (
 func scaleExperiment(c *config) experiment {
 	sizes := c.scaleMachines
 	return experiment{
-		name: "scale", machines: slices.Max(sizes), shared: true,
+		name: "scale", size: slices.Max(sizes), shared: true,
 		run: func(ctx context.Context, r *rig) error {
 			f, err := r.newFleet(ctx)
 			if err != nil {
@@ -115,7 +115,7 @@ func scaleRows(p pair, sizes []int) (rows []row) {
 			p.row(at("building memory", size), fmt.Sprintf("Peak memory, growing to %d", size), "MiB"),
 			requests,
 			p.limited(at("restart writes", size), restart+"machines and servers written", "", 0),
-			p.relative(at("memory", size), restart+"peak memory", "MiB", 1.1))
+			p.relative(at("memory", size), restart+"peak memory", "MiB", 1))
 		if i > 0 {
 			rows = append(rows, linear("further memory", "Memory per further machine", "KiB", i))
 		}

@@ -12,7 +12,7 @@ const slowSpeedUp = 4
 func slowExperiment(c *config) experiment {
 	size := c.slowMachines
 	return experiment{
-		name: "slow", machines: size,
+		name: "slow", size: size,
 		run: func(ctx context.Context, r *rig) error {
 			f, err := r.newFleet(ctx)
 			if err != nil {
@@ -53,7 +53,7 @@ func (f *fleet) measureLife(ctx context.Context, size int) error {
 func crowdedExperiment(c *config) experiment {
 	size := c.crowdedMachines
 	return experiment{
-		name: "crowded", machines: size,
+		name: "crowded", size: size,
 		run: func(ctx context.Context, r *rig) error {
 			f, err := r.newFleet(ctx)
 			if err != nil {

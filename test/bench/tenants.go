@@ -23,7 +23,7 @@ func tenantsExperiment(c *config) experiment {
 	clusters := c.tenantProjects * c.tenantClusters
 	size := clusters * machinesPerCluster
 	return experiment{
-		name: "tenants", machines: size,
+		name: "tenants", size: size,
 		run: func(ctx context.Context, r *rig) error {
 			proxy, err := r.buildTenants(ctx)
 			if err != nil {

@@ -15,7 +15,7 @@ const volumeSpeedUp = 5
 func volumesExperiment(c *config) experiment {
 	size := c.volumeMachines
 	return experiment{
-		name: "volumes", machines: size,
+		name: "volumes", size: size,
 		run: func(ctx context.Context, r *rig) error { return measureVolumes(ctx, r, size) },
 		rows: func(candor, stock figures) []row {
 			p, what := pair{candor, stock}, fmt.Sprintf("%d machines with %s root volumes: ", size, c.cloud.VolumeTime)
@@ -24,13 +24,17 @@ func volumesExperiment(c *config) experiment {
 	}
 }
 
+func withRootVolume(_ string, spec *infrav1.OpenStackMachineSpec) {
+	spec.RootVolume = &infrav1.RootVolume{SizeGiB: 1}
+}
+
 func measureVolumes(ctx context.Context, r *rig, size int) error {
 	f, err := r.newFleet(ctx)
 	if err != nil {
 		return err
 	}
 	if err := f.timePhase(ctx, "ready", f.allReady, func() error {
-		return f.grow(ctx, size, 0, func(_ string, spec *infrav1.OpenStackMachineSpec) { spec.RootVolume = &infrav1.RootVolume{SizeGiB: 1} })
+		return f.grow(ctx, size, 0, withRootVolume)
 	}); err != nil {
 		return err
 	}

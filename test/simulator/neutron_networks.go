@@ -1,6 +1,7 @@
 package simulator
 
 import (
+	"cmp"
 	"net/http"
 	"net/netip"
 )
@@ -35,7 +36,7 @@ func (r *region) seedExternalNetwork(admin *Project) {
 	n.initialize(admin)
 	s.initialize(admin)
 	n.External, n.public = true, true
-	r.addSubnet(s, r.networks.add(n), netip.MustParsePrefix("203.0.113.0/24"))
+	r.addSubnet(s, r.networks.add(n), netip.MustParsePrefix(cmp.Or(r.cloud.defaults.ExternalCIDR, "203.0.113.0/24")))
 }
 
 func (c *call) createNetwork() *reply {

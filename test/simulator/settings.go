@@ -37,6 +37,8 @@ type Settings struct {
 	MissingExtensions []string
 	// BalancerProviders are those that Octavia has, the default first. It is Amphora alone if empty.
 	BalancerProviders []string
+	// ExternalCIDR, if given to New, replaces the external network's 253 addresses.
+	ExternalCIDR string
 	// CellTimeout is how long a request waits for a cell that is down. See Project.SetCellDown.
 	CellTimeout time.Duration
 
