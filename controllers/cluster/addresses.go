@@ -56,7 +56,7 @@ func (n clusterNetwork) ListFloatingIP(options floatingips.ListOptsBuilder) ([]f
 func (n clusterNetwork) CreateFloatingIP(options floatingips.CreateOptsBuilder) (*floatingips.FloatingIP, error) {
 	s := n.cluster
 	wanted, _ := options.(floatingips.CreateOpts)
-	if wanted.FloatingIP == "" && s.balancer.portID != "" && !s.atBastion() {
+	if wanted.FloatingIP == "" && s.balancer.portID != "" && !s.atBastion() && !s.balancerIsNew() {
 		// A port takes only one, so that on the load balancer's port is the endpoint, whoever attached it.
 		attached, err := n.NetworkClient.ListFloatingIP(floatingips.ListOpts{PortID: s.balancer.portID, FloatingNetworkID: wanted.FloatingNetworkID})
 		if err != nil {

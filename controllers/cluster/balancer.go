@@ -138,6 +138,9 @@ func (s *subject) noteMissingPart(name string) {
 
 // ListListeners, like the lists of pools and monitors, hides those of the same name on another load balancer.
 func (c balancerClient) ListListeners(options listeners.ListOptsBuilder) ([]listeners.Listener, error) {
+	if filter, _ := options.(listeners.ListOpts); c.cluster.balancerIsNewAndLacks(cloud.ListenerKind, filter.Name) {
+		return nil, nil
+	}
 	found, err := c.LbClient.ListListeners(options)
 	found = slices.DeleteFunc(found, func(listener listeners.Listener) bool {
 		return len(listener.Loadbalancers) > 0 && !slices.Contains(listener.Loadbalancers, listeners.LoadBalancerID{ID: c.cluster.balancer.state.ID})
@@ -149,6 +152,9 @@ func (c balancerClient) ListListeners(options listeners.ListOptsBuilder) ([]list
 }
 
 func (c balancerClient) ListPools(options pools.ListOptsBuilder) ([]pools.Pool, error) {
+	if filter, _ := options.(pools.ListOpts); c.cluster.balancerIsNewAndLacks(cloud.PoolKind, filter.Name) {
+		return nil, nil
+	}
 	found, err := c.LbClient.ListPools(options)
 	found = slices.DeleteFunc(found, func(pool pools.Pool) bool {
 		return len(pool.Loadbalancers) > 0 && !slices.Contains(pool.Loadbalancers, pools.LoadBalancerID{ID: c.cluster.balancer.state.ID})
@@ -161,6 +167,9 @@ func (c balancerClient) ListPools(options pools.ListOptsBuilder) ([]pools.Pool, 
 }
 
 func (c balancerClient) ListMonitors(options monitors.ListOptsBuilder) ([]monitors.Monitor, error) {
+	if filter, _ := options.(monitors.ListOpts); c.cluster.balancerIsNewAndLacks(cloud.MonitorKind, filter.Name) {
+		return nil, nil
+	}
 	found, err := c.LbClient.ListMonitors(options)
 	isOurs := func(pool monitors.PoolID) bool { return slices.Contains(c.cluster.balancer.pools, pool.ID) }
 	return slices.DeleteFunc(found, func(monitor monitors.Monitor) bool {

@@ -12,9 +12,6 @@ import (
 	"github.com/capo-candor/candor/pkg/cloud"
 )
 
-// fullReconcileEvery is how long a load balancer that is stuck in a change keeps upstream from the network and the security groups.
-const fullReconcileEvery = 5 * time.Minute
-
 // balancerWait is a wait for a pending load balancer. The zero value is none.
 type balancerWait struct {
 	id    string
@@ -53,17 +50,25 @@ func (s *subject) awaitBalancer(ctx context.Context) *cause.Cause {
 		return nil
 	}
 	balancer, err := s.Cloud.Resource(ctx, cloud.LoadBalancerKind, wait.id)
-	if balancer == nil || !pending(balancer.Status) || balancer.Status == "PENDING_UPDATE" && s.Clock.Since(wait.since) >= fullReconcileEvery {
+	if balancer == nil || !pending(balancer.Status) || balancer.Status == "PENDING_UPDATE" && s.Clock.Since(wait.since) >= wrapper.WholeReconcileEvery {
 		return cause.Of(err)
 	}
 	s.memory.balancerWait = wait
-	return s.judgeBalancer(*balancer)
+	why := s.judgeBalancer(*balancer)
+	// The pause grows more slowly than stock's.
+	return why.RetryIn(max(why.After, min(s.Clock.Since(wait.since)/10, wrapper.MaxBackoff(s.Environment))))
 }
 
 // balancerCause explains a reconcile that the load balancer has ended.
 func (s *subject) balancerCause() *cause.Cause {
 	if pending(s.balancer.state.Status) {
 		s.beginWait()
+	}
+	if id := s.balancer.state.ID; s.balancer.state.Status == octaviaError {
+		s.Probe = func(ctx context.Context, later *wrapper.Wrapper) bool {
+			balancer, _ := later.Cloud.Resource(ctx, cloud.LoadBalancerKind, id) // A whole reconcile meets a failure again.
+			return balancer != nil && balancer.Status == octaviaError
+		}
 	}
 	return cmp.Or(cause.FirstProblem(s.judgeBalancer(s.balancer.state), s.balancer.brokenPart),
 		cause.New(api.WaitingForLoadBalancerReason, "Waiting for Octavia: the API load balancer is busy with another change").RetryIn(s.Timers.BusyPollInterval))

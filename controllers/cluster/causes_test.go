@@ -131,11 +131,13 @@ func TestLoadBalancerStatesShow(t *testing.T) {
 		world.ManagedCluster.Create(w)
 		w.Within(8*time.Second, clusterSays(w, api.WaitingForLoadBalancerReason, "PENDING_CREATE"))
 		waiting, id := time.Now(), w.Knobs.Snapshot().LoadBalancers[0].ID
-		w.Within(10*time.Minute, clusterSays(w, api.LoadBalancerOverdueReason, "PENDING_CREATE for more than 10m"))
+		w.Within(10*time.Minute+20*time.Second, clusterSays(w, api.LoadBalancerOverdueReason, "PENDING_CREATE for more than 10m"))
 		w.ExpectAtMost("requests to Neutron while waiting", len(w.Injector.Requests().Since(waiting).Where(faults.Network, "", "")), 0)
+		w.ExpectAtMost("requests to Octavia while waiting", len(w.Injector.Requests().Since(waiting)), 70)
 
 		w.Must(w.Knobs.SetLoadBalancerStatus(id, "ERROR"))
 		w.Within(25*time.Second, clusterSays(w, api.LoadBalancerErrorReason, "kubeapi is in state ERROR"))
+		w.ExpectAtMost("requests to Neutron for a broken load balancer", len(w.RequestsDuring(time.Minute).Where(faults.Network, "", "")), 0)
 
 		w.Knobs.Configure(func(s *simulator.Settings) { *s = w.Cloud })
 		w.Must(w.Knobs.SetLoadBalancerStatus(id, "ACTIVE"))

@@ -5,7 +5,10 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"slices"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/groups"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/rules"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
@@ -20,6 +23,7 @@ import (
 	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/controllers/internal/wrapper"
 	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/stock"
 )
 
@@ -54,6 +58,12 @@ type subject struct {
 	doomedNetwork string
 	// endpointLost is set once a part of the way to the API is found missing.
 	endpointLost bool
+	// groups are the cluster's security groups, once they have been looked up.
+	groups *[]groups.SecGroup
+	// groupsInUse are those that upstream was given or has made, by name.
+	groupsInUse map[string]groups.SecGroup
+	// batches has, by group, the rules that one request has made. It is nil for a group whose rules go one by one.
+	batches map[string][]rules.CreateOpts
 	// oldRules are the security group rules that upstream wants gone.
 	oldRules []string
 	// bastionVetted is set once the bastion's new spec has been found sound.
@@ -75,6 +85,7 @@ func (c *controller) gather(ctx context.Context, run *reconcile.Run) (reconcile.
 	}
 	run.Pause = report.PauseOf(cluster, infra)
 	s := &subject{memory: c.memories.Of(infra), infra: infra, cluster: cluster, clusterName: clusterName}
+	s.groupsInUse, s.batches = map[string]groups.SecGroup{}, map[string][]rules.CreateOpts{}
 	s.Wrapper = wrapper.New(run, s, &s.memory.Memory)
 	s.prepareDraft()
 	return s, nil
@@ -89,11 +100,12 @@ func (s *subject) Work(ctx context.Context) reconcile.Result {
 		return reconcile.Result{Cause: cause.New(api.InfrastructureFailedReason,
 			"Cluster %q does not exist, and nothing is made or deleted without it: restore it, or set the abandon annotation", s.clusterName)}
 	}
-	result := s.WithCloud(ctx, s.infra.Spec.IdentityRef, s.work)
+	result := s.WithCloud(ctx, s.infra.Spec.IdentityRef, func(ctx context.Context) *cause.Cause {
+		return cause.FirstProblem(s.work(ctx), s.storeEndpoint(ctx))
+	})
 	if result.Released || s.Interrupted() {
 		return result
 	}
-	result.Cause = cause.FirstProblem(result.Cause, s.storeEndpoint(ctx))
 	if s.serves(s.draft()) {
 		s.serversCause = s.findServersCause(ctx)
 	}
@@ -153,11 +165,15 @@ func deletingCluster() *cause.Cause {
 
 // storeEndpoint writes it once. Upstream would replace a DNS name with the load balancer's address, which the webhook refuses.
 func (s *subject) storeEndpoint(ctx context.Context) *cause.Cause {
-	if s.endpoint() != "" {
+	found := s.draft().Spec.ControlPlaneEndpoint
+	if s.endpoint() != "" || found == nil || s.Interrupted() {
 		return nil
 	}
-	found := s.draft().Spec.ControlPlaneEndpoint
-	return s.ExplainWrite("set the OpenStackCluster's endpoint", s.Patch(ctx, func() { s.infra.Spec.ControlPlaneEndpoint = found }))
+	if len(s.Record.Creates.Unconfirmed) > 0 {
+		// An endpoint hands its address over, which settles that create.
+		s.Recheck(kube.Again.RequeueAfter)
+	}
+	return s.ExplainWrite("set the OpenStackCluster's endpoint", s.PatchWithRecord(ctx, func() { s.infra.Spec.ControlPlaneEndpoint = found }))
 }
 
 // draft is the copy that upstream changes.
@@ -172,5 +188,16 @@ func (s *subject) Upstream(ctx context.Context) ctrlreconcile.Reconciler {
 	return &capo.OpenStackClusterReconciler{
 		Client:       bastionClient{s.Draft, s},
 		ScopeFactory: wrapper.OnlyScope{Scope: clusterScope{s.Scope(ctx), s, ctx}},
+	}
+}
+
+// MadeWithoutUpstream implements wrapper.Kind. As in stock, tags that cannot be set now are never set.
+func (s *subject) MadeWithoutUpstream(ctx context.Context, made wrapper.Made) {
+	if made.Kind == cloud.RouterKind {
+		s.forgetRouter()
+	}
+	taggedOnce := slices.Contains([]cloud.Kind{cloud.NetworkKind, cloud.SubnetKind, cloud.RouterKind}, made.Kind)
+	if tags := s.infra.Spec.Tags; taggedOnce && len(tags) > 0 {
+		_ = s.Cloud.SetTags(ctx, string(made.Kind), made.ID, tags) // The log has the failure.
 	}
 }

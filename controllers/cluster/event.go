@@ -16,8 +16,8 @@ import (
 const eventSource = "openstackcluster-controller"
 
 // updateStandingEvent keeps the OpenStackCluster's standing Event true. Magnum shows only the last Event, and a recorder
-// would leave a repeated cause behind later successes, or drop it as spam.
-func (s *subject) updateStandingEvent(ctx context.Context, found *cause.Cause) error {
+// would leave a repeated cause behind later successes, or drop it as spam. A cluster that was ready before needs none.
+func (s *subject) updateStandingEvent(ctx context.Context, found *cause.Cause, isNews bool) error {
 	name := s.Key.Name + ".zz-infrastructure"
 	if s.memory.event == nil {
 		stored := &corev1.Event{}
@@ -29,7 +29,7 @@ func (s *subject) updateStandingEvent(ctx context.Context, found *cause.Cause) e
 	stored, now := s.memory.event, s.Clock.Now()
 	why := report.Shown(s.infra)
 	switch {
-	case why == nil && stored.Name == "":
+	case why == nil && stored.Name == "" && !isNews:
 		return nil
 	case why == nil:
 		why = &cause.Cause{Reason: api.InfrastructureReadyEvent, Message: "The cluster's infrastructure is ready."}

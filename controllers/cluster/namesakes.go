@@ -157,6 +157,9 @@ func (n clusterNetwork) ListNetwork(options networks.ListOptsBuilder) ([]network
 // ListSubnet shows a deletion, which takes it off the router, only the subnet of the cluster's own network.
 func (n clusterNetwork) ListSubnet(options subnets.ListOptsBuilder) (own []subnets.Subnet, err error) {
 	s := n.cluster
+	if filter, _ := options.(subnets.ListOpts); filter.CIDR != "" && s.HasCreated(cloud.NetworkKind, filter.NetworkID) && s.draft().Status.Network.Subnets == nil {
+		return nil, nil
+	}
 	found, err := n.NetworkClient.ListSubnet(options)
 	if !s.Deleting() {
 		return found, err
@@ -209,7 +212,7 @@ func (n clusterNetwork) GetRouter(id string) (*routers.Router, error) {
 
 func (n clusterNetwork) ListSecGroup(options groups.ListOpts) ([]groups.SecGroup, error) {
 	s := n.cluster
-	found, err := n.NetworkClient.ListSecGroup(options)
+	found, err := n.groupsNamed(options.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -225,5 +228,9 @@ func (n clusterNetwork) ListSecGroup(options groups.ListOpts) ([]groups.SecGroup
 		}
 		return deletable(n.ctx, s, cloud.SecurityGroupKind, found, view), nil
 	}
-	return visible(n.ctx, s, cloud.SecurityGroupKind, found, view)
+	found, err = visible(n.ctx, s, cloud.SecurityGroupKind, found, view)
+	if len(found) == 1 {
+		s.groupsInUse[options.Name] = found[0]
+	}
+	return found, err
 }

@@ -8,6 +8,8 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/routers"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 
+	"github.com/capo-candor/candor/controllers/internal/pace"
+	"github.com/capo-candor/candor/controllers/internal/wrapper"
 	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/ownership"
 	"github.com/capo-candor/candor/pkg/stock"
@@ -17,6 +19,9 @@ import (
 
 // ListPort hides from a deletion the ports that must stay. Upstream deletes each whose name begins like the cluster's.
 func (n clusterNetwork) ListPort(options ports.ListOptsBuilder) (stray []ports.Port, err error) {
+	if filter, _ := options.(ports.ListOpts); n.cluster.HasCreated(cloud.RouterKind, filter.DeviceID) {
+		return nil, nil
+	}
 	found, err := n.NetworkClient.ListPort(options)
 	if !n.cluster.Deleting() {
 		return found, err
@@ -81,7 +86,8 @@ func (s *subject) awaitFreeNetwork(ctx context.Context, routerID string) error {
 	if s.doomedNetwork == "" {
 		return nil
 	}
-	found, err := cloud.List[cloud.Port](ctx, s.Cloud, cloud.PortKind, url.Values{"network_id": {s.doomedNetwork}})
+	filter := url.Values{"network_id": {s.doomedNetwork}}
+	found, err := cloud.List[cloud.Port](ctx, s.Cloud, cloud.PortKind, filter)
 	var holding []cloud.Port
 	for _, port := range found {
 		stray, err := s.isStray(ctx, port)
@@ -94,6 +100,11 @@ func (s *subject) awaitFreeNetwork(ctx context.Context, routerID string) error {
 	}
 	if len(holding) == 0 {
 		return err
+	}
+	seen := pace.Digest(found)
+	s.Probe = func(ctx context.Context, later *wrapper.Wrapper) bool {
+		found, err := cloud.List[cloud.Port](ctx, later.Cloud, cloud.PortKind, filter)
+		return err == nil && pace.Digest(found) == seen
 	}
 	return s.nameHolders(ctx, cloud.NetworkKind, onNetwork, holding)
 }

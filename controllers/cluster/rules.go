@@ -27,6 +27,9 @@ func (n clusterNetwork) DeleteSecGroupRule(id string) error {
 // CreateSecGroupRule deletes an old rule early if that is in the way of the new.
 func (n clusterNetwork) CreateSecGroupRule(options rules.CreateOptsBuilder) (*rules.SecGroupRule, error) {
 	s := n.cluster
+	if s.madeInBatch(n.ctx, options.(rules.CreateOpts)) {
+		return &rules.SecGroupRule{}, nil
+	}
 	created, err := n.NetworkClient.CreateSecGroupRule(options)
 	if err == nil || len(s.oldRules) == 0 || !cause.HasStatus(s.Last.Err, http.StatusConflict) {
 		return created, err

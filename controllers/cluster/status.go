@@ -30,12 +30,15 @@ func (s *subject) prepareDraft() {
 // forgetBastionAddress has the next reconcile give the bastion another.
 func (s *subject) forgetBastionAddress() { s.draft().Status.Bastion.FloatingIP = "" }
 
+// forgetRouter has upstream look for it by name, and not by the ID of one that is gone.
+func (s *subject) forgetRouter() { s.draft().Status.Router = nil }
+
 func (s *subject) showFirstStatus(ctx context.Context) *cause.Cause {
 	if len(s.infra.Status.Conditions) > 0 {
 		return nil
 	}
 	why := cause.New(api.ProvisioningReason, "Asking OpenStack for the cluster's network, security groups and API endpoint")
-	return s.ExplainWrite("update the OpenStackCluster's status", s.Report(ctx, why, func() { s.show(s.infra, why) }))
+	return s.ExplainWrite("update the OpenStackCluster's status", s.SetStatus(ctx, func() { s.show(s.infra, why) }))
 }
 
 // ShowPause implements reconcile.Subject. As in stock, a paused cluster says nothing.
@@ -108,5 +111,5 @@ func nextStatus(stored, draft *infrav1.OpenStackCluster, why *cause.Cause, serve
 func (s *subject) Announce(ctx context.Context, before report.Object, why *cause.Cause) error {
 	why = cause.FirstProblem(why, s.serversCause)
 	report.LogChange(ctx, before, s.infra, why)
-	return s.updateStandingEvent(ctx, why)
+	return s.updateStandingEvent(ctx, why, report.Shown(before) != nil)
 }

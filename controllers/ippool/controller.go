@@ -47,7 +47,6 @@ func (c *controller) gather(ctx context.Context, run *reconcile.Run) (reconcile.
 	run.Pause = report.PauseOf(cluster, pool)
 	s := &subject{pool: pool}
 	s.Wrapper = wrapper.New(run, s, c.memories.Of(pool))
-	s.prepareDraft()
 	return s, nil
 }
 
@@ -65,6 +64,7 @@ func (s *subject) work(ctx context.Context) *cause.Cause {
 			return why
 		}
 	}
+	s.prepareDraft()
 	err := s.RunUpstream(ctx)
 	if why := s.Explain(err, s.addressesInUse(ctx, err)); err != nil || why != nil {
 		return why
@@ -136,6 +136,9 @@ func (s *subject) FindOwn(ctx context.Context) (found *cloud.Resource, expected 
 }
 
 func (s *subject) OutlivesItsResources() bool { return true }
+
+// MadeWithoutUpstream has nothing to do: the address is a spare, which upstream gets when it asks for one.
+func (s *subject) MadeWithoutUpstream(context.Context, wrapper.Made) {}
 
 func (s *subject) Supplied(address string) bool {
 	return slices.Contains(s.pool.Spec.PreAllocatedFloatingIPs, address)

@@ -8,7 +8,6 @@ import (
 	ipamv1 "sigs.k8s.io/cluster-api/api/ipam/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/controllers/internal/reconcile"
@@ -30,8 +29,8 @@ func Setup(ctx context.Context, mgr ctrl.Manager, env reconcile.Environment) err
 	c := &controller{}
 	return watches.
 		Watches(&clusterv1.Cluster{}, tools.Enqueue(poolsBeside), kube.On(kube.PauseChanged)).
-		Watches(&ipamv1.IPAddressClaim{}, handler.EnqueueRequestsFromMapFunc(poolOf), kube.On(kube.NewVersion)).
-		Watches(&ipamv1.IPAddress{}, handler.EnqueueRequestsFromMapFunc(poolOf), kube.On(kube.NewVersion)).
+		Watches(&ipamv1.IPAddressClaim{}, tools.Enqueue(poolOf), kube.On(kube.NewVersion)).
+		Watches(&ipamv1.IPAddress{}, tools.Enqueue(poolOf), kube.On(kube.NewVersion)).
 		Complete(&reconcile.Controller{
 			Tools: tools, Finalizer: infrav1alpha1.OpenStackFloatingIPPoolFinalizer, MaxBackoff: wrapper.MaxBackoff(env),
 			Gather: c.gather, Forget: c.memories.Forget,
@@ -50,7 +49,7 @@ func poolsBeside(ctx context.Context, cache client.Reader, cluster client.Object
 	return requests
 }
 
-func poolOf(_ context.Context, object client.Object) []ctrl.Request {
+func poolOf(_ context.Context, _ client.Reader, object client.Object) []ctrl.Request {
 	key := client.ObjectKey{Namespace: object.GetNamespace()}
 	switch object := object.(type) {
 	case *ipamv1.IPAddressClaim:

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/controllers/internal/kube"
+	"github.com/capo-candor/candor/controllers/internal/pace"
 	"github.com/capo-candor/candor/controllers/internal/reconcile"
 	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/pkg/cause"
@@ -57,6 +58,8 @@ type findings struct {
 	// ingressChecked is set once a control plane's way in has been looked at, and ingress is then its cause or nil.
 	ingressChecked bool
 	ingress        *cause.Cause
+	// retryGroup is set if other control planes may have that cause too.
+	retryGroup *pace.Group
 }
 
 func (c *controller) gather(ctx context.Context, run *reconcile.Run) (_ reconcile.Subject, err error) {

@@ -93,7 +93,11 @@ func (s *subject) withCloud(ctx context.Context, use func(ingress, context.Conte
 	if why != nil {
 		return why
 	}
-	return use(ingress{s, connection}, ctx)
+	in := ingress{s, connection}
+	if why = use(in, ctx); why.Inconclusive() && why.Entry().Shared {
+		return in.noteRefusal(why)
+	}
+	return why
 }
 
 // addresses are the server's latest, or those that the machine last showed.

@@ -145,6 +145,8 @@ func (in ingress) applyMemberPlan(ctx context.Context, p balancerPool, address s
 	switch {
 	case plan.pending != "":
 		why = in.waitForOctavia("its member is in state " + plan.pending)
+	case plan.replace != nil && in.mayReplace(*plan.replace):
+		why = in.deleteMember(ctx, p, *plan.replace)
 	case plan.remove != nil:
 		why = in.deleteMember(ctx, p, *plan.remove)
 	case plan.create:
@@ -192,7 +194,7 @@ func (in ingress) changed(ctx context.Context, p balancerPool, err error, pendin
 		return in.waitForOctavia("its member is in state " + pending)
 	}
 	if !cause.IsImmutable(err) {
-		return cause.Of(err)
+		return in.noteRefusal(cause.Of(err))
 	}
 	if id := balancerID(in.openStackCluster); id != "" {
 		if balancer, _ := in.cloud.LoadBalancer(ctx, id); balancer != nil && balancer.Status == octaviaError {

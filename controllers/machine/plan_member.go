@@ -31,7 +31,8 @@ type memberFacts struct {
 // memberPlan is zero for a member that is in order.
 type memberPlan struct {
 	create bool
-	remove *cloud.Member
+	// remove is in the way. replace is in ERROR, and goes when it is the machine's turn.
+	remove, replace *cloud.Member
 	// pending is the state of a member that Octavia is working on, and warnOf the ID of one in ERROR that stays.
 	pending, warnOf string
 	cause           *cause.Cause
@@ -79,7 +80,7 @@ func planFailedMember(f memberFacts, member *cloud.Member) memberPlan {
 	plan := memberPlan{cause: why.WithDetail("member %s", member.ID)}
 	// A broken load balancer gets one try per delay.
 	if f.octaviaNow.Sub(cloud.ParseTime(member.Created)) >= f.timers.MemberReplaceAfter {
-		plan.remove = member
+		plan.replace = member
 	}
 	return plan
 }

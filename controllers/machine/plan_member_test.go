@@ -39,9 +39,9 @@ func TestPlanMember(t *testing.T) {
 		"a user's":                       {member: member("mine", here, "ACTIVE"), want: memberPlan{create: true}},
 		"in ERROR, and online":           {member: online, age: time.Hour, want: memberPlan{warnOf: "m"}},
 		"in ERROR under a ready one":     {member: broken, served: true, age: time.Hour, want: memberPlan{warnOf: "m"}},
-		"in ERROR since it was put back": {member: broken, served: true, isNew: true, age: time.Hour, want: memberPlan{cause: failure, remove: broken}},
+		"in ERROR since it was put back": {member: broken, served: true, isNew: true, age: time.Hour, want: memberPlan{cause: failure, replace: broken}},
 		"in ERROR, and young":            {member: broken, age: 29 * time.Second, want: memberPlan{cause: failure}},
-		"in ERROR, and old":              {member: broken, age: 30 * time.Second, want: memberPlan{cause: failure, remove: broken}},
+		"in ERROR, and old":              {member: broken, age: 30 * time.Second, want: memberPlan{cause: failure, replace: broken}},
 	} {
 		f := memberFacts{
 			timers: timers.Defaults().Resolved(), served: c.served, memberIsNew: c.isNew, address: here, soundPeers: []string{"peer"},

@@ -8,7 +8,6 @@ import (
 	"github.com/capo-candor/candor/test/world"
 )
 
-// With stock's two Events for the port and the server, that makes the 11 writes that stock needs at the least.
 func TestAMachineTakesNineKubernetesWrites(t *testing.T) {
 	t.Parallel()
 	world.MustPlay(t, world.Setup{Ingress: world.NoIngress, Cloud: world.BriskCloud}, func(w *world.World) {

@@ -40,6 +40,9 @@ func (s *subject) carryOut(ctx context.Context, action plan.Action) error {
 	case plan.AskForRebuildTurn:
 		s.askForRebuildTurn(a)
 		return nil
+	case plan.AskForVolumeTurn:
+		s.askForVolumeTurn(a)
+		return nil
 
 	// The project and the spec.
 	case plan.Connect:

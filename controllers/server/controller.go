@@ -14,7 +14,6 @@ import (
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/kube"
-	"github.com/capo-candor/candor/controllers/internal/pace"
 	"github.com/capo-candor/candor/controllers/internal/reconcile"
 	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/controllers/server/plan"
@@ -26,7 +25,6 @@ import (
 // controller holds what outlives a reconcile.
 type controller struct {
 	fleet  *fleet.Fleet
-	turns  *pace.Turns
 	images *orcImages
 	// retryFailedBuilds applies where no annotation says.
 	retryFailedBuilds bool
@@ -37,6 +35,8 @@ type controller struct {
 type memory struct {
 	// hasAskedForTurn is false in this process's first try for the object.
 	hasAskedForTurn bool
+	// unreadable is set from when a GET of the server fails until the watcher answers without one, or one works.
+	unreadable bool
 }
 
 // subject is one OpenStackServer during one reconcile.
@@ -61,7 +61,7 @@ func (c *controller) gather(ctx context.Context, run *reconcile.Run) (reconcile.
 	}
 	run.Pause = owners.pause(server)
 	if run.Paused() {
-		c.stopWatching(run.Key)
+		c.fleet.Forget(run.Key)
 	}
 
 	now := run.Clock.Now()
@@ -147,12 +147,7 @@ func (s *subject) followPlans(ctx context.Context) plan.Plan {
 	}
 }
 
-func (c *controller) stopWatching(key client.ObjectKey) {
-	c.fleet.Forget(key)
-	c.turns.Leave(key)
-}
-
 func (c *controller) forget(key client.ObjectKey) {
-	c.stopWatching(key)
+	c.fleet.Forget(key)
 	c.memories.Forget(key)
 }

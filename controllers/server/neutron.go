@@ -34,7 +34,6 @@ func (s *subject) createPort(ctx context.Context, a plan.CreatePort) error {
 		return err
 	}
 	put(&s.facts.NewPorts, a.Index, *port)
-	s.notePort("SuccessfulCreatePort", "Created port %s with id %s", a.Spec.Name, port.ID)
 	return nil
 }
 

@@ -33,7 +33,9 @@ func (s *subject) watchTarget(id string) fleet.Target {
 }
 
 func (s *subject) readServer(ctx context.Context, a plan.ReadServer) (err error) {
-	if s.facts.Server, err = s.controller.fleet.Server(ctx, s.watchTarget(a.ID)); err != nil {
+	s.facts.Server, err = s.controller.fleet.Server(ctx, s.watchTarget(a.ID))
+	s.noteRead(err)
+	if err != nil {
 		return err
 	}
 	s.facts.NovaNow = s.held.cloud.Now(cause.Nova)
@@ -63,7 +65,6 @@ func (s *subject) createServer(ctx context.Context, a plan.CreateServer) error {
 	}
 	s.facts.NewServerID = id
 	s.controller.fleet.Created(s.watchTarget(id), s.Key.Name, asked)
-	stockevents.Eventf(s.server, "SuccessfulCreateServer", "Created server %s with id %s", s.Key.Name, id)
 	return nil
 }
 

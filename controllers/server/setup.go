@@ -15,7 +15,6 @@ import (
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/kube"
-	"github.com/capo-candor/candor/controllers/internal/pace"
 	"github.com/capo-candor/candor/controllers/internal/reconcile"
 	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/pkg/fleet"
@@ -39,11 +38,8 @@ func Setup(ctx context.Context, mgr ctrl.Manager, env reconcile.Environment, opt
 	})
 	c := &controller{
 		fleet:             fleet.New(ctx, fleet.Options{Interval: env.Timers.PollInterval, BusyInterval: env.Timers.BusyPollInterval}, tools.Wake),
-		turns:             pace.NewTurns(tools.Wake),
 		retryFailedBuilds: options.RetryFailedBuilds,
 	}
-	// A changed Secret or image deserves a try at once.
-	tools.Connector.Dependents.Woken = c.turns.Grant
 	reconciler := &removals{Controller: &reconcile.Controller{
 		Tools: tools, Finalizer: infrav1alpha1.OpenStackServerFinalizer, MaxBackoff: env.Timers.RetryMaxDelay, Gather: c.gather, Forget: c.forget,
 	}}

@@ -28,17 +28,6 @@ func addNeighbour(w *world.World, name string) simulator.Account {
 	return account
 }
 
-// addCredential stores, under the name, a new application credential of the world's project.
-func addCredential(w *world.World, name string, rules ...applicationcredentials.AccessRule) (id string) {
-	credential, err := applicationcredentials.Create(w.Ctx, w.Project.Identity, w.Project.UserID,
-		applicationcredentials.CreateOpts{Name: name, AccessRules: rules}).Extract()
-	w.Must(err)
-	w.SetSecret(name, w.CloudsYAML(func(auth *clientconfig.AuthInfo) {
-		*auth = clientconfig.AuthInfo{AuthURL: auth.AuthURL, ApplicationCredentialID: credential.ID, ApplicationCredentialSecret: credential.Secret}
-	}))
-	return credential.ID
-}
-
 func TestANeighboursTroubleStaysItsOwn(t *testing.T) {
 	t.Parallel()
 	const words = "Project neighbour is over its rate"
@@ -139,7 +128,7 @@ func TestCredentialsOfOneProjectShareAWatcher(t *testing.T) {
 		var ids []string
 		for i := range size {
 			name := fmt.Sprintf("node%03d", i)
-			ids = append(ids, addCredential(w, name))
+			ids = append(ids, w.AddCredential(name))
 			w.CreateMachine(name, world.Shape{Secret: name})
 		}
 		w.Converge(2 * time.Minute)
@@ -202,12 +191,12 @@ func TestAMissingAccessRuleIsNamed(t *testing.T) {
 		}
 		allow(http.MethodGet, "compute", "network", "image")
 		allow(http.MethodPost, "network")
-		addCredential(w, fixture.CredentialsName, rules...)
+		w.AddCredential(fixture.CredentialsName, rules...)
 		w.CreateFleet("node", 2, world.Shape{})
 		w.Within(time.Minute, w.Expect("", cannotAsk(api.AccessRuleMissingReason, "access rules", "service compute, method POST, path /compute~RegionOne/v2.1/servers.")))
 
 		allow(http.MethodPost, "compute")
-		addCredential(w, fixture.CredentialsName, rules...)
+		w.AddCredential(fixture.CredentialsName, rules...)
 		w.Converge(time.Minute)
 		w.DeleteMachine("node0")
 		w.Within(time.Minute, w.Expect("node0", cannotAsk(api.AccessRuleMissingReason, "method DELETE", "/v2.1/servers/*.")))

@@ -1,13 +1,14 @@
 package server
 
 import (
-	"crypto/sha256"
-	"encoding/json"
+	"errors"
 
 	"github.com/capo-candor/candor/controllers/internal/pace"
 	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/controllers/server/plan"
 	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/pkg/fleet"
+	"github.com/capo-candor/candor/pkg/resolve"
 )
 
 // Turns change when a machine tries, and never what it decides.
@@ -35,13 +36,34 @@ func (s *subject) rebuildGroup(forQuota bool) pace.Group {
 func (s *subject) groupFor(circumstances ...any) pace.Group {
 	spec := s.server.Spec
 	spec.UserDataRef = nil
-	encoded, _ := json.Marshal(append(circumstances, spec)) // An API type always encodes.
-	return pace.Group{Connection: s.held.cloud, Digest: sha256.Sum256(encoded)}
+	return pace.Group{Connection: s.held.cloud, Digest: pace.Digest(circumstances, spec)}
+}
+
+// askForVolumeTurn puts together all of a project's machines that want the same volumes, whatever else their specs say.
+func (s *subject) askForVolumeTurn(a plan.AskForVolumeTurn) {
+	wanted := resolve.Volumes("", &s.server.Spec)
+	group := pace.ReplacementGroup(s.held.cloud.Route(), s.Timers.VolumeReplaceAfter, wanted, s.facts.Resolved.ImageID)
+	s.facts.MayReplaceVolumes = s.Turns.MayReplace(s.Key, group, a.FailedIDs...)
+}
+
+// noteRead is given the outcome of reading the server.
+func (s *subject) noteRead(err error) {
+	memory := s.controller.memories.Of(s.server)
+	wasUnreadable := memory.unreadable
+	memory.unreadable = errors.As(err, &fleet.FetchError{})
+	if wasUnreadable && !memory.unreadable {
+		s.Turns.Succeeded(s.Key, s.Clock.Now())
+	}
 }
 
 func (s *subject) askForRebuildTurn(a plan.AskForRebuildTurn) {
-	lastSuccess := s.controller.turns.Join(s.Key, s.rebuildGroup(a.ForQuota))
-	_, waiting := s.controller.turns.GroupOf(s.Key)
+	if replaces, _ := s.Turns.Replaces(s.Key); replaces {
+		// It has had its turn to rebuild, and keeps its place among those whose volumes fail.
+		s.facts.Turn = plan.TurnGrant{Granted: true}
+		return
+	}
+	lastSuccess := s.Turns.Join(s.Key, s.rebuildGroup(a.ForQuota))
+	_, waiting := s.Turns.GroupOf(s.Key)
 	s.facts.Turn = plan.TurnGrant{Granted: !waiting, LastSuccess: lastSuccess}
 }
 
@@ -53,11 +75,13 @@ func (s *subject) awaitRetryTurn() error {
 	// After a restart, the machine queues for what it last waited for, unless that may have changed unseen.
 	mayLand := s.facts.Record.Creates.MayLandFor(s.facts.Now, s.Timers.LateCreateWindow) > 0
 	if restarted && s.sharesRetry(shown) && !shown.Inconclusive() && !report.IsPaused(s.server) && !mayLand {
-		s.controller.turns.Join(s.Key, s.retryGroup(shown))
+		s.Turns.Join(s.Key, s.retryGroup(shown))
 	}
 	// Other credentials always deserve a try.
-	group, waiting := s.controller.turns.GroupOf(s.Key)
-	if shown == nil || !waiting || group.Connection != s.held.cloud {
+	group, waiting := s.Turns.GroupOf(s.Key)
+	_, waitsToReplace := s.Turns.Replaces(s.Key)
+	unchanged := group.Connection == s.held.cloud || waitsToReplace && !s.Prompted && s.controller.fleet.StillAwaitsVolumes(s.Key)
+	if shown == nil || !waiting || !unchanged {
 		return nil
 	}
 	s.Interrupt(0)
@@ -68,36 +92,33 @@ func (s *subject) sharesRetry(why *cause.Cause) bool {
 	return s.phase() == report.Creating && s.held.cloud != nil && !s.facts.Record.FailedBuild.Gone && why != nil && why.Entry().Shared
 }
 
-// EndTurn implements reconcile.TurnTaker.
+// EndTurn implements reconcile.Subject.
 func (s *subject) EndTurn(why *cause.Cause) (queued bool) {
-	turns := s.controller.turns
-	if s.sharesRetry(why) {
-		return s.queueForRetry(s.retryGroup(why))
-	}
-	switch s.plan.Turn {
-	case plan.Failed:
-		turns.Failed(s.Key)
-	case plan.Succeeded:
-		turns.Succeeded(s.Key, s.Clock.Now())
-	case plan.Withdrawn:
-		turns.Leave(s.Key)
-	case plan.Undecided:
-	}
-	return false
-}
-
-func (s *subject) queueForRetry(group pace.Group) (queued bool) {
-	turns := s.controller.turns
-	if s.plan.RequeueNow {
-		// Its try is not over.
+	replaces, waiting := s.Turns.Replaces(s.Key)
+	unreadable := s.controller.memories.Of(s.server).unreadable && s.held.cloud != nil && why.Inconclusive()
+	switch {
+	case unreadable && why.Entry().Kind == cause.Outage:
+		return s.Turns.Retry(s.Key, pace.RetryGroup(s.held.cloud.Route(), why, s.Timers.SharedRetryInterval), s.Clock.Now())
+	case s.sharesRetry(why):
+		// With RequeueNow, its try is not over.
+		return !s.plan.RequeueNow && s.Turns.Retry(s.Key, s.retryGroup(why), s.Clock.Now())
+	case replaces:
+		s.tellOthers(s.plan.VolumeTurn)
+		return waiting && s.plan.VolumeTurn == plan.Undecided
+	default:
+		s.tellOthers(s.plan.Turn)
 		return false
 	}
-	if former, _ := turns.GroupOf(s.Key); former != group {
-		// It has got past what its former group waits for.
-		turns.Succeeded(s.Key, s.Clock.Now())
+}
+
+func (s *subject) tellOthers(outcome plan.Turn) {
+	switch outcome {
+	case plan.Failed:
+		s.Turns.Failed(s.Key)
+	case plan.Succeeded:
+		s.Turns.Succeeded(s.Key, s.Clock.Now())
+	case plan.Withdrawn:
+		s.Turns.Leave(s.Key)
+	case plan.Undecided:
 	}
-	turns.Join(s.Key, group)
-	turns.Failed(s.Key)
-	_, queued = turns.GroupOf(s.Key)
-	return queued
 }

@@ -19,7 +19,10 @@ import (
 	"github.com/capo-candor/candor/pkg/cause"
 )
 
-const baseMicroversion = clients.MinimumNovaMicroversion
+const (
+	baseMicroversion      = clients.MinimumNovaMicroversion
+	downCellsMicroversion = "2.69"
+)
 
 // The states of a Nova server that Candor tells apart by name.
 const (
@@ -128,6 +131,23 @@ func (c *Connection) ServersNamed(ctx context.Context, name string) ([]Server, e
 	found = slices.DeleteFunc(found, func(s Server) bool { return s.Name != name || s.Deleted() })
 	slices.Reverse(found)
 	return found, err
+}
+
+// ServersInDownCells returns the IDs of the project's servers whose cell does not answer, up to one page of Nova's.
+// Only a list without any filter or limit has them, and in this brief one nothing else has a status.
+func (c *Connection) ServersInDownCells(ctx context.Context) (ids []string, err error) {
+	r := nova("to list servers", "", "server", "servers")
+	r.verb, r.class, r.microversion = "list", classSearch, downCellsMicroversion
+	listed, _, err := page[struct{ ID, Status string }](ctx, c, r, "servers")
+	for _, server := range listed {
+		if server.Status == "UNKNOWN" {
+			ids = append(ids, server.ID)
+		}
+	}
+	if err == nil {
+		err = checkKept(r.Call, ids)
+	}
+	return ids, err
 }
 
 // NewServer is a request for a server.

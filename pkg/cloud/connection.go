@@ -26,10 +26,9 @@ type Connection struct {
 	place   place
 	gate    *gate
 
-	lookups      memo[any]
-	images       memo[*Image]
-	novaVersions memo[[]byte]
-	extensions   sync.Map
+	lookups    memo[any]
+	images     memo[*Image]
+	extensions sync.Map
 }
 
 func (a *account) connect(ctx context.Context, creds *Credentials, gateOf func(tenancy) *gate) (*Connection, error) {
@@ -76,6 +75,9 @@ func (c *Connection) Route() Route { return Route{c.account.creds.origin(), c.pl
 
 // SlowAfter is how long an answer may take before it is called slow.
 func (c *Connection) SlowAfter() time.Duration { return c.account.options.SlowAfter }
+
+// Concurrency is how many of the project's requests may be in flight.
+func (c *Connection) Concurrency() int { return c.account.options.Concurrency }
 
 // Now is the time on a service's clock.
 func (c *Connection) Now(service cause.Service) time.Time { return c.gate.now(service) }

@@ -158,8 +158,8 @@ func TestRequestsAreBoundedAndSlowDownAfter429(t *testing.T) {
 			}
 			return len(c.Requests())
 		}
-		if got := perTenSeconds(); got < 500 || got > 551 {
-			t.Errorf("%d requests in 10 s at 50 a second", got)
+		if got := perTenSeconds(); got < 5000 || got > 5501 {
+			t.Errorf("%d requests in 10 s at 500 a second", got)
 		}
 		c.Add(faults.Rule{Service: faults.Compute, Do: faults.Answer(429, "")})
 		if got := perTenSeconds(); got > 100 {

@@ -20,6 +20,8 @@ const (
 	sharedSlotTime = time.Second
 	// maxCircuits is more than a catalog needs. A cloud's redirects can name new hosts without end.
 	maxCircuits = 256
+	// modestRate stands in for a higher --cloud-qps after a 429, since halving that would at first slow nothing.
+	modestRate rate.Limit = 50
 )
 
 // throttle bounds requests in rate and concurrency.
@@ -51,6 +53,8 @@ type gate struct {
 	// shared is that of the region, or of Keystone, and learns nothing.
 	own, shared *throttle
 	memory      *budget.Tenant
+	// offers has what the cloud told upstream about itself.
+	offers memo[offer]
 
 	mu          sync.Mutex
 	circuits    map[circuitKey]*circuit
@@ -196,14 +200,14 @@ func (g *gate) learn(c *circuit, service cause.Service, resp *http.Response, bod
 		g.skew[service] = time.Until(date)
 	}
 	if resp.StatusCode != http.StatusTooManyRequests {
-		g.setRate(min(g.own.limiter.Limit()+fastest/100, fastest))
+		g.setRate(min(g.own.limiter.Limit()+min(fastest, modestRate)/100, fastest))
 		return
 	}
 	c.held = *cause.Answered(cause.Call{Service: service}, resp.StatusCode, resp.Header, body)
 	c.heldUntil = time.Now().Add(c.held.RetryAfter)
 	if time.Since(g.lastHalving) >= time.Second {
 		g.lastHalving = time.Now()
-		g.setRate(max(g.own.limiter.Limit()/2, min(1, fastest)))
+		g.setRate(max(min(g.own.limiter.Limit(), modestRate)/2, min(1, fastest)))
 	}
 }
 

@@ -26,9 +26,9 @@ type Fence interface {
 	Check() error
 }
 
-// DefaultOptions are the manager's defaults.
+// DefaultOptions are the manager's defaults. Stock limits no rate, so this one is high: Concurrency is what spares a cloud that falls behind.
 func DefaultOptions() Options {
-	return Options{Timers: timers.Defaults(), QPS: 50, Concurrency: 20}
+	return Options{Timers: timers.Defaults(), QPS: 500, Concurrency: 20}
 }
 
 // class is a kind of request with a time limit and a circuit of its own: a full

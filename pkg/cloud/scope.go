@@ -1,12 +1,9 @@
 package cloud
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"io"
 	"net/http"
-	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/gophercloud/gophercloud/v2"
@@ -68,11 +65,19 @@ type boundScope struct {
 	intercept  Interceptor
 }
 
-func upstreamClient[T any](s boundScope, service cause.Service, build func(*gophercloud.ProviderClient, *clientconfig.ClientOpts) (T, error)) (T, error) {
+// InterceptedClient is for requests that are made in upstream's place.
+func (c *Connection) InterceptedClient(ctx context.Context, service cause.Service, intercept Interceptor) (*gophercloud.ServiceClient, error) {
+	provider, err := boundScope{ctx, c, intercept}.provider(service)
+	if err != nil {
+		return nil, err
+	}
+	return services[service].client(provider, gophercloud.EndpointOpts{})
+}
+
+func (s boundScope) provider(service cause.Service) (*gophercloud.ProviderClient, error) {
 	provider, err := s.connection.provider(s.ctx, service, classRead)
 	if err != nil {
-		var none T
-		return none, err
+		return nil, err
 	}
 	root, _ := provider.EndpointLocator(gophercloud.EndpointOpts{}) // It returns a constant.
 	next := roundTripper(func(req *http.Request) (*http.Response, error) {
@@ -80,9 +85,11 @@ func upstreamClient[T any](s boundScope, service cause.Service, build func(*goph
 		case req.Method != http.MethodGet:
 			return s.connection.send(service, classUpstreamWrite, req)
 		case service == cause.Nova && req.URL.String() == root:
-			return s.novaVersions(req)
+			return s.connection.readNovaVersions(req)
 		case service == cause.Glance:
 			return s.connection.readWhole(service, withLiteralImageName(req))
+		case asksForOffer(service, req):
+			return s.connection.readOffer(service, req)
 		default:
 			return s.connection.readWhole(service, req)
 		}
@@ -90,31 +97,16 @@ func upstreamClient[T any](s boundScope, service cause.Service, build func(*goph
 	provider.HTTPClient.Transport = roundTripper(func(req *http.Request) (*http.Response, error) {
 		return s.intercept(service, req.WithContext(s.ctx), next)
 	})
-	return build(provider, &clientconfig.ClientOpts{})
+	return provider, nil
 }
 
-// novaVersions answers from memory the question that upstream asks before every call to Nova.
-func (s boundScope) novaVersions(req *http.Request) (*http.Response, error) {
-	document, err := s.connection.novaVersions.getFor(s.ctx, time.Hour, req.URL.String(), func(ctx context.Context) ([]byte, error) {
-		resp, err := s.connection.send(cause.Nova, classRead, req.WithContext(ctx))
-		if err != nil {
-			return nil, err
-		}
-		defer func() { _ = resp.Body.Close() }()
-		body, err := io.ReadAll(resp.Body)
-		if err == nil && (resp.StatusCode > http.StatusMultipleChoices || !bytes.Contains(body, []byte(`"version`))) {
-			// Not gophercloud's error, whose 404 upstream would take for a deleted server.
-			err = cause.Answered(cause.Call{Service: cause.Nova, What: "to tell its versions"}, resp.StatusCode, resp.Header, body)
-		}
-		return body, err
-	})
+func upstreamClient[T any](s boundScope, service cause.Service, build func(*gophercloud.ProviderClient, *clientconfig.ClientOpts) (T, error)) (T, error) {
+	provider, err := s.provider(service)
 	if err != nil {
-		return nil, err
+		var none T
+		return none, err
 	}
-	return &http.Response{
-		StatusCode: http.StatusOK, Request: req, Body: io.NopCloser(bytes.NewReader(document)),
-		Header: http.Header{"Content-Type": {"application/json"}},
-	}, nil
+	return build(provider, &clientconfig.ClientOpts{})
 }
 
 func (s boundScope) NewComputeClient() (clients.ComputeClient, error) {

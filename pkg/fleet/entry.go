@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"context"
 	"maps"
 	"reflect"
 	"slices"
@@ -21,9 +22,9 @@ type entry struct {
 	seenAt time.Time
 	// stale asks for a GET: a list left out the server or its fault, is late, or was made with other credentials.
 	stale bool
-	// fetching is set during a GET, and askedAt is when the last request about this server alone ended.
-	fetching bool
-	askedAt  time.Time
+	// cancelFetch is set during a GET, and askedAt is when the last request about this server alone ended.
+	cancelFetch context.CancelFunc
+	askedAt     time.Time
 	// sequence orders answers by when they were asked for.
 	sequence  uint64
 	deleting  bool

@@ -72,8 +72,11 @@ func (f *Fleet) Server(ctx context.Context, target Target) (*cloud.Server, error
 	// Lists are an economy: a build or deletion must finish without them, and a loss must show in the end.
 	urgent := e.stale || e.busy() || e.known && !active(before) || target.Deleting || target.Changing
 	overdue := time.Since(w.lastAsked(e)) >= pollsPerRecheck*f.options.Interval
+	inDownCell := w.cells.down.Has(e.id)
 	f.mu.Unlock()
 	switch {
+	case inDownCell:
+		return nil, cellIsDown()
 	case failure == nil && current:
 		return before, nil
 	case failure != nil && !urgent && !overdue:
@@ -87,33 +90,6 @@ func (f *Fleet) Server(ctx context.Context, target Target) (*cloud.Server, error
 }
 
 func active(server *cloud.Server) bool { return server != nil && server.Status == cloud.StateActive }
-
-// fetch asks about one server, with its machine's own credentials.
-func (w *watcher) fetch(ctx context.Context, e *entry) (*cloud.Server, error) {
-	w.fleet.mu.Lock()
-	sequence, wasStale := w.nextSequence(), e.stale
-	e.stale, e.fetching = false, true
-	w.fleet.mu.Unlock()
-
-	asked := time.Now()
-	server, err := e.member.connection.Server(ctx, e.id)
-
-	w.fleet.mu.Lock()
-	defer w.fleet.mu.Unlock()
-	defer w.reschedule()
-	e.fetching, e.askedAt, w.answerTime = false, time.Now(), time.Since(asked)
-	if err == nil {
-		e.member.usedAt = e.askedAt
-		e.record(server, sequence)
-		return server, nil
-	}
-	e.stale = e.stale || wasStale
-	if ofCredentials(err) && e.member.outage.failures == 0 {
-		// A list with these credentials follows, whose failure reaches their other machines.
-		e.member.outage.add(err, w.fleet.options)
-	}
-	return nil, err
-}
 
 // Created starts to watch a server that was asked for at the given time on Nova's clock.
 func (f *Fleet) Created(target Target, name string, asked time.Time) {

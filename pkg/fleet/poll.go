@@ -231,6 +231,9 @@ func (w *watcher) apply(p *poll) {
 		case p.unseen[e.id] && e.server != nil && p.shouldHold(e, w.fleet.options.Interval):
 			changed = e.unlisted(sequence)
 		}
+		if byID[e.id] != nil && w.cells.listed(e.id, sequence) {
+			changed = true
+		}
 		for _, id := range liveByOwner[e.owner] {
 			if id != e.id {
 				e.duplicate, changed = true, true

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/capo-candor/candor/pkg/cloud"
@@ -23,11 +24,29 @@ func (f *Fleet) AwaitVolumes(key Key, connection *cloud.Connection, volumes []cl
 	defer f.mu.Unlock()
 	w := f.watcherFor(key, connection)
 	awaited := awaitedVolumes{volumes, time.Now(), connection}
-	if before, waiting := w.volumes[key]; waiting {
+	if before, waiting := w.volumes[key]; waiting && !allFailed(before.volumes) {
 		awaited.since = before.since
+	}
+	if allFailed(volumes) {
+		// Only a person changes these, so they get the pace of what has been changing for long.
+		awaited.since = time.Now().Add(-pausesInAge * f.options.Interval)
 	}
 	w.volumes[key] = awaited
 	w.reschedule()
+}
+
+func allFailed(volumes []cloud.Volume) bool {
+	return !slices.ContainsFunc(volumes, func(volume cloud.Volume) bool { return volume.Status != "error" })
+}
+
+// StillAwaitsVolumes reports whether the key's volumes are watched, and have not changed since AwaitVolumes.
+func (f *Fleet) StillAwaitsVolumes(key Key) (awaits bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if connection := f.connectionOf[key]; connection != nil {
+		_, awaits = f.watchers[connection.Route()].volumes[key]
+	}
+	return awaits
 }
 
 // scheduleVolumes lists with the credentials of the latest wait.

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/capo-candor/candor/pkg/cause"
@@ -11,6 +12,9 @@ import (
 // A changing server is fetched by ID once its list is late by this many busy intervals, and by this many of Nova's other answers.
 const intervalsBeforeGet, answersBeforeGet = 5, 4
 
+// The pause between lists is at least this part of the time for which something has been changing.
+const pausesInAge = 60
+
 // watcher polls one project in one region, for all its credentials. Fleet.mu guards its fields.
 type watcher struct {
 	fleet           *Fleet
@@ -18,12 +22,16 @@ type watcher struct {
 	slowAfter       time.Duration
 	stop            context.CancelFunc
 	nudge           chan struct{}
+	// slots keeps GETs, which may hang, to half of the requests that the project may have in flight.
+	slots       chan struct{}
+	slotTakenAt atomic.Pointer[time.Time]
 
 	members  map[*cloud.Connection]*member
 	entries  map[Key]*entry
 	volumes  map[Key]awaitedVolumes
 	sequence uint64
 	listing  listing
+	cells    cells
 	// outage is one that no credentials would get past.
 	outage      outage
 	lastSuccess time.Time
@@ -45,10 +53,11 @@ func startWatcher(f *Fleet, connection *cloud.Connection) *watcher {
 	now := time.Now()
 	w := &watcher{
 		fleet: f, project: connection.ProjectID, region: connection.Region, slowAfter: connection.SlowAfter(),
-		stop: stop, nudge: make(chan struct{}, 1),
+		stop: stop, nudge: make(chan struct{}, 1), slots: make(chan struct{}, max(connection.Concurrency()/2, 1)),
 		members: map[*cloud.Connection]*member{}, entries: map[Key]*entry{}, volumes: map[Key]awaitedVolumes{},
 		listing: listing{coveredUntil: now, lastFull: now}, serverPolls: polls{ended: now}, volumePolls: polls{ended: now},
 	}
+	w.slotTakenAt.Store(&now)
 	go w.run(ctx)
 	return w
 }
@@ -70,7 +79,7 @@ func (w *watcher) reschedule() {
 func (w *watcher) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		w.fleet.mu.Lock()
-		idle := min(w.scheduleServers(ctx), w.scheduleVolumes(ctx), w.followByID(), w.reportSlowList())
+		idle := min(w.scheduleServers(ctx), w.scheduleVolumes(ctx), w.scheduleCells(ctx), w.followByID(), w.reportSlowList())
 		w.fleet.mu.Unlock()
 		select {
 		case <-ctx.Done():
@@ -98,7 +107,7 @@ func (w *watcher) start(kind *polls, poll func() bool) {
 // pause follows a poll, for something that has been changing since the given time. It grows for slow builds and slow lists.
 func (w *watcher) pause(kind polls, since time.Time) time.Duration {
 	options := w.fleet.options
-	return min(max(options.BusyInterval, kind.ended.Sub(since)/60, kind.took), options.Interval)
+	return min(max(options.BusyInterval, kind.ended.Sub(since)/pausesInAge, kind.took), options.Interval)
 }
 
 // scheduleServers starts the next list if it is due. Like run's other steps, it returns how long it can wait.
@@ -150,7 +159,7 @@ func (w *watcher) followByID() time.Duration {
 	// Where all of Nova is slow, GETs would be no quicker, and would slow it further.
 	idle, patience := options.Interval, max(intervalsBeforeGet*options.BusyInterval, min(answersBeforeGet*w.answerTime, 2*options.Interval))
 	for key, e := range w.entries {
-		if !e.busy() || e.stale || e.fetching {
+		if !e.busy() || e.stale || e.cancelFetch != nil {
 			continue
 		}
 		seen := w.lastAsked(e)

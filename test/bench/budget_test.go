@@ -76,6 +76,6 @@ func TestRequestBudgets(t *testing.T) {
 		t.Error("the machines did not all resume once there was room")
 	}
 
-	// A machine takes 11 writes, which test/soak counts exactly. A starved manager adds an interim status and a second record.
-	check("writes", 14)
+	// A machine takes 9 writes, which controllers/machine counts exactly. A starved manager adds an interim status and a second record.
+	check("writes", 12)
 }

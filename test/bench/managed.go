@@ -11,6 +11,7 @@ import (
 
 	"github.com/capo-candor/candor/test/faults"
 	"github.com/capo-candor/candor/test/fixture"
+	"github.com/capo-candor/candor/test/tenant"
 )
 
 // mostRequestsPerCluster is half of what stock needs.
@@ -59,6 +60,11 @@ func (r *rig) newManagedFleet(ctx context.Context, proxy *faults.Proxy, size int
 		return nil, err
 	}
 	f.size = size
+	for _, quota := range []tenant.Quota{tenant.Networks, tenant.Subnets, tenant.Routers, tenant.SecurityGroups, tenant.SecurityGroupRules, tenant.FloatingIPs} {
+		if err := f.project.SetQuota(ctx, quota, tenant.Unlimited); err != nil {
+			return nil, err
+		}
+	}
 	return f, nil
 }
 

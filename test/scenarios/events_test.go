@@ -82,7 +82,7 @@ func TestRepeatedCreatesRaiseNoStorm(t *testing.T) {
 
 	s.HasEvent(m.Name, api.RecoveredEvent)
 	harness.Equal(s, "requests for a port", len(aPort.requests(s)), len(aServer.requests(s)))
-	harness.Equal(s, "Events about ports", timesTold(s, m, "Successfulcreateport")+timesTold(s, m, "Successfuldeleteport"), 1)
+	harness.Equal(s, "Events about ports", timesTold(s, m, "Successfuldeleteport"), 0)
 }
 
 // Cluster API groups machines by their message.

@@ -145,6 +145,14 @@ func TestConformanceOfServerLists(t *testing.T) {
 	})
 }
 
+// Only a server in a cell that is down has a status here.
+func TestConformanceOfTheBriefServerList(t *testing.T) {
+	onBothClouds(t, func(s *script) {
+		s.newServer("server", `"networks": [{"uuid": "$net"}]`, "ACTIVE")
+		s.want("GET compute@2.69 servers", 200, `{"servers": [{"id": "$server", "name": "server", "status": "-"}]}`)
+	})
+}
+
 func TestConformanceOfServerGroups(t *testing.T) {
 	onBothClouds(t, func(s *script) {
 		s.want(`POST compute os-server-groups {"server_group": {"name": "g", "policies": ["anti-affinity"]}}`, 200, `{"server_group": {"id": "=group"}}`)

@@ -31,6 +31,25 @@ func TestConformanceOfRules(t *testing.T) {
 	})
 }
 
+func TestConformanceOfRulesInBulk(t *testing.T) {
+	onBothClouds(t, func(s *script) {
+		s.want(`POST network security-groups {"security_group": {"name": "g"}}`, 201, `{"security_group": {"id": "=group"}}`)
+		s.want(`POST network security-groups {"security_group": {"name": "h"}}`, 201, `{"security_group": {"id": "=other"}}`)
+		s.want("GET network security-groups?name=g&name=nope", 200, `{"security_groups": [{"id": "$group"}]}`)
+		rule := func(group, protocol string) string {
+			return `{"security_group_id": "` + group + `", "direction": "ingress", "protocol": "` + protocol + `"}`
+		}
+		bulk := func(first, second string) string {
+			return `POST network security-group-rules {"security_group_rules": [` + first + `, ` + second + `]}`
+		}
+		s.want(bulk(rule("$group", "tcp"), rule("$other", "udp")), 400, neutronError("SecurityGroupNotSingleGroupRules", "Only allowed to update rules for one *"))
+		s.want(bulk(rule("$group", "tcp"), rule("$group", "udp")), 201, `{"security_group_rules": [{"protocol": "tcp"}, {"protocol": "udp"}]}`)
+		s.want(bulk(rule("$group", "icmp"), rule("$group", "udp")), 409, neutronError("SecurityGroupRuleExists", "Security group rule already exists. *"))
+		// The refused request has made neither.
+		s.want(bulk(rule("$group", "icmp"), rule("$group", "sctp")), 201, `{"security_group_rules": [{"protocol": "icmp"}, {"protocol": "sctp"}]}`)
+	})
+}
+
 func TestConformanceOfSubnets(t *testing.T) {
 	onBothClouds(t, func(s *script) {
 		subnet := func(members string) string {

@@ -1,6 +1,8 @@
 package simulator
 
 import (
+	"cmp"
+	"encoding/json"
 	"maps"
 	"net/http"
 	"slices"
@@ -56,7 +58,7 @@ func securityGroupRoutes() routes {
 		c.defaultSecurityGroup(c.project)
 		return securityGroupKind.list(c, search(c, &c.securityGroups))
 	}
-	maps.Copy(all, ruleKind.routes((*call).createRule, nil, func(c *call, rule *securityRule) *reply {
+	maps.Copy(all, ruleKind.routes((*call).createRules, nil, func(c *call, rule *securityRule) *reply {
 		c.removeRule(rule)
 		return done(http.StatusNoContent)
 	}))
@@ -114,23 +116,49 @@ func (c *call) deleteSecurityGroup(g *securityGroup) *reply {
 	return done(http.StatusNoContent)
 }
 
-func (c *call) createRule() *reply {
-	rule := &securityRule{trafficMatch: trafficMatch{EtherType: "IPv4"}}
-	if refusal := decodeCreation(c, ruleKind, rule); refusal != nil {
+// createRules makes one rule, or all or none of a list.
+func (c *call) createRules() *reply {
+	var asked []json.RawMessage
+	if decode(c, ruleKind.plural, &asked) != nil {
+		rule, refusal := c.addRule()
+		return cmp.Or(refusal, ruleKind.show(http.StatusCreated, rule))
+	}
+	var made []*securityRule
+	for _, body := range asked {
+		c.body = encode(map[string]json.RawMessage{ruleKind.singular: body})
+		rule, refusal := c.addRule()
+		if refusal == nil {
+			made = append(made, rule)
+			if rule.GroupID == made[0].GroupID {
+				continue
+			}
+			refusal = badRule("SecurityGroupNotSingleGroupRules", "Only allowed to update rules for one security profile at a time")
+		}
+		for _, undone := range made {
+			c.removeRule(undone)
+		}
 		return refusal
 	}
+	return wrapped(http.StatusCreated, ruleKind.plural, made)
+}
+
+func (c *call) addRule() (*securityRule, *reply) {
+	rule := &securityRule{trafficMatch: trafficMatch{EtherType: "IPv4"}}
+	if refusal := decodeCreation(c, ruleKind, rule); refusal != nil {
+		return nil, refusal
+	}
 	if refusal := c.checkRule(rule); refusal != nil {
-		return refusal
+		return nil, refusal
 	}
 	g, ok := c.securityGroups.find(c, rule.GroupID)
 	if !ok {
-		return securityGroupKind.notFound(rule.GroupID)
+		return nil, securityGroupKind.notFound(rule.GroupID)
 	}
 	if i := slices.IndexFunc(g.Rules, func(other *securityRule) bool { return other.trafficMatch == rule.trafficMatch }); i >= 0 {
-		return neutronError(http.StatusConflict, "SecurityGroupRuleExists", "Security group rule already exists. Rule id is %s.", g.Rules[i].ID)
+		return nil, neutronError(http.StatusConflict, "SecurityGroupRuleExists", "Security group rule already exists. Rule id is %s.", g.Rules[i].ID)
 	}
 	g.Rules = append(g.Rules, c.rules.add(rule))
-	return ruleKind.show(http.StatusCreated, rule)
+	return rule, nil
 }
 
 func (r *region) removeRule(rule *securityRule) {

@@ -3,6 +3,7 @@ package world
 import (
 	"time"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/applicationcredentials"
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/loadbalancers"
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
@@ -159,4 +160,15 @@ func (w *World) RestoreCredentials() {
 
 func (w *World) UseStrangersCredentials() {
 	w.SetSecret(fixture.CredentialsName, w.stranger.CloudsYAML(fixture.CloudName, simulator.AuthURL(simulator.InProcessURL)))
+}
+
+// AddCredential stores, under the name, a new application credential of the world's project.
+func (w *World) AddCredential(name string, accessRules ...applicationcredentials.AccessRule) (id string) {
+	credential, err := applicationcredentials.Create(w.Ctx, w.Project.Identity, w.Project.UserID,
+		applicationcredentials.CreateOpts{Name: name, AccessRules: accessRules}).Extract()
+	w.Must(err)
+	w.SetSecret(name, w.CloudsYAML(func(auth *clientconfig.AuthInfo) {
+		*auth = clientconfig.AuthInfo{AuthURL: auth.AuthURL, ApplicationCredentialID: credential.ID, ApplicationCredentialSecret: credential.Secret}
+	}))
+	return credential.ID
 }

@@ -10,6 +10,7 @@ import (
 	conditions "sigs.k8s.io/cluster-api/util/deprecated/v1beta1/conditions"
 
 	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/test/faults"
 )
 
 // The times in this file are virtual, so they do not depend on the machine that runs the test.
@@ -61,4 +62,16 @@ func (w *World) ExpectAtMost(what string, got, limit int) {
 	if got > limit {
 		w.Problemf("%d %s, want at most %d", got, what, limit)
 	}
+}
+
+// RequestsDuring lets time pass, with a resync every ten minutes, and returns the manager's requests of that time.
+func (w *World) RequestsDuring(period time.Duration) faults.Requests {
+	const syncPeriod = 10 * time.Minute
+	start := time.Now()
+	for range period / syncPeriod {
+		w.Resync()
+		time.Sleep(syncPeriod)
+	}
+	time.Sleep(period % syncPeriod)
+	return w.Injector.Requests().Since(start)
 }

@@ -86,6 +86,13 @@ func (w *World) Restart(downtime time.Duration) {
 	}
 }
 
+// Resync ends a sync period.
+func (w *World) Resync() {
+	var leader *process
+	w.Locked(func() { leader = w.leader })
+	memkube.Resync(leader.mgr.(watchedManager).Manager)
+}
+
 // FreezeLeader stops the manager for longer than its lease lasts. It then runs beside its successor, with
 // caches that have yet to catch up, until it finds that out. Unless fenced, it writes as if nothing had happened.
 func (w *World) FreezeLeader(spell time.Duration, fenced bool) {

@@ -24,6 +24,8 @@ type Store struct {
 	written sync.Map
 	// unanswered holds the keys whose last write got no clear answer, and may yet land.
 	unanswered sync.Map
+	// patched holds, by key, the version that the last patch was made for.
+	patched sync.Map
 }
 
 // Get reads from the cache unless that is behind.
@@ -43,6 +45,7 @@ func (s *Store) Get(ctx context.Context, key client.ObjectKey, object client.Obj
 	} else if client.IgnoreNotFound(err) == nil && cached.GetResourceVersion() == "" {
 		s.written.Delete(key)
 		s.unanswered.Delete(key)
+		s.patched.Delete(key)
 	}
 	return err
 }
@@ -51,6 +54,7 @@ func (s *Store) Get(ctx context.Context, key client.ObjectKey, object client.Obj
 // If the write fails, the object is as it was.
 func (s *Store) Patch(ctx context.Context, object client.Object, change func()) error {
 	return s.write(object, change, func(before, after client.Object) error {
+		s.patched.Store(client.ObjectKeyFromObject(before), before.GetResourceVersion())
 		return s.Client.Patch(ctx, after, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 	})
 }

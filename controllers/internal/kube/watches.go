@@ -45,14 +45,16 @@ func PauseChanged(before, after *clusterv1.Cluster) bool {
 // NotOwnWrites passes the updates of a controller's own kind that somebody else made, or that changed picks. The echoes
 // of its writes would repeat a failing call ahead of its back-off.
 // A write that was given up for lost does pass: what it stored may be out of date by now.
-func (s *Store) NotOwnWrites(changed func(before, after client.Object) bool) builder.Predicates {
-	return builder.WithPredicates(predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+func (s *Store) NotOwnWrites(changed func(before, after client.Object) bool) predicate.Predicate {
+	return predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		before, after := e.ObjectOld, e.ObjectNew
 		_, late := s.unanswered.LoadAndDelete(client.ObjectKeyFromObject(after))
+		// If another's edit took that version first, our patch has failed, and its reconcile is repeated.
+		ownEdit := s.patched.CompareAndDelete(client.ObjectKeyFromObject(after), before.GetResourceVersion()) && after.GetGeneration() == before.GetGeneration()+1
 		return late || !NewVersion(before, after) || changed(before, after) || before.GetUID() != after.GetUID() ||
-			before.GetGeneration() != after.GetGeneration() || len(before.GetFinalizers()) > len(after.GetFinalizers()) ||
+			before.GetGeneration() != after.GetGeneration() && !ownEdit || len(before.GetFinalizers()) > len(after.GetFinalizers()) ||
 			!equality.Semantic.DeepEqual(before.GetOwnerReferences(), after.GetOwnerReferences()) || InstructionsChanged(before, after)
-	}})
+	}}
 }
 
 // StatusLost picks an OpenStackMachine or OpenStackServer that has lost its status.

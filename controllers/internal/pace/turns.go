@@ -11,7 +11,9 @@ import (
 
 // Group is the objects that wait for one thing, such as a quota or an image, with the rules by which they take turns at trying it.
 type Group struct {
+	// Connection is set where a try answers only for the same credentials, and else Project.
 	Connection *cloud.Connection
+	Project    cloud.Route
 	// Digest stands for what they wait for.
 	Digest [sha256.Size]byte
 
@@ -21,6 +23,8 @@ type Group struct {
 	AllUpTo int
 	// Every, if set, is how often the longest waiting member gets one try.
 	Every time.Duration
+	// Slowest, if set, is what Every grows to while nobody succeeds. Such a group's first member has a turn at once.
+	Slowest time.Duration
 	// Followers is how many members get a turn for each that succeeds.
 	Followers int
 }
@@ -39,9 +43,19 @@ type members struct {
 	// trying have a turn, and waiting do not. Both are oldest first.
 	trying, waiting []Key
 	// spare counts the turns that successes have earned while nobody was waiting.
-	spare       int
-	succeededAt time.Time
-	timer       *time.Timer
+	spare                int
+	beganAt, succeededAt time.Time
+	// replacing has, for a member that is using its turn, the IDs of what it replaces.
+	replacing map[Key][]string
+	timer     *time.Timer
+}
+
+func newMembers(group Group) *members {
+	m := &members{Group: group, beganAt: time.Now(), replacing: map[Key][]string{}}
+	if group.Slowest > 0 {
+		m.spare = 1
+	}
+	return m
 }
 
 // NewTurns returns a Turns that wakes each object whose turn has come.
@@ -58,7 +72,7 @@ func (t *Turns) Join(key Key, group Group) (succeededAt time.Time) {
 	}
 	t.leave(key, 0)
 	if t.groups[group] == nil {
-		t.groups[group] = &members{Group: group}
+		t.groups[group] = newMembers(group)
 	}
 	m := t.groups[group]
 	t.of[key] = m
@@ -146,6 +160,7 @@ func (t *Turns) leave(key Key, followers int) {
 		return
 	}
 	delete(t.of, key)
+	delete(m.replacing, key)
 	m.trying, m.waiting = without(m.trying, key), without(m.waiting, key)
 	if len(m.trying)+len(m.waiting) == 0 {
 		delete(t.groups, m.Group)
@@ -173,13 +188,19 @@ func (t *Turns) startTimer(m *members) {
 	if m.Every == 0 || m.timer != nil || len(m.waiting) == 0 {
 		return
 	}
-	m.timer = time.AfterFunc(m.Every, func() {
+	m.timer = time.AfterFunc(m.pause(), func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		m.timer = nil
 		t.callNext(m, 1)
 		t.startTimer(m)
 	})
+}
+
+// pause is a quarter of the time for which nobody has succeeded, so that a short fault is followed by a short wait.
+func (m *members) pause() time.Duration {
+	lasted := min(time.Since(m.beganAt), time.Since(m.succeededAt))
+	return max(min(lasted/4, m.Slowest), m.Every)
 }
 
 func without(keys []Key, key Key) []Key {

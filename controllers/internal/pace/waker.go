@@ -1,5 +1,5 @@
 // Package pace decides when an object is reconciled again: back-off, turns
-// among machines that wait for the same thing, and a lane for each project.
+// among objects that wait for the same thing, and a lane for each project.
 package pace
 
 import (

@@ -37,11 +37,7 @@ type Subject interface {
 
 	// Announce logs a status that has been stored, and emits its Events. before has the status that it replaced.
 	Announce(ctx context.Context, before report.Object, why *cause.Cause) error
-}
-
-// TurnTaker is a Subject that shares its retries with other objects.
-type TurnTaker interface {
-	// EndTurn follows the write of the status. It reports whether the object will be woken for its next try.
+	// EndTurn follows, and tells the objects that wait for the same thing. It reports whether this one will be woken for its next try.
 	EndTurn(why *cause.Cause) (queued bool)
 }
 
@@ -98,6 +94,7 @@ func (c *Controller) ReconcileIn(ctx context.Context, store Store, key client.Ob
 
 func (c *Controller) reconcile(ctx context.Context, run *Run) (ctrl.Result, error) {
 	if run.Paused() {
+		c.Turns.Leave(run.Key)
 		return kube.Outcome(run.SetStatus(ctx, run.subject.ShowPause))
 	}
 
@@ -118,6 +115,7 @@ func (c *Controller) reconcile(ctx context.Context, run *Run) (ctrl.Result, erro
 
 // begin returns nil for an object that is gone, has been released, is being moved, or is not ours.
 func (c *Controller) begin(ctx context.Context, store Store, key client.ObjectKey) (*Run, error) {
+	_, prompted := c.prompted.LoadAndDelete(key)
 	object := c.kind.DeepCopyObject().(report.Object)
 	err := store.Get(ctx, key, object)
 	if apierrors.IsNotFound(err) {
@@ -126,7 +124,7 @@ func (c *Controller) begin(ctx context.Context, store Store, key client.ObjectKe
 	if err != nil {
 		return nil, err
 	}
-	run := &Run{Tools: c.Tools, Key: key, Object: object, store: store, Finalizer: c.Finalizer}
+	run := &Run{Tools: c.Tools, Key: key, Object: object, store: store, Finalizer: c.Finalizer, Prompted: prompted}
 	if kube.BeingMoved(object) || run.released() {
 		return nil, nil
 	}
@@ -139,13 +137,12 @@ func (c *Controller) begin(ctx context.Context, store Store, key client.ObjectKe
 }
 
 func (c *Controller) requeue(run *Run, result Result) ctrl.Result {
-	turnTaker, takesTurns := run.subject.(TurnTaker)
-	queued := takesTurns && turnTaker.EndTurn(result.Cause)
+	queued := run.subject.EndTurn(result.Cause)
 	switch {
 	case result.RequeueNow:
 		return kube.Again
 	case queued:
-		return ctrl.Result{}
+		return ctrl.Result{RequeueAfter: run.recheck}
 	default:
 		backoff := run.memory.backoff.Next(result.Cause, c.MaxBackoff)
 		return ctrl.Result{RequeueAfter: timers.Sooner(backoff, run.recheck)}
@@ -154,6 +151,7 @@ func (c *Controller) requeue(run *Run, result Result) ctrl.Result {
 
 func (c *Controller) forget(key client.ObjectKey) {
 	c.Connector.Dependents.Forget(key)
+	c.Turns.Leave(key)
 	c.memories.Forget(key)
 	c.Forget(key)
 }

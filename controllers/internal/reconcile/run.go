@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/internal/timers"
@@ -32,6 +33,8 @@ type Run struct {
 	Object    report.Object
 	Pause     report.Pause
 	Finalizer string
+	// Prompted is set if a watch has seen a change. Else a timer, a turn, the watcher or a resync has brought the reconcile on.
+	Prompted bool
 
 	store       Store
 	subject     Subject
@@ -99,6 +102,7 @@ func (r *Run) Interrupted() bool { return r.interrupted }
 // Connect returns a connection, and the function that gives its place in the project's lane back.
 // If the lane is full, the reconcile is interrupted, and the object is woken when there is room.
 func (r *Run) Connect(ctx context.Context, request Request) (connection *cloud.Connection, release func(), why *cause.Cause) {
+	request.Urgent = request.Urgent && !r.isRetry()
 	admission := r.Connector.Connect(ctx, r.Key, request)
 	if !admission.Parked {
 		return admission.Connection, admission.Release, admission.Cause
@@ -108,6 +112,12 @@ func (r *Run) Connect(ctx context.Context, request Request) (connection *cloud.C
 	}
 	r.Interrupt(r.Timers.RetryMaxDelay)
 	return nil, admission.Release, cause.Provisioning()
+}
+
+// isRetry reports whether the object only tries again what has failed. Work that is new goes ahead of that.
+func (r *Run) isRetry() bool {
+	shown := report.Problem(r.Object)
+	return !r.Prompted && shown != nil && shown.Reason != api.CloudSlowReason
 }
 
 // EmitChange emits the Event for a change from one cause to another, on the object that people look at.

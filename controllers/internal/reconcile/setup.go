@@ -3,6 +3,7 @@ package reconcile
 import (
 	"context"
 	"reflect"
+	"sync"
 
 	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
@@ -10,7 +11,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/controllers/internal/pace"
@@ -47,12 +50,15 @@ type Tools struct {
 	Live      client.Reader
 	Store     *kube.Store
 	Connector *Connector
+	Turns     *pace.Turns
 	Events    *report.EventRecorder
 	// Wake queues an object, from any goroutine.
 	Wake  func(client.ObjectKey)
 	Clock clock.PassiveClock
 
 	kind report.Object
+	// prompted has the keys for which a watch has seen a change since their last reconcile began.
+	prompted sync.Map
 }
 
 // NewTools also returns a builder that watches the controller's own kind and the credentials.
@@ -64,13 +70,19 @@ func NewTools(mgr ctrl.Manager, env Environment, config Config) (*Tools, *builde
 		Live:        mgr.GetAPIReader(),
 		Store:       &kube.Store{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},
 		Connector:   &Connector{identities: env.Identities, pool: env.Pool, Lanes: pace.NewLanes(config.Concurrency, waker.Wake)},
+		Turns:       pace.NewTurns(waker.Wake),
 		Events:      report.NewEventRecorder(mgr.GetEventRecorderFor(config.EventSource)),
 		Wake:        waker.Wake,
 		Clock:       clock.RealClock{},
 		kind:        config.For,
 	}
+	tools.Connector.Dependents.Woken = func(key client.ObjectKey) {
+		// A changed Secret or image deserves a try at once.
+		tools.Turns.Grant(key)
+		tools.prompted.Store(key, true)
+	}
 	watches := tools.Connector.watch(ctrl.NewControllerManagedBy(mgr)).
-		For(config.For, tools.Store.NotOwnWrites(config.Changed)).
+		For(config.For, builder.WithPredicates(tools.Store.NotOwnWrites(config.Changed), predicate.Funcs{UpdateFunc: tools.notePrompt})).
 		WatchesRawSource(waker).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: config.Concurrency * pace.WorkersPerLane,
@@ -83,8 +95,20 @@ func NewTools(mgr ctrl.Manager, env Environment, config Config) (*Tools, *builde
 // Enqueue returns a handler for a function that finds, in the cache, the objects that a change concerns.
 func (t *Tools) Enqueue(find func(ctx context.Context, cache client.Reader, changed client.Object) []ctrl.Request) handler.EventHandler {
 	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, changed client.Object) []ctrl.Request {
-		return find(ctx, t.Client, changed)
+		requests := find(ctx, t.Client, changed)
+		for _, request := range requests {
+			t.prompted.Store(request.NamespacedName, true)
+		}
+		return requests
 	})
+}
+
+// notePrompt passes every update, and notes those that are no resync.
+func (t *Tools) notePrompt(e event.UpdateEvent) bool {
+	if kube.NewVersion(e.ObjectOld, e.ObjectNew) {
+		t.prompted.Store(client.ObjectKeyFromObject(e.ObjectNew), true)
+	}
+	return true
 }
 
 func (t *Tools) kindName() string { return reflect.TypeOf(t.kind).Elem().Name() }

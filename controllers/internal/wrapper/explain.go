@@ -40,8 +40,10 @@ func (w *Wrapper) Explain(err error, unexplained *cause.Cause) *cause.Cause {
 	case w.EndedInRefusal(err):
 		return cause.Of(last.Err)
 	case notFoundReasons[last.Kind] != "" && (last.Err != nil || errors.Is(err, capoerrors.ErrNoMatches)):
+		w.lookupFailed = true
 		return cause.New(notFoundReasons[last.Kind], "No %s in Neutron matches %s", last.noun(), last.filter())
 	case errors.Is(err, capoerrors.ErrMultipleMatches):
+		w.lookupFailed = true
 		return cause.New(api.FilterAmbiguousReason, "More than one %s in Neutron matches %s", last.noun(), last.filter())
 	case len(w.NameCollisions) > 0 && last.found > 1:
 		return cause.New(api.NameConflictReason, "More than one %s in Neutron matches %s", last.noun(), last.filter())

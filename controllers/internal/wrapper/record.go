@@ -7,6 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
@@ -49,6 +50,16 @@ func (w *Wrapper) storeRecord(ctx context.Context) *cause.Cause {
 		return nil
 	}
 	return w.ExplainWrite("record a create", w.StoreRecord(ctx, w.Record.annotations()))
+}
+
+// PatchWithRecord is Patch, and spares the record a write of its own.
+func (w *Wrapper) PatchWithRecord(ctx context.Context, change func()) error {
+	return w.Patch(ctx, func() {
+		change()
+		if w.Record.Token != "" {
+			kube.Annotate(w.Object, w.Record.annotations())
+		}
+	})
 }
 
 // OthersAnnotations returns all but those of the record.

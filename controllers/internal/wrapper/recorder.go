@@ -25,6 +25,12 @@ func (r Recorder) Event(object runtime.Object, eventType, reason, message string
 			return
 		}
 	}
+	// Each step of a birth or a deletion is in the log. Only what is done to a cluster that serves is worth a write of its own.
+	if cluster, is := object.(*infrav1.OpenStackCluster); is && strings.HasPrefix(reason, "Successful") {
+		if !cluster.Status.Ready || !cluster.DeletionTimestamp.IsZero() {
+			return
+		}
+	}
 	r.EventRecorder.Event(object, eventType, reason, cause.Truncate(message, api.MaxMessageBytes))
 }
 

@@ -22,11 +22,26 @@ import (
 type Requests struct {
 	Last Exchange
 	// Halt, once set, answers every further request. Upstream would carry on after some failures, with half of the facts.
-	Halt error
+	Halt    error
+	Created []Made
 	// Deleted has the IDs of what upstream has deleted.
 	Deleted []string
 	// NameCollisions are the targets of which a look-up by name has found several.
 	NameCollisions []string
+
+	// lookupFailed is set if the cause is that the last request found nothing, or too much.
+	lookupFailed bool
+}
+
+// Made is a resource that a create has made.
+type Made struct {
+	Kind     cloud.Kind `json:"-"`
+	ID, Name string
+}
+
+// HasCreated reports whether this reconcile has made a resource of the kind that has this ID or name.
+func (r *Requests) HasCreated(kind cloud.Kind, idOrName string) bool {
+	return idOrName != "" && slices.ContainsFunc(r.Created, func(made Made) bool { return made.Kind == kind && (made.ID == idOrName || made.Name == idOrName) })
 }
 
 // Exchange is one request and its outcome.
@@ -39,10 +54,20 @@ type Exchange struct {
 	Err        error
 	// found is the length of a list.
 	found int
+	made  Made
+	// These are what it takes to repeat the request. The body has no stamp.
+	service cause.Service
+	url     string
+	body    json.RawMessage
 }
 
-func exchangeOf(req *http.Request) Exchange {
-	e, path := Exchange{Method: req.Method, Query: req.URL.Query()}, strings.Split(req.URL.Path, "/")
+func exchangeOf(service cause.Service, req *http.Request) Exchange {
+	e := Exchange{Method: req.Method, Query: req.URL.Query(), service: service, url: req.URL.String()}
+	if req.Method == http.MethodPost {
+		e.body, _ = io.ReadAll(req.Body) // It is in memory.
+		req.Body = io.NopCloser(bytes.NewReader(e.body))
+	}
+	path := strings.Split(req.URL.Path, "/")
 	if i := slices.IndexFunc(path, func(part string) bool { return cloud.Kind(part).Noun() != "" }); i >= 0 {
 		path = append(path[i:], "", "")
 		e.Kind, e.ID, e.Action = cloud.Kind(path[0]), path[1], path[2]
@@ -73,7 +98,7 @@ func (w *Wrapper) intercept(service cause.Service, req *http.Request, next http.
 	if w.Halt != nil {
 		return nil, w.Halt
 	}
-	e := exchangeOf(req)
+	e := exchangeOf(service, req)
 	isCreate := e.Method == http.MethodPost && slices.Contains(repeatable, e.Kind)
 	var create pendingCreate
 	if isCreate {
@@ -110,8 +135,11 @@ func (r *Requests) note(e Exchange) {
 	if e.Method == http.MethodDelete && e.Err == nil {
 		r.Deleted = append(r.Deleted, e.ID)
 	}
-	if name := e.Query.Get("name"); e.found > 1 && name != "" && slices.Contains(repeatable, e.Kind) {
-		r.NameCollisions = append(r.NameCollisions, targetOf(e.Kind, name))
+	if e.made.ID != "" {
+		r.Created = append(r.Created, e.made)
+	}
+	if names := e.Query["name"]; e.found > 1 && len(names) == 1 && slices.Contains(repeatable, e.Kind) {
+		r.NameCollisions = append(r.NameCollisions, targetOf(e.Kind, names[0]))
 	}
 }
 
@@ -127,13 +155,18 @@ func (e *Exchange) read(service cause.Service, resp *http.Response) {
 	body, _ := io.ReadAll(resp.Body) // It is in memory.
 	resp.Body = io.NopCloser(bytes.NewReader(body))
 	var members map[string]json.RawMessage
-	maintenancePage := resp.StatusCode == http.StatusOK && json.Unmarshal(body, &members) != nil
+	notJSON := json.Unmarshal(body, &members) != nil
+	maintenancePage := resp.StatusCode == http.StatusOK && notJSON
 	if resp.StatusCode >= http.StatusBadRequest || maintenancePage {
 		e.Err = cause.Answered(e.call(service), resp.StatusCode, resp.Header, body)
 	}
 	var items []struct{}
-	if json.Unmarshal(members[strings.ReplaceAll(string(e.Kind), "-", "_")], &items) == nil {
+	plural := strings.ReplaceAll(string(e.Kind), "-", "_")
+	if json.Unmarshal(members[plural], &items) == nil {
 		e.found = len(items)
+	}
+	if e.Method == http.MethodPost && json.Unmarshal(members[strings.TrimSuffix(plural, "s")], &e.made) == nil {
+		e.made.Kind = e.Kind
 	}
 }
 

@@ -46,9 +46,11 @@ type Kind interface {
 	FindOwn(context.Context) (found *cloud.Resource, expected string, err error)
 	// OutlivesItsResources reports whether the object is still of use when all that it made has been deleted by hand.
 	OutlivesItsResources() bool
+	// MadeWithoutUpstream does for a resource that a probe has made what upstream does only after a create of its own.
+	MadeWithoutUpstream(context.Context, Made)
 }
 
-// Memory spares Events. Losing it only makes a wait begin again.
+// Memory spares requests and Events. Losing it only makes a wait begin again.
 type Memory struct {
 	// left are the resources that a Warning has named.
 	left []string
@@ -56,6 +58,7 @@ type Memory struct {
 	upstreamDone time.Time
 	// missingSince is since when an object with no project on record has found none of its resources.
 	missingSince time.Time
+	stall        *stall
 }
 
 // Wrapper is one run of upstream's reconciler.
@@ -66,6 +69,8 @@ type Wrapper struct {
 	Record Record
 	// Cloud is set while the work runs.
 	Cloud *cloud.Connection
+	// Probe may be set by work that ends in a problem. Else upstream's last request serves as one, if it can.
+	Probe Probe
 
 	kind   Kind
 	memory *Memory
@@ -75,6 +80,9 @@ type Wrapper struct {
 
 // New wraps the run's object.
 func New(run *reconcile.Run, kind Kind, memory *Memory) *Wrapper {
+	if run.Prompted {
+		memory.stall = nil
+	}
 	shown := report.Shown(run.Object)
 	return &Wrapper{
 		Run: run, Draft: newDraft(run.Client, run.Object), Record: loadRecord(run.Object), kind: kind, memory: memory,
@@ -95,12 +103,16 @@ func (w *Wrapper) WithCloud(ctx context.Context, identity infrav1.OpenStackIdent
 	defer release()
 	w.Cloud = connection
 	if why == nil {
-		why = w.learnLocation(ctx)
+		why = w.stillStalled(ctx)
 	}
 	if why == nil {
-		why = work(ctx)
+		if why = w.learnLocation(ctx); why == nil {
+			why = work(ctx)
+		}
+		w.noteStall(why)
 	}
 	if why == nil && w.UpstreamIsDone() && !w.Interrupted() {
+		w.Turns.Succeeded(w.Key, w.Clock.Now())
 		return reconcile.Result{Released: true}
 	}
 	if len(w.Record.Creates.Unconfirmed) > 0 {

@@ -41,11 +41,12 @@ type Facts struct {
 	AttachedVolumes  []cloud.Volume
 
 	// These lists are oldest first.
-	SurveyedAt      time.Time
-	Servers         []cloud.Server
-	Ports, Subports []cloud.Port
-	Volumes         []cloud.Volume
-	VolumeFaults    map[string]string
+	SurveyedAt        time.Time
+	Servers           []cloud.Server
+	Ports, Subports   []cloud.Port
+	Volumes           []cloud.Volume
+	VolumeFaults      map[string]string
+	MayReplaceVolumes bool
 	// CinderSkew is how far Cinder's clock is ahead of ours.
 	CinderSkew   time.Duration
 	Reservations []Reservation

@@ -102,6 +102,8 @@ func succeed(f *Facts, action Action) {
 		f.Trunks[a.Parent.ID] = &cloud.Trunk{Resource: cloud.Resource{ID: "new"}}
 	case CreateVolume:
 		f.NewVolumes[a.Volume.Device] = volume("new", a.Stamp.AttemptNumber(), "creating")
+	case AskForVolumeTurn:
+		f.MayReplaceVolumes = !slices.Contains(a.FailedIDs, "queued")
 	case CreateServer:
 		f.NewServerID = "new"
 	case ReadServer:

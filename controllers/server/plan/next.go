@@ -34,6 +34,8 @@ type Plan struct {
 	RequeueNow bool
 	// Turn is what the reconcile means for the machines that take turns with this one.
 	Turn Turn
+	// VolumeTurn takes its place for a machine that is among those whose volumes fail.
+	VolumeTurn Turn
 	// StopWatching is set if the watcher has no server to watch for the object any more.
 	StopWatching bool
 	// Released ends a deletion.
@@ -49,7 +51,7 @@ func Next(f Facts) Plan {
 	}
 
 	f.Record = f.withdrawUnsent()
-	turn := f.turnAfter(d.cause)
+	turn, volumeTurn := f.turnAfter(d.cause), f.volumeTurnAfter(d.cause)
 	d = f.keepFailedBuildsCause(d)
 	if f.surveyed() && len(f.Record.Creates.Unconfirmed) > 0 {
 		d.recheck = timers.Sooner(d.recheck, f.Timers.DuplicateCheckInterval)
@@ -63,6 +65,7 @@ func Next(f Facts) Plan {
 		Recheck:      d.recheck,
 		RequeueNow:   d.requeueNow,
 		Turn:         turn,
+		VolumeTurn:   volumeTurn,
 		StopWatching: f.lostSightOfServer(d.cause),
 		Released:     d.released,
 	}

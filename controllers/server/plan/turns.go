@@ -22,6 +22,11 @@ type AskForRebuildTurn struct{ ForQuota bool }
 
 func (AskForRebuildTurn) String() string { return "ask for the turn to rebuild" }
 
+// AskForVolumeTurn fills in MayReplaceVolumes. It is given the IDs of all of the machine's volumes that are in error.
+type AskForVolumeTurn struct{ FailedIDs []string }
+
+func (AskForVolumeTurn) String() string { return "ask for the turn to replace volumes" }
+
 // TurnGrant is the answer to AskForRebuildTurn.
 type TurnGrant struct {
 	Granted bool
@@ -109,5 +114,35 @@ func (f Facts) turnOfKnownServer(why *cause.Cause) Turn {
 		return Succeeded
 	default:
 		return Undecided
+	}
+}
+
+// deleteInTurn is for a volume in error. It proceeds without deleting while other machines find out whether Cinder works again.
+func (f Facts) deleteInTurn(volume cloud.Volume) decision {
+	if d := f.run(AskForVolumeTurn{FailedIDs: f.failedVolumeIDs()}); d.stops() || !f.MayReplaceVolumes {
+		return d
+	}
+	return f.write(DeleteVolume{Volume: volume})
+}
+
+func (f Facts) failedVolumeIDs() (ids []string) {
+	for _, wanted := range f.Object.volumes() {
+		if volume := f.volumeFor(wanted); volume != nil && volume.Status == volumeError {
+			ids = append(ids, volume.ID)
+		}
+	}
+	return ids
+}
+
+func (f Facts) volumeTurnAfter(why *cause.Cause) Turn {
+	switch {
+	case f.Object.Deleting:
+		return Withdrawn
+	case f.Record.ServerID != "", f.surveyed() && f.volumesAreAvailable():
+		return Succeeded
+	case why.IsWait(), len(f.failedVolumeIDs()) > 0, len(f.NewVolumes) > 0:
+		return Undecided
+	default:
+		return Withdrawn
 	}
 }

@@ -413,7 +413,7 @@ func deleteFailedVolumes(f Facts) (d decision) {
 			return read
 		}
 		if f.ageOf(*volume) >= f.Timers.VolumeReplaceAfter && f.volumeEvidence(*volume, wanted).Allows(ownership.Delete) {
-			d = f.write(DeleteVolume{Volume: *volume})
+			d = f.deleteInTurn(*volume)
 		}
 		if d.stops() {
 			// If the deletion has failed, the volume's own failure still tells more.

@@ -60,6 +60,8 @@ func TestCreatingVolumes(t *testing.T) {
 		"and is then deleted, with its fault on show": {
 			given: given{volumes(volume("v", 1, volumeError, madeAgo(30))), func(f *Facts) { f.VolumeFaults = map[string]string{"v": "Full"} }},
 			does:  does("delete volume v"), says: "VolumeCreateFailed: Full"},
+		"but only in its turn": {given: given{volumes(volume("queued", 1, volumeError))}, says: "VolumeCreateFailed",
+			record: func(r *Record) { r.Creates.Volumes = rootIs("queued") }, check: func(p Plan) bool { return p.VolumeTurn == Undecided }},
 		"its fault outranks a failed deletion": {given: given{volumes(volume("v", 1, volumeError))}, fails: map[string]error{"delete volume v": outage},
 			does: does("delete volume v"), says: "VolumeCreateFailed"},
 		"a failed volume stays if it may hold data": {given: given{volumes(volume("v", 1, "error_extending"))}, says: "VolumeCreateFailed: error_extending"},
