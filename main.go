@@ -23,7 +23,7 @@ func main() {
 	}
 	if os.Getenv("GOGC") == "" {
 		// The peak comes from the garbage of a start, when every object is reconciled at once.
-		debug.SetGCPercent(50)
+		debug.SetGCPercent(20)
 	}
 	if err := manager.Run(ctrl.SetupSignalHandler(), flags); err != nil {
 		fmt.Fprintln(os.Stderr, "Error:", err)

@@ -79,7 +79,8 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (*Set, error) {
 	if err != nil {
 		return nil, fmt.Errorf("setting up the OpenStackServer controller: %w", err)
 	}
-	if err := machine.Setup(mgr, env, watchers, o.MachineConcurrency); err != nil {
+	// Only control planes ask the cloud here, and each place in a lane costs idle workers.
+	if err := machine.Setup(mgr, env, watchers, max(o.MachineConcurrency/2, 1)); err != nil {
 		return nil, fmt.Errorf("setting up the OpenStackMachine controller: %w", err)
 	}
 	return &Set{Fleet: watchers, manager: mgr, options: o, env: env}, nil

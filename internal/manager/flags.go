@@ -60,7 +60,7 @@ func (f *Flags) bindStock() {
 	set.StringVar(&f.own.WatchFilter, "watch-filter", "", "Reconcile only the objects whose cluster.x-k8s.io/watch-filter label has this value.")
 	set.StringVar(&f.caFile, "ca-certs", "", "PEM file with the CAs to trust for a cloud whose Secret has no cacert.")
 	set.DurationVar(&f.syncPeriod, "sync-period", 10*time.Minute, "How often every object is reconciled without a change.")
-	set.IntVar(&f.own.MachineConcurrency, "openstackmachine-concurrency", f.own.MachineConcurrency, "OpenStackMachines, and OpenStackServers, that talk to one project at a time.")
+	set.IntVar(&f.own.MachineConcurrency, "openstackmachine-concurrency", f.own.MachineConcurrency, "OpenStackServers that talk to one project at a time. Half as many OpenStackMachines do.")
 	set.IntVar(&f.own.ClusterConcurrency, "openstackcluster-concurrency", f.own.ClusterConcurrency, "OpenStackClusters that talk to one project at a time.")
 	set.IntVar(&f.own.TemplateConcurrency, "openstackmachinetemplate-concurrency", f.own.TemplateConcurrency, "OpenStackMachineTemplates reconciled at a time.")
 	set.Float32Var(&f.kubeQPS, "kube-api-qps", 100, "Requests a second to the Kubernetes API, for each kind.")

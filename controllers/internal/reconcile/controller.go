@@ -72,8 +72,8 @@ type memory struct {
 }
 
 // Reconcile implements controller-runtime's Reconciler.
-func (c *Controller) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
-	result, _, err := c.ReconcileIn(ctx, c.Store, request.NamespacedName)
+func (c *Controller) Reconcile(ctx context.Context, request ctrl.Request) (result ctrl.Result, err error) {
+	c.onOwnStack(func() { result, _, err = c.ReconcileIn(ctx, c.Store, request.NamespacedName) })
 	return result, err
 }
 

@@ -59,6 +59,7 @@ type Tools struct {
 	kind report.Object
 	// prompted has the keys for which a watch has seen a change since their last reconcile began.
 	prompted sync.Map
+	starting chan struct{}
 }
 
 // NewTools also returns a builder that watches the controller's own kind and the credentials.
@@ -75,6 +76,7 @@ func NewTools(mgr ctrl.Manager, env Environment, config Config) (*Tools, *builde
 		Wake:        waker.Wake,
 		Clock:       clock.RealClock{},
 		kind:        config.For,
+		starting:    make(chan struct{}, startsAtOnce),
 	}
 	tools.Connector.Dependents.Woken = func(key client.ObjectKey) {
 		// A changed Secret or image deserves a try at once.
