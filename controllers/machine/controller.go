@@ -60,6 +60,8 @@ type findings struct {
 	ingress        *cause.Cause
 	// retryGroup is set if other control planes may have that cause too.
 	retryGroup *pace.Group
+	// awaitsTurn is set if others are to replace their members in ERROR first.
+	awaitsTurn bool
 }
 
 func (c *controller) gather(ctx context.Context, run *reconcile.Run) (_ reconcile.Subject, err error) {

@@ -18,19 +18,20 @@ func (in ingress) noteRefusal(why *cause.Cause) *cause.Cause {
 
 // mayReplace reports whether it is this control plane's turn to replace a member in ERROR.
 func (in ingress) mayReplace(member cloud.Member) bool {
-	return in.Turns.MayReplace(in.Key, pace.ReplacementGroup(in.cloud.Route(), in.Timers.MemberReplaceAfter), member.ID)
+	granted := in.Turns.MayReplace(in.Key, pace.ReplacementGroup(in.cloud.Route(), in.Timers.MemberReplaceAfter), member.ID)
+	in.found.awaitsTurn = !granted
+	return granted
 }
 
 // EndTurn implements reconcile.Subject. A deletion takes no turns, since --cleanup-grace ends its tries.
 func (s *subject) EndTurn(*cause.Cause) (queued bool) {
-	replaces, waiting := s.Turns.Replaces(s.Key)
 	switch {
 	case s.Deleting() || !s.found.ingressChecked:
 		s.Turns.Leave(s.Key)
 	case s.found.retryGroup != nil:
 		return s.Turns.Retry(s.Key, *s.found.retryGroup, s.Clock.Now())
-	case replaces && s.found.ingress != nil:
-		return waiting
+	case s.Turns.Replaces(s.Key) && s.found.ingress != nil:
+		return s.found.awaitsTurn
 	default:
 		s.Turns.Succeeded(s.Key, s.Clock.Now())
 	}

@@ -49,6 +49,8 @@ type subject struct {
 	// plan is the last one, which has no actions.
 	plan plan.Plan
 	held held
+	// awaitsVolumeTurn is set if other machines are to replace their failed volumes first.
+	awaitsVolumeTurn bool
 	// previousCause is the one that Ready showed when the reconcile began, or nil. It serves only the wording of the next.
 	previousCause *cause.Cause
 }

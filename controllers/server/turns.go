@@ -44,6 +44,7 @@ func (s *subject) askForVolumeTurn(a plan.AskForVolumeTurn) {
 	wanted := resolve.Volumes("", &s.server.Spec)
 	group := pace.ReplacementGroup(s.held.cloud.Route(), s.Timers.VolumeReplaceAfter, wanted, s.facts.Resolved.ImageID)
 	s.facts.MayReplaceVolumes = s.Turns.MayReplace(s.Key, group, a.FailedIDs...)
+	s.awaitsVolumeTurn = !s.facts.MayReplaceVolumes
 }
 
 // noteRead is given the outcome of reading the server.
@@ -57,7 +58,7 @@ func (s *subject) noteRead(err error) {
 }
 
 func (s *subject) askForRebuildTurn(a plan.AskForRebuildTurn) {
-	if replaces, _ := s.Turns.Replaces(s.Key); replaces {
+	if s.Turns.Replaces(s.Key) {
 		// It has had its turn to rebuild, and keeps its place among those whose volumes fail.
 		s.facts.Turn = plan.TurnGrant{Granted: true}
 		return
@@ -79,13 +80,17 @@ func (s *subject) awaitRetryTurn() error {
 	}
 	// Other credentials always deserve a try.
 	group, waiting := s.Turns.GroupOf(s.Key)
-	_, waitsToReplace := s.Turns.Replaces(s.Key)
-	unchanged := group.Connection == s.held.cloud || waitsToReplace && !s.Prompted && s.controller.fleet.StillAwaitsVolumes(s.Key)
+	unchanged := group.Connection == s.held.cloud || s.Turns.Replaces(s.Key) && s.volumesAreAsTheyWere()
 	if shown == nil || !waiting || !unchanged {
 		return nil
 	}
 	s.Interrupt(0)
 	return shown
+}
+
+// volumesAreAsTheyWere spares a resync the look at volumes in error, of which the watcher would tell any change.
+func (s *subject) volumesAreAsTheyWere() bool {
+	return !s.Prompted && len(s.facts.Record.Creates.Unconfirmed) == 0 && s.controller.fleet.StillAwaitsVolumes(s.Key)
 }
 
 func (s *subject) sharesRetry(why *cause.Cause) bool {
@@ -94,7 +99,6 @@ func (s *subject) sharesRetry(why *cause.Cause) bool {
 
 // EndTurn implements reconcile.Subject.
 func (s *subject) EndTurn(why *cause.Cause) (queued bool) {
-	replaces, waiting := s.Turns.Replaces(s.Key)
 	unreadable := s.controller.memories.Of(s.server).unreadable && s.held.cloud != nil && why.Inconclusive()
 	switch {
 	case unreadable && why.Entry().Kind == cause.Outage:
@@ -102,9 +106,13 @@ func (s *subject) EndTurn(why *cause.Cause) (queued bool) {
 	case s.sharesRetry(why):
 		// With RequeueNow, its try is not over.
 		return !s.plan.RequeueNow && s.Turns.Retry(s.Key, s.retryGroup(why), s.Clock.Now())
-	case replaces:
+	case s.awaitsVolumeTurn:
+		return true
+	case s.Turns.Replaces(s.Key):
+		// Somebody may have deleted the failed volume, which ends the wait.
+		s.Turns.Grant(s.Key)
 		s.tellOthers(s.plan.VolumeTurn)
-		return waiting && s.plan.VolumeTurn == plan.Undecided
+		return false
 	default:
 		s.tellOthers(s.plan.Turn)
 		return false

@@ -103,8 +103,8 @@ func (c *config) validate() error {
 		if !slices.Contains(groups, name) {
 			return fmt.Errorf("--rows has %q, which is not one of %s", name, strings.Join(groups, ", "))
 		}
-		if onRealCloud() && name != "requests" {
-			return fmt.Errorf("--rows has %q, but only requests can be measured on a real cloud", name)
+		if onRealCloud() && name != "requests" && name != "clusters" {
+			return fmt.Errorf("--rows has %q, but only requests and clusters can be measured on a real cloud", name)
 		}
 	}
 	sizes := slices.Concat(c.restMachines, c.scaleMachines, []int{c.requestMachines, c.latencyMachines, c.volumeMachines, c.quotaMachines,

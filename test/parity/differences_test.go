@@ -116,6 +116,7 @@ var differences = []difference{
 	{section: manager, subject: "Secrets"},
 	{section: manager, subject: "Verbose logs"},
 	{section: manager, subject: "Events about failures"},
+	{section: manager, subject: "Events about successes"},
 }
 
 func (c *testCase) hasPort(matches func(infrav1.PortOpts) bool) bool {

@@ -63,8 +63,8 @@ func (t *Turns) MayReplace(key Key, group Group, failedIDs ...string) bool {
 	return false
 }
 
-// Replaces reports whether the key is in a ReplacementGroup, and whether it waits for its turn there.
-func (t *Turns) Replaces(key Key) (replaces, waiting bool) {
-	group, waiting := t.GroupOf(key)
-	return group.Slowest > 0, group.Slowest > 0 && waiting
+// Replaces reports whether the key is in a ReplacementGroup.
+func (t *Turns) Replaces(key Key) bool {
+	group, _ := t.GroupOf(key)
+	return group.Slowest > 0
 }
