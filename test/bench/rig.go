@@ -129,9 +129,9 @@ func (r *rig) idly(do func() error) error {
 	return do()
 }
 
-// idlyIfStock is for work that stock's workers sleep through, or never start.
+// idlyIfStock is for work that stock's workers sleep through, or never start. A real cloud is busy meanwhile.
 func (r *rig) idlyIfStock(do func() error) error {
-	if r.provider == stock {
+	if r.provider == stock && !r.cloud.Real() {
 		return r.idly(do)
 	}
 	return do()
