@@ -39,7 +39,12 @@ func (f *fleet) measureFailedVolumes(ctx context.Context, size int) error {
 	if err := f.grow(ctx, size, 0, withRootVolume); err != nil {
 		return err
 	}
+	made := func() faults.Requests { return f.proxy.Requests().Where(faults.Volume, "POST", "/volumes$") }
 	return f.idly(func() error {
+		// Stock's waits cannot be shortened, and it would still be making first volumes.
+		if err := f.await(ctx, "each machine has had a volume", func() bool { return len(made()) >= size }); err != nil {
+			return err
+		}
 		if err := f.sleep(ctx, hour); err != nil {
 			return err
 		}
@@ -47,7 +52,7 @@ func (f *fleet) measureFailedVolumes(ctx context.Context, size int) error {
 		if err := f.sleep(ctx, hour); err != nil {
 			return err
 		}
-		f.record("made", f.count("second hour", f.proxy.Requests().Where(faults.Volume, "POST", "/volumes$")))
+		f.record("made", f.count("second hour", made()))
 		return nil
 	})
 }
