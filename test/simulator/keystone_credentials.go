@@ -60,6 +60,13 @@ func credentialRoutes() routes {
 		"GET" + path: own(func(c *call, u *user) *reply {
 			return wrapped(http.StatusOK, "application_credentials", orEmpty(c.credentials.of(u.ID)))
 		}),
+		"GET" + path + "/{id}": own(func(c *call, u *user) *reply {
+			credential, ok := c.credentials.byProject[u.ID][c.id()]
+			if !ok {
+				return credentialNotFound(c.id())
+			}
+			return wrapped(http.StatusOK, "application_credential", credential)
+		}),
 		"DELETE" + path + "/{id}": own(func(c *call, u *user) *reply {
 			credential, ok := c.credentials.byProject[u.ID][c.id()]
 			if !ok {

@@ -19,7 +19,7 @@ type neutronResource struct {
 	ProjectID   string   `json:"project_id"`
 	TenantID    string   `json:"tenant_id"`
 	Description string   `json:"description"`
-	Tags        []string `json:"tags"`
+	Tags        []string `json:"tags,omitzero"`
 	CreatedAt   string   `json:"created_at"`
 	UpdatedAt   string   `json:"updated_at"`
 	Revision    int      `json:"revision_number"`
@@ -37,6 +37,9 @@ type neutronRow interface {
 func (n *neutronResource) initialize(owner *Project) {
 	n.resource, n.ProjectID, n.TenantID = owner.cloud.newResource(owner, n.Name), owner.ID, owner.ID
 	n.Tags, n.CreatedAt, n.Revision = []string{}, owner.stamp(time.RFC3339), 0
+	if slices.Contains(owner.settings.MissingExtensions, tagExtension) {
+		n.Tags = nil
+	}
 	n.touch()
 }
 

@@ -23,7 +23,7 @@ var networkKind = kind[*network]{
 }
 
 func networkRoutes() routes {
-	return neutronRoutes(networkKind, (*call).createNetwork, nil, (*call).deleteNetwork)
+	return neutronRoutes(networkKind, (*call).createNetwork, (*call).updateNetwork, (*call).deleteNetwork)
 }
 
 func newNetwork() *network {
@@ -48,6 +48,19 @@ func (c *call) createNetwork() *reply {
 		return neutronForbids("(rule:create_network and rule:create_network:shared)")
 	}
 	return networkKind.show(http.StatusCreated, c.networks.add(n))
+}
+
+func (c *call) updateNetwork(n *network) *reply {
+	var asked struct {
+		AdminStateUp *bool `json:"admin_state_up"`
+		MTU          *int
+	}
+	if refusal := decode(c, networkKind.singular, &asked); refusal != nil {
+		return refusal
+	}
+	assign(&n.AdminStateUp, asked.AdminStateUp)
+	assign(&n.MTU, asked.MTU)
+	return relabel(c, networkKind, n)
 }
 
 func (c *call) deleteNetwork(n *network) *reply {

@@ -46,10 +46,16 @@ func (c *call) createRouter() *reply {
 }
 
 func (c *call) updateRouter(r *router) *reply {
-	var asked router
+	asked := router{AdminStateUp: r.AdminStateUp}
 	if refusal := decode(c, routerKind.singular, &asked); refusal != nil {
 		return refusal
 	}
+	needsGateway := func(f *floatingIP) bool { return string(f.RouterID) == r.ID }
+	if asked.Gateway != nil && asked.Gateway.NetworkID == "" && len(c.floatingIPs.where(needsGateway)) > 0 {
+		return neutronError(http.StatusConflict, "RouterExternalGatewayInUseByFloatingIp",
+			"Gateway cannot be updated for router %s, since a gateway to external network %s is required by one or more floating IPs.", r.ID, r.Gateway.NetworkID)
+	}
+	r.AdminStateUp = asked.AdminStateUp
 	if asked.Gateway != nil {
 		if refusal := c.setGateway(r, asked.Gateway); refusal != nil {
 			return refusal

@@ -111,7 +111,9 @@ func (s *subnet) freeAddress() (netip.Addr, bool) {
 
 func (c *call) updateSubnet(s *subnet) *reply {
 	var asked struct {
-		Nameservers *[]string `json:"dns_nameservers"`
+		Nameservers *[]string       `json:"dns_nameservers"`
+		DHCP        *bool           `json:"enable_dhcp"`
+		Pools       *[]addressRange `json:"allocation_pools"`
 	}
 	if refusal := decode(c, subnetKind.singular, &asked); refusal != nil {
 		return refusal
@@ -122,6 +124,8 @@ func (c *call) updateSubnet(s *subnet) *reply {
 		}
 		s.Nameservers = *asked.Nameservers
 	}
+	assign(&s.DHCP, asked.DHCP)
+	assign(&s.Pools, asked.Pools)
 	return relabel(c, subnetKind, s)
 }
 

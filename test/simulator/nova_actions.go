@@ -32,6 +32,8 @@ var transitions = map[string]transition{
 	"restore":        {"restore", "soft-delete", "restoring", "ACTIVE"},
 	"os-migrateLive": {"live-migration", "active", "migrating", "ACTIVE"},
 	"migrate":        {"migrate", "active stopped", "resize_migrating", "VERIFY_RESIZE"},
+	"resize":         {"resize", "active stopped", "resize_migrating", "VERIFY_RESIZE"},
+	"rebuild":        {"rebuild", "active", "rebuilding", "ACTIVE"},
 	"confirmResize":  {"confirmResize", "resized", "", "ACTIVE"},
 }
 
@@ -111,6 +113,20 @@ func (c *call) startTransition(s *server, action string) *reply {
 	t := transitions[action]
 	end := serverStates[t.to]
 	switch action {
+	case "rebuild":
+		var asked struct{ ImageRef string }
+		if refusal := decode(c, action, &asked); refusal != nil {
+			return refusal
+		}
+		if s.imageID != "" {
+			s.imageID = asked.ImageRef
+		}
+		s.enter(serverStates["REBUILD"])
+	case "resize":
+		if refusal := c.changeFlavor(s); refusal != nil {
+			return refusal
+		}
+		fallthrough
 	case "migrate":
 		// A guest that was stopped stays so, and only its power state shows that.
 		end.power = s.state.power
@@ -135,7 +151,15 @@ func (c *call) startTransition(s *server, action string) *reply {
 		s.begin(t.task)
 	}
 	c.record(s, t.name)
-	c.after(s.owner.settings.ActionTime, s.stillCurrent(func() { s.enter(end) }))
+	c.after(s.owner.settings.ActionTime, s.stillCurrent(func() {
+		s.enter(end)
+		if slices.Contains([]string{"rebuild", "resize", "migrate", "unshelve"}, action) {
+			s.launched = s.updated
+		}
+	}))
+	if action == "rebuild" {
+		return wrapped(http.StatusAccepted, "server", c.viewServer(s))
+	}
 	if action == "confirmResize" {
 		return done(http.StatusNoContent)
 	}
@@ -143,6 +167,22 @@ func (c *call) startTransition(s *server, action string) *reply {
 		return wrapped(http.StatusOK, "adminPass", hexID()[:12])
 	}
 	return done(http.StatusAccepted)
+}
+
+func (c *call) changeFlavor(s *server) *reply {
+	var asked struct{ FlavorRef string }
+	if refusal := decode(c, "resize", &asked); refusal != nil {
+		return refusal
+	}
+	switch wanted := c.flavors.byID[asked.FlavorRef]; wanted {
+	case nil:
+		return badRequest("Invalid flavorRef provided.")
+	case s.flavor:
+		return badRequest("When resizing, instances must change flavor!")
+	default:
+		s.flavor = wanted
+		return nil
+	}
 }
 
 type instanceAction struct {

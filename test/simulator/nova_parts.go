@@ -178,5 +178,6 @@ func (c *call) detachVolume(s *server, a *attachment) *reply {
 		return refusal
 	}
 	c.detach(a)
+	c.record(s, "detach_volume")
 	return done(http.StatusAccepted)
 }

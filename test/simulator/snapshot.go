@@ -46,7 +46,8 @@ type Server struct {
 type Port struct {
 	Resource
 	NetworkID, DeviceID, DeviceOwner string
-	Addresses                        []string
+	Addresses, SecurityGroups        []string
+	Up                               bool
 }
 
 // Trunk is a Neutron trunk.
@@ -112,7 +113,7 @@ func (r *region) snapshotNetworking(p *Project, s *Snapshot) {
 	for _, x := range r.ports.of(p.ID) {
 		s.Ports = append(s.Ports, Port{
 			describe(&x.neutronResource, x.Status), x.NetworkID, x.DeviceID, x.DeviceOwner,
-			convert(x.FixedIPs, func(ip fixedIP) string { return ip.Address }),
+			convert(x.FixedIPs, func(ip fixedIP) string { return ip.Address }), slices.Clone(x.SecurityGroups), x.AdminStateUp,
 		})
 	}
 	for _, x := range r.trunks.of(p.ID) {
