@@ -10,8 +10,8 @@ const AbandonAnnotation = annotationPrefix + "abandon"
 // The first of these that has it decides: the OpenStackServer, the OpenStackMachine, its OpenStackMachineTemplate, the Cluster.
 const RetryFailedBuildsAnnotation = annotationPrefix + "retry-failed-builds"
 
-// KeptAddressAnnotation, on an OpenStackCluster, is its API floating IP if somebody took that off a control plane.
-// The address then outlives the cluster.
+// KeptAddressAnnotation, on an OpenStackCluster, is its API floating IP if somebody took that off a control plane or the load balancer.
+// The address then outlives the cluster. With a load balancer, the annotation goes after 10 minutes.
 const KeptAddressAnnotation = annotationPrefix + "kept-address"
 
 // AddressPortAnnotation, on a control plane's OpenStackMachine, is the ID of its port that last had the API floating IP.

@@ -34,5 +34,12 @@ const ResourcesReadyCondition clusterv1beta1.ConditionType = "ResourcesReady"
 // GuestBootstrappedCondition, on an OpenStackMachine whose Node is late, tells what is known of the guest's boot. It never changes Ready.
 const GuestBootstrappedCondition clusterv1beta1.ConditionType = "GuestBootstrapped"
 
+// InSyncCondition, on OpenStackMachines, OpenStackServers and OpenStackClusters that have been ready, is False
+// while the cloud lacks something that the spec asks for. It never changes Ready.
+const InSyncCondition clusterv1beta1.ConditionType = "InSync"
+
+// CredentialsLastingCondition is present, and False, from 14 days before the object's application credential expires.
+const CredentialsLastingCondition clusterv1beta1.ConditionType = "CredentialsLasting"
+
 // MaxMessageBytes is the longest message that a condition or Event carries.
 const MaxMessageBytes = 1024

@@ -134,6 +134,21 @@ const (
 	NodeWithoutProviderIDReason = "NodeWithoutProviderID"
 )
 
+// Reasons of InSync while it is False.
+const (
+	RestoringReason           = "Restoring"
+	LoadBalancerDriftedReason = "LoadBalancerDrifted"
+	RouterDriftedReason       = "RouterDrifted"
+	NetworkDriftedReason      = "NetworkDrifted"
+	PortDriftedReason         = "PortDrifted"
+	VolumeDriftedReason       = "VolumeDrifted"
+	ServerDriftedReason       = "ServerDrifted"
+	SettingDroppedReason      = "SettingDropped"
+)
+
+// CredentialsExpiringReason is the reason of CredentialsLasting.
+const CredentialsExpiringReason = "CredentialsExpiring"
+
 // NotPausedReason is the reason of a Paused condition that is False.
 const NotPausedReason = "NotPaused"
 
@@ -145,6 +160,8 @@ const (
 	InfrastructureReadyEvent = "InfrastructureReady"
 	// LeftBehindEvent names what a deletion leaves in the cloud.
 	LeftBehindEvent = "LeftBehind"
+	// SyncedEvent names what was put back, changed or removed so that a running cluster matches its spec.
+	SyncedEvent = "Synced"
 	// DuplicateRemovedEvent names a resource that a create with a lost answer made twice.
 	DuplicateRemovedEvent = "DuplicateRemoved"
 )

@@ -21,6 +21,7 @@ import (
 	"github.com/capo-candor/candor/internal/timers"
 	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/fleet"
+	"github.com/capo-candor/candor/pkg/survey"
 )
 
 // Options tunes the controllers. Each field but the last two has a flag, where it is explained.
@@ -61,6 +62,8 @@ func DefaultOptions() Options {
 type Set struct {
 	// Fleet has the watchers of servers.
 	Fleet *fleet.Fleet
+	// Survey watches all else.
+	Survey *survey.Survey
 
 	manager ctrl.Manager
 	options Options
@@ -72,6 +75,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (*Set, error) {
 	env := reconcile.Environment{
 		Identities:  cloud.NewIdentities(mgr.GetCache(), mgr.GetAPIReader(), o.DefaultCA),
 		Pool:        cloud.NewPool(cloud.Options{Timers: o.Timers, QPS: o.CloudQPS, Concurrency: o.CloudConcurrency, Transport: o.Transport, Fence: o.Fence}),
+		Survey:      survey.New(ctx, o.PollInterval),
 		Timers:      o.Resolved(),
 		WatchFilter: o.WatchFilter,
 	}
@@ -83,7 +87,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (*Set, error) {
 	if err := machine.Setup(mgr, env, watchers, max(o.MachineConcurrency/2, 1)); err != nil {
 		return nil, fmt.Errorf("setting up the OpenStackMachine controller: %w", err)
 	}
-	return &Set{Fleet: watchers, manager: mgr, options: o, env: env}, nil
+	return &Set{Fleet: watchers, Survey: env.Survey, manager: mgr, options: o, env: env}, nil
 }
 
 // AddInfrastructure adds the controllers of OpenStackClusters and floating IP pools.

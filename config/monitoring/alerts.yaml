@@ -60,6 +60,29 @@ spec:
           annotations:
             summary: The infrastructure of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} has been at {{ $labels.reason }} for over 30 minutes.
             description: Run kubectl candor why -n {{ $labels.cluster_namespace }} {{ $labels.cluster_name }}
+        - alert: CandorMachineDrifted
+          expr: max by (cluster_namespace, cluster_name, reason) (candor_machines_drifted) > 0
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: "Machines of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} differ from their spec: {{ $labels.reason }}."
+            description: Run kubectl candor why -n {{ $labels.cluster_namespace }} {{ $labels.cluster_name }}
+        - alert: CandorClusterDrifted
+          expr: max by (cluster_namespace, cluster_name, reason) (candor_cluster_drifted) > 0
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: "The infrastructure of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} differs from its spec: {{ $labels.reason }}."
+            description: Run kubectl candor why -n {{ $labels.cluster_namespace }} {{ $labels.cluster_name }}
+        - alert: CandorCredentialsExpiring
+          expr: min by (cluster_namespace, cluster_name) (candor_credentials_expiry_timestamp_seconds) - time() < 14 * 24 * 3600
+          labels:
+            severity: warning
+          annotations:
+            summary: An application credential of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} expires in {{ $value | humanizeDuration }}.
+            description: Put a new one into its Secret. Run kubectl candor why -n {{ $labels.cluster_namespace }} {{ $labels.cluster_name }}
         - alert: CandorLeftBehind
           # A series begins at 1, which increase() would miss.
           expr: >-

@@ -28,8 +28,7 @@ func (s *subject) InUse(address string) bool {
 
 // HandedOver is true of the API's address without a load balancer, which the control planes attach.
 func (s *subject) HandedOver(address string) bool {
-	kept := s.infra.Annotations[api.KeptAddressAnnotation] == address
-	return address == s.endpoint() && !s.infra.Spec.APIServerLoadBalancer.IsEnabled() && !kept
+	return address == s.endpoint() && !s.infra.Spec.APIServerLoadBalancer.IsEnabled()
 }
 
 // PlaceOf is about the bastion's addresses. That of the load balancer goes with it.
@@ -99,10 +98,13 @@ func (n clusterNetwork) UpdateFloatingIP(id string, options floatingips.UpdateOp
 		if err := n.cluster.vetBastionAddress(n.ctx, id); err != nil {
 			return nil, n.cluster.StopAt(err)
 		}
+	} else if why := n.cluster.keepDetachedAddress(n.ctx); why != nil {
+		return nil, n.cluster.StopAt(why)
 	}
 	attached, err := n.NetworkClient.UpdateFloatingIP(id, options)
 	if err == nil {
 		n.cluster.PutToUse(cloud.StampIn(attached.Description))
+		n.cluster.noteAttached(id, attached.FloatingIP)
 	} else if !n.cluster.atBastion() {
 		n.cluster.endpointLost = true
 	}

@@ -51,8 +51,9 @@ type balancerClient struct {
 	ctx     context.Context
 }
 
-func (w *balancerWatch) see(balancer *loadbalancers.LoadBalancer) {
-	w.portID, w.state = balancer.VipPortID, cloud.Resource{
+func (s *subject) seeBalancer(balancer *loadbalancers.LoadBalancer) {
+	s.seen.Provider, s.seen.FlavorID = balancer.Provider, balancer.FlavorID
+	s.balancer.portID, s.balancer.state = balancer.VipPortID, cloud.Resource{
 		ID: balancer.ID, Name: balancer.Name, Status: balancer.ProvisioningStatus,
 		Updated: cmp.Or(balancer.UpdatedAt, balancer.CreatedAt).UTC().Format(time.RFC3339),
 	}
@@ -71,7 +72,7 @@ func (c balancerClient) ListLoadBalancers(options loadbalancers.ListOptsBuilder)
 		found[0], found[i] = found[i], found[0]
 	}
 	if len(found) > 0 {
-		c.cluster.balancer.see(&found[0])
+		c.cluster.seeBalancer(&found[0])
 	}
 	return found, err
 }
@@ -84,7 +85,7 @@ func (c balancerClient) CreateLoadBalancer(options loadbalancers.CreateOptsBuild
 	}
 	created, err := c.LbClient.CreateLoadBalancer(options)
 	if err == nil {
-		c.cluster.balancer.see(created)
+		c.cluster.seeBalancer(created)
 	}
 	return created, err
 }
@@ -101,8 +102,8 @@ func (c balancerClient) GetLoadBalancer(id string) (*loadbalancers.LoadBalancer,
 	if err != nil {
 		return nil, err
 	}
+	c.cluster.seeBalancer(balancer)
 	w := &c.cluster.balancer
-	w.see(balancer)
 	if pending(w.state.Status) {
 		w.pendingPolls++
 	} else {

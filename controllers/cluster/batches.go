@@ -13,7 +13,6 @@ import (
 	"sigs.k8s.io/cluster-api-provider-openstack/pkg/metrics"
 	"sigs.k8s.io/cluster-api-provider-openstack/pkg/scope"
 
-	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/pkg/cause"
 )
@@ -39,7 +38,7 @@ func (s *subject) madeInBatch(ctx context.Context, rule rules.CreateOpts) bool {
 }
 
 func (s *subject) createBatch(ctx context.Context, groupID string) (made []rules.CreateOpts) {
-	if shown := report.Problem(s.infra); shown != nil && shown.Reason != api.CloudSlowReason {
+	if report.HasFailed(s.infra) {
 		// It may have been the batch that failed.
 		return nil
 	}
@@ -52,9 +51,11 @@ func (s *subject) createBatch(ctx context.Context, groupID string) (made []rules
 		return nil
 	}
 	timer := metrics.NewMetricPrometheusContext("security_group_rule", "create")
-	if timer.ObserveRequest(rules.CreateBulk(ctx, neutron, missing).Err) != nil {
+	created, err := rules.CreateBulk(ctx, neutron, missing).Extract()
+	if timer.ObserveRequest(err) != nil {
 		return nil
 	}
+	s.newRules = append(s.newRules, created...)
 	return missing
 }
 

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/groups"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/rules"
@@ -24,7 +25,9 @@ import (
 	"github.com/capo-candor/candor/controllers/internal/wrapper"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
+	"github.com/capo-candor/candor/pkg/drift"
 	"github.com/capo-candor/candor/pkg/stock"
+	"github.com/capo-candor/candor/pkg/survey"
 )
 
 // controller holds what outlives a reconcile.
@@ -40,6 +43,10 @@ type memory struct {
 	balancerWait balancerWait
 	// nameCollisions are the targets of which upstream last found more than one.
 	nameCollisions []string
+	// reconciled is nil until upstream has been through the cluster in this process.
+	reconciled *reconciled
+	// keptSince is when the load balancer took its address back.
+	keptSince time.Time
 }
 
 // subject is one OpenStackCluster during one reconcile.
@@ -66,6 +73,14 @@ type subject struct {
 	batches map[string][]rules.CreateOpts
 	// oldRules are the security group rules that upstream wants gone.
 	oldRules []string
+	// newRules and removedRules are those that this reconcile has made and deleted.
+	newRules     []rules.SecGroupRule
+	removedRules []string
+	// attached words, by ID, the floating IPs that the cluster has taken back.
+	attached map[string]string
+	seen     drift.Seen
+	// drift is nil unless the cluster is watched.
+	drift *survey.Verdict
 	// bastionVetted is set once the bastion's new spec has been found sound.
 	bastionVetted bool
 	// serversCause is shown beside the cluster's own, and is the server controller's to retry.
@@ -85,7 +100,7 @@ func (c *controller) gather(ctx context.Context, run *reconcile.Run) (reconcile.
 	}
 	run.Pause = report.PauseOf(cluster, infra)
 	s := &subject{memory: c.memories.Of(infra), infra: infra, cluster: cluster, clusterName: clusterName}
-	s.groupsInUse, s.batches = map[string]groups.SecGroup{}, map[string][]rules.CreateOpts{}
+	s.groupsInUse, s.batches, s.attached = map[string]groups.SecGroup{}, map[string][]rules.CreateOpts{}, map[string]string{}
 	s.Wrapper = wrapper.New(run, s, &s.memory.Memory)
 	s.prepareDraft()
 	return s, nil
@@ -106,6 +121,7 @@ func (s *subject) Work(ctx context.Context) reconcile.Result {
 	if result.Released || s.Interrupted() {
 		return result
 	}
+	s.drift = s.findDrift()
 	if s.serves(s.draft()) {
 		s.serversCause = s.findServersCause(ctx)
 	}
@@ -125,7 +141,13 @@ func (s *subject) work(ctx context.Context) *cause.Cause {
 	}
 	err := s.RunUpstream(ctx)
 	s.memory.nameCollisions = s.NameCollisions
-	switch why := cause.FirstProblem(s.deleteOldRules(ctx), s.explain(ctx, err)); {
+	why := cause.FirstProblem(s.deleteOldRules(ctx), s.explain(ctx, err))
+	s.announceChanges()
+	if s.atBastion() && !s.Deleting() {
+		s.noteReconciled(ctx)
+		why = cause.FirstProblem(why, s.stopKeepingAddress(ctx))
+	}
+	switch {
 	case s.Deleting() && why != nil && why.Reason == api.DeletionBlockedReason:
 		// The machines, the bastion and the load balancer are gone, and with them stock would have released the addresses.
 		return cause.FirstProblem(why, s.ReleaseOtherAddresses(ctx))

@@ -130,7 +130,7 @@ func (s *subject) checkNewName(ctx context.Context) *cause.Cause {
 // leaveRenamed ends a deletion, with a Warning for what upstream could not find by its name any more.
 func (s *subject) leaveRenamed(ctx context.Context) *cause.Cause {
 	for _, r := range s.recorded() {
-		if slices.Contains(s.Deleted, r.id) {
+		if s.HasDeleted(r.id) {
 			continue
 		}
 		found, err := s.Cloud.Resource(ctx, r.kind, r.id)
@@ -157,7 +157,7 @@ func (n clusterNetwork) ListNetwork(options networks.ListOptsBuilder) ([]network
 // ListSubnet shows a deletion, which takes it off the router, only the subnet of the cluster's own network.
 func (n clusterNetwork) ListSubnet(options subnets.ListOptsBuilder) (own []subnets.Subnet, err error) {
 	s := n.cluster
-	if filter, _ := options.(subnets.ListOpts); filter.CIDR != "" && s.HasCreated(cloud.NetworkKind, filter.NetworkID) && s.draft().Status.Network.Subnets == nil {
+	if filter, _ := options.(subnets.ListOpts); filter.CIDR != "" && s.HasCreated(cloud.NetworkKind, filter.NetworkID) {
 		return nil, nil
 	}
 	found, err := n.NetworkClient.ListSubnet(options)

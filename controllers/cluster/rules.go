@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/rules"
+	"k8s.io/apimachinery/pkg/util/sets"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 
 	"github.com/capo-candor/candor/api"
@@ -31,6 +32,9 @@ func (n clusterNetwork) CreateSecGroupRule(options rules.CreateOptsBuilder) (*ru
 		return &rules.SecGroupRule{}, nil
 	}
 	created, err := n.NetworkClient.CreateSecGroupRule(options)
+	if err == nil {
+		s.newRules = append(s.newRules, *created)
+	}
 	if err == nil || len(s.oldRules) == 0 || !cause.HasStatus(s.Last.Err, http.StatusConflict) {
 		return created, err
 	}
@@ -43,6 +47,7 @@ func (n clusterNetwork) CreateSecGroupRule(options rules.CreateOptsBuilder) (*ru
 	if err := n.NetworkClient.DeleteSecGroupRule(s.oldRules[i]); err != nil {
 		return nil, err
 	}
+	s.removedRules = append(s.removedRules, s.oldRules[i])
 	s.oldRules = slices.Delete(s.oldRules, i, i+1)
 	return n.CreateSecGroupRule(options)
 }
@@ -56,6 +61,18 @@ func (s *subject) deleteOldRules(ctx context.Context) (why *cause.Cause) {
 		if err := s.Cloud.DeleteResource(ctx, cloud.RuleKind, id); err != nil {
 			return cause.Of(err)
 		}
+		s.removedRules = append(s.removedRules, id)
 	}
 	return nil
+}
+
+// ruleIDs are those that the managed groups have after this reconcile, in order.
+func (s *subject) ruleIDs() []string {
+	ids := sets.New[string]()
+	for _, group := range s.groupsInUse {
+		for _, rule := range slices.Concat(group.Rules, s.newRules) {
+			ids.Insert(rule.ID)
+		}
+	}
+	return sets.List(ids.Delete(s.removedRules...))
 }

@@ -62,6 +62,7 @@ func (s *subject) ShowResult(why *cause.Cause) {
 		draft.Status.Ready, draft.Status.Initialization = s.infra.Status.Ready, s.infra.Status.Initialization
 	}
 	s.show(draft, cause.FirstProblem(why, s.serversCause))
+	report.SetNotices(s.infra, s.drift, s.infra.Spec.IdentityRef.Name)
 }
 
 // serves is the rule for Ready, without which Cluster API stops its health checks: a cluster that has served loses it
@@ -111,5 +112,6 @@ func nextStatus(stored, draft *infrav1.OpenStackCluster, why *cause.Cause, serve
 func (s *subject) Announce(ctx context.Context, before report.Object, why *cause.Cause) error {
 	why = cause.FirstProblem(why, s.serversCause)
 	report.LogChange(ctx, before, s.infra, why)
+	s.Events.Notices(ctx, s.infra, before, s.infra)
 	return s.updateStandingEvent(ctx, why, report.Shown(before) != nil)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/capo-candor/candor/controllers/internal/reconcile"
 	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/pkg/drift"
 	"github.com/capo-candor/candor/pkg/fleet"
 )
 
@@ -33,6 +34,8 @@ type memory struct {
 	warnedOf []string
 	// problem is the last of the machine's own. The server controller announces the server's.
 	problem *cause.Cause
+	// lostMember is set from when a control plane that has served finds a member missing, until all of them work.
+	lostMember *cause.Cause
 }
 
 // subject is one OpenStackMachine during one reconcile.
@@ -58,6 +61,8 @@ type findings struct {
 	// ingressChecked is set once a control plane's way in has been looked at, and ingress is then its cause or nil.
 	ingressChecked bool
 	ingress        *cause.Cause
+	// members are the control plane's, in the pools that it has looked at.
+	members []drift.Member
 	// retryGroup is set if other control planes may have that cause too.
 	retryGroup *pace.Group
 	// awaitsTurn is set if others are to replace their members in ERROR first.

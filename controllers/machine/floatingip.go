@@ -16,6 +16,7 @@ import (
 	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
+	"github.com/capo-candor/candor/pkg/drift"
 	"github.com/capo-candor/candor/pkg/ownership"
 )
 
@@ -44,10 +45,14 @@ func (in ingress) ensureFloatingIP(ctx context.Context) *cause.Cause {
 		return cause.Of(err)
 	}
 	// A cluster that is being deleted takes no address back.
-	if why := in.noteAddress(ctx, ip); why != nil || ip.PortID != "" || in.clusterIsGoing() {
-		return why
+	why := in.noteAddress(ctx, ip)
+	if why == nil && ip.PortID == "" && !in.clusterIsGoing() {
+		why = in.attachFloatingIP(ctx, ip)
 	}
-	return in.attachFloatingIP(ctx, ip)
+	if why == nil {
+		in.watch(drift.Ingress{Address: address})
+	}
+	return why
 }
 
 func (in ingress) attachFloatingIP(ctx context.Context, ip *cloud.FloatingIP) *cause.Cause {
@@ -85,6 +90,9 @@ func (in ingress) attachFloatingIP(ctx context.Context, ip *cloud.FloatingIP) *c
 		return cause.Of(err)
 	}
 	stockevents.Eventf(in.machine, "SuccessfulAssociateFloatingIP", "Associated floating IP %s with port %s", ip.Address, portID)
+	if in.hadAddress() {
+		in.Events.Note(in.machine, api.SyncedEvent, "Put back the API floating IP %s, which was detached.", ip.Address)
+	}
 	in.fleet.Refresh(in.Key)
 	return in.noteHeld(ctx, portID)
 }

@@ -18,6 +18,7 @@ import (
 )
 
 const (
+	octaviaActive   = "ACTIVE"
 	octaviaError    = "ERROR"
 	octaviaCreating = "PENDING_CREATE"
 	octaviaDeleting = "PENDING_DELETE"
@@ -45,13 +46,8 @@ func (p balancerPool) own() *cloud.Member {
 
 // balancerPools returns those that the spec asks for, by name only.
 func (s *subject) balancerPools() (named []balancerPool) {
-	spec := s.openStackCluster.Spec
-	ports := spec.APIServerLoadBalancer.AdditionalPorts
-	if spec.ControlPlaneEndpoint != nil {
-		ports = append([]int{int(spec.ControlPlaneEndpoint.Port)}, ports...)
-	}
-	for _, port := range ports {
-		name := fmt.Sprintf("%s-%d", stock.BalancerName(s.resourceName()), port)
+	for _, port := range stock.BalancerPorts(&s.openStackCluster.Spec) {
+		name := stock.BalancerPartName(s.resourceName(), port)
 		named = append(named, balancerPool{name: name, memberName: name + "-" + s.Key.Name, port: port})
 	}
 	return named
@@ -131,12 +127,14 @@ func (in ingress) ensureMembers(ctx context.Context) *cause.Cause {
 		}
 	}
 	why := in.eachPool(ctx, func(p balancerPool) *cause.Cause {
+		in.noteMember(p)
 		f.pool, f.octaviaNow = p, in.cloud.Now(cause.Octavia)
 		return in.applyMemberPlan(ctx, p, f.address, planMember(f))
 	})
 	if why != nil {
 		return why
 	}
+	in.noteMembersWhole()
 	in.record.ingress.NewMember = false
 	return in.storeRecord(ctx)
 }

@@ -23,6 +23,7 @@ func TestAMemberThatFailsWhenPutBackIsReplacedWithoutTheStatus(t *testing.T) {
 		// The world would otherwise take the loss of readiness for a false alarm.
 		machine := w.Machine("a")
 		w.Locked(func() { machine.Harmed = true })
+		w.AllowDrift("a")
 		member := w.Knobs.Snapshot().Members[0]
 		w.Must(pools.DeleteMember(w.Ctx, w.Project.LoadBalancer, member.PoolID, member.ID).Err)
 		time.Sleep(5 * time.Second)

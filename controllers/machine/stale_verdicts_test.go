@@ -132,6 +132,7 @@ func TestMemberDeletedByHandIsPutBack(t *testing.T) {
 			world.MustPlay(t, world.Setup{Ingress: world.LoadBalancer, Cloud: world.BriskCloud}, func(w *world.World) {
 				w.CreateMachine("a", world.Shape{ControlPlane: true})
 				w.Converge(time.Minute)
+				w.AllowDrift("a")
 				member := w.Knobs.Snapshot().Members[0]
 				w.Must(pools.DeleteMember(w.Ctx, w.Project.LoadBalancer, member.PoolID, member.ID).Err)
 				time.Sleep(5 * time.Second)
@@ -150,6 +151,7 @@ func TestControlPlaneStaysReadyWhileItsLoadBalancerIsMadeAgain(t *testing.T) {
 	world.MustPlay(t, world.Setup{Ingress: world.LoadBalancer, Cloud: world.BriskCloud}, func(w *world.World) {
 		w.CreateMachine("a", world.Shape{ControlPlane: true})
 		w.Converge(time.Minute)
+		w.AllowDrift("a")
 		w.Must(loadbalancers.Delete(w.Ctx, w.Project.LoadBalancer, w.Knobs.Snapshot().LoadBalancers[0].ID, loadbalancers.DeleteOpts{Cascade: true}).Err)
 		w.Restart(world.Downtime)
 		w.Within(10*time.Minute, w.Expect("a", world.IsReady))

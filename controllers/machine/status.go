@@ -50,6 +50,7 @@ func (s *subject) ShowResult(why *cause.Cause) {
 		if serverIsReady := reconcileMachineState(s.machine, s.server); serverIsReady {
 			s.showReadiness(why)
 		}
+		s.showNotices()
 	}
 }
 
@@ -260,6 +261,7 @@ func (s *subject) Announce(ctx context.Context, before report.Object, own *cause
 	if own != nil || s.machine.Status.Ready && report.Problem(s.machine) == nil {
 		report.LogChange(ctx, before, s.machine, own, "serverID", knownServerID(s.machine))
 	}
+	s.announceLostMember(ctx, before)
 	previous := s.memory.problem
 	if shown := report.Problem(before); previous == nil && own != nil && shown != nil && shown.Reason == own.Reason {
 		// An earlier manager has announced it.

@@ -20,6 +20,7 @@ import (
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/creates"
 	"github.com/capo-candor/candor/pkg/fleet"
+	"github.com/capo-candor/candor/pkg/survey"
 )
 
 // controller holds what outlives a reconcile.
@@ -37,6 +38,7 @@ type memory struct {
 	hasAskedForTurn bool
 	// unreadable is set from when a GET of the server fails until the watcher answers without one, or one works.
 	unreadable bool
+	history    historyMemory
 }
 
 // subject is one OpenStackServer during one reconcile.
@@ -49,6 +51,8 @@ type subject struct {
 	// plan is the last one, which has no actions.
 	plan plan.Plan
 	held held
+	// drift is nil unless the server serves.
+	drift *survey.Verdict
 	// awaitsVolumeTurn is set if other machines are to replace their failed volumes first.
 	awaitsVolumeTurn bool
 	// previousCause is the one that Ready showed when the reconcile began, or nil. It serves only the wording of the next.
@@ -127,6 +131,7 @@ func (s *subject) Work(ctx context.Context) reconcile.Result {
 			return reconcile.Result{Cause: cause.FirstProblem(why, failed)}
 		}
 	}
+	s.drift = s.findDrift(ctx, why)
 	if !s.Interrupted() {
 		s.Recheck(s.plan.Recheck)
 	}

@@ -58,6 +58,7 @@ func (s *subject) ShowResult(why *cause.Cause) {
 		report.Set(s.server, api.FloatingAddressFromPoolReadyCondition, next.PoolAddress.Cause)
 	}
 	s.showCause(why, next.InstanceIsReady)
+	report.SetNotices(s.server, s.drift, s.owners.identity(s.server).Name)
 }
 
 // ShowRefusal implements reconcile.Subject. It keeps the server's ID, without which stock would build another.
@@ -136,6 +137,7 @@ func (s *subject) Announce(ctx context.Context, before report.Object, why *cause
 		report.LogChange(ctx, before, s.server, why, "serverID", s.facts.Record.ServerID)
 	}
 	s.EmitChange(s.eventTarget(), report.Problem(before), why)
+	s.Events.Notices(ctx, s.eventTarget(), before, s.server)
 	return nil
 }
 

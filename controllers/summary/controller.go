@@ -132,14 +132,15 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		rec.history.Casualties = nil
 	}
 
-	summary := diagnosis.SummarizeCluster(diagnosis.Infrastructure(infra), machines, rec.history.Casualties)
+	above := diagnosis.DiagnoseCluster(cluster, infra, machines, now, r.JoinGrace)
+	summary := diagnosis.Summarize(above, machines, rec.history.Casualties)
 	if due := rec.due(summary, now); !due.IsZero() && !due.After(now) {
 		if err := r.write(ctx, rec, summary, now); err != nil {
 			return ctrl.Result{}, err
 		}
 	}
 
-	wake = diagnosis.Earliest(wake, rec.due(summary, now))
+	wake = diagnosis.Earliest(diagnosis.Earliest(wake, above.Recheck), rec.due(summary, now))
 	for _, m := range machines {
 		wake = diagnosis.Earliest(wake, m.Recheck)
 	}

@@ -99,7 +99,7 @@ func (r *Reconciler) remembered(key types.NamespacedName) *record {
 func (r *Reconciler) retire(ctx context.Context, key types.NamespacedName) error {
 	if rec := r.remembered(key); rec != nil && rec.summary.Reason != "" && rec.summary.Reason != diagnosis.NoMachinesReason {
 		rec.history.Casualties = nil
-		if err := r.write(ctx, rec, diagnosis.Summarize(nil, nil), r.clock.Now()); err != nil {
+		if err := r.write(ctx, rec, diagnosis.Summarize(diagnosis.Cluster{}, nil, nil), r.clock.Now()); err != nil {
 			return err
 		}
 	}

@@ -74,7 +74,7 @@ func Run(ctx context.Context, f *Flags) error {
 		set.AddInfrastructure(ctx),
 		set.AddGuests(),
 		summaries.SetupWithManager(ctx, mgr),
-		monitoring.Register(ctx, mgr, f.own.WatchFilter, set.Fleet.Health),
+		monitoring.Register(ctx, mgr, f.own.WatchFilter, set.Fleet, set.Survey),
 		setupMigrator(ctx, mgr, f.skippedMigrations),
 		errors.Join(webhooks.RegisterAllWithManager(mgr)...),
 		mgr.AddHealthzCheck("webhook", serving),

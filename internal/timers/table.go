@@ -56,7 +56,7 @@ func (t *Timers) Table() []Row {
 		{Flag: "relogin-delay", Value: &t.ReloginDelay, ratio: aTenth, leader: &t.RejectionMaxDelay,
 			usage: "Pause between logins while a service refuses new tokens or is missing from the catalog."},
 		{Flag: "cloud-poll-interval", Value: &t.PollInterval, byDefault: 30 * time.Second,
-			usage: "How often a project's servers are listed at rest."},
+			usage: "How often a project's servers are listed at rest. The lists that show drift keep in proportion."},
 		{Flag: "cloud-busy-poll-interval", Value: &t.BusyPollInterval, byDefault: 2 * time.Second,
 			usage: "How often they are listed while one is built or deleted."},
 

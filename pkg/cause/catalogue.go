@@ -6,7 +6,7 @@ import (
 	"github.com/capo-candor/candor/api"
 )
 
-var catalogue = slices.Concat(machineEntries, infrastructureEntries, guestEntries)
+var catalogue = slices.Concat(machineEntries, infrastructureEntries, guestEntries, driftEntries)
 
 var machineEntries = []Entry{
 	{Reason: api.WaitingForMachineReason, Kind: Progress, Retry: OnChange,

@@ -49,7 +49,8 @@ const manualHead = `# Reasons
 
 The reason of an OpenStackMachine's ` + "`Ready`" + ` condition, which Cluster API copies to the Machine's ` + "`InfrastructureReady`" + `.
 [Conditions](conditions.md) explains the rest of the status. A [cluster or pool](clusters.md) has the same reasons in ` + "`ResourcesReady`" + `, and
-those from RouterNotFound on. Those from WaitingForNode on belong to [` + "`GuestBootstrapped`" + `](builds-and-boots.md#guests-that-do-not-join).
+those from RouterNotFound on. Those from WaitingForNode on belong to [` + "`GuestBootstrapped`" + `](builds-and-boots.md#guests-that-do-not-join),
+and those from Restoring on to [a running cluster](drift.md).
 
 - A **step** is an ordinary part of a machine's life, and emits no Warning.
 - A **problem** is something wrong with the machine or with what it asks for.

@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/capo-candor/candor/api"
 )
 
 // Service is an OpenStack service, by the name that people know it by.
@@ -169,4 +171,14 @@ func Words(err error) string {
 		return f.Words
 	}
 	return Clean(err.Error())
+}
+
+// IsRefusal tells a read that a policy or an access rule forbids, or that the cloud does not offer, from an outage.
+func IsRefusal(err error) bool {
+	var why *Cause
+	if errors.As(err, &why) {
+		// It comes from the login or the catalog.
+		return why.Reason == api.AccessRuleMissingReason || why.Reason == api.EndpointNotFoundReason
+	}
+	return HasStatus(err, http.StatusForbidden) || IsNotFound(err)
 }

@@ -37,6 +37,8 @@ type account struct {
 	rejectionDelay time.Duration
 	// keepTokenUntil stops a service that refuses every token from causing a login per request.
 	keepTokenUntil time.Time
+	// expiry is nil until Keystone has told it.
+	expiry *time.Time
 }
 
 type session struct {
@@ -44,6 +46,8 @@ type session struct {
 	catalog            []tokens.CatalogEntry
 	renewAt, expiresAt time.Time
 	hasAccessRules     bool
+	// credentialID is empty unless the login was with an application credential of the user's.
+	userID, credentialID string
 }
 
 func (a *account) touch() {
@@ -189,7 +193,9 @@ func (a *account) login(ctx context.Context) (*session, *cause.Cause) {
 	catalog, catalogErr := issued.ExtractServiceCatalog()
 	var token struct {
 		ExpiresAt  string `json:"expires_at"`
+		User       struct{ ID string }
 		Credential struct {
+			ID          string
 			AccessRules []struct{} `json:"access_rules"`
 		} `json:"application_credential"`
 	}
@@ -200,13 +206,13 @@ func (a *account) login(ctx context.Context) (*session, *cause.Cause) {
 		return nil, cause.New(api.CredentialsInvalidReason, "The credentials are valid but name no project: add auth.project_id or auth.trust_id to clouds.yaml")
 	}
 	used := slices.DeleteFunc(catalog.Entries, isUnused)
-	if err := checkKept(call, []any{project.ID, used}); err != nil {
+	if err := checkKept(call, []any{project.ID, token.User.ID, token.Credential.ID, used}); err != nil {
 		return nil, cause.Of(err)
 	}
 	life := max(parseExpiry(token.ExpiresAt).Sub(a.keystone.now(cause.Keystone)), time.Minute)
 	return &session{
 		token: provider.Token(), projectID: project.ID, catalog: slices.Clone(used), hasAccessRules: len(token.Credential.AccessRules) > 0,
-		renewAt: time.Now().Add(life * 3 / 4), expiresAt: time.Now().Add(life),
+		renewAt: time.Now().Add(life * 3 / 4), expiresAt: time.Now().Add(life), userID: token.User.ID, credentialID: token.Credential.ID,
 	}, nil
 }
 

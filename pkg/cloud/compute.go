@@ -3,6 +3,7 @@ package cloud
 import (
 	"context"
 	"encoding/base64"
+	"encoding/json"
 	"maps"
 	"net/http"
 	"net/url"
@@ -43,7 +44,7 @@ type Server struct {
 	Power     int                        `json:"OS-EXT-STS:power_state"`
 	Created   time.Time                  `json:"created"`
 	Updated   time.Time                  `json:"updated"`
-	Stamp     Stamp                      `json:"metadata"`
+	Stamp     Stamp                      `json:"-"`
 	Networks  map[string][]ServerAddress `json:"addresses"`
 	Fault     struct {
 		Message string `json:"message"`
@@ -51,6 +52,36 @@ type Server struct {
 	// LaunchedAt is empty if no guest has ever run.
 	LaunchedAt string           `json:"OS-SRV-USG:launched_at"`
 	Volumes    []AttachedVolume `json:"os-extended-volumes:volumes_attached"`
+	Makeup
+}
+
+// Makeup is what a server was asked to be, as far as people can change it later.
+type Makeup struct {
+	FlavorID string `json:"-"`
+	// ImageID is empty for a server that boots from a volume.
+	ImageID  string `json:"-"`
+	Zone     string `json:"OS-EXT-AZ:availability_zone"`
+	Tags     []string
+	Metadata map[string]string
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (s *Server) UnmarshalJSON(data []byte) error {
+	type plain Server
+	var listed struct {
+		*plain
+		Flavor struct{ ID string }
+		// Image is an object, or "".
+		Image any
+	}
+	listed.plain = (*plain)(s)
+	err := json.Unmarshal(data, &listed)
+	image, _ := listed.Image.(map[string]any)
+	s.ImageID, _ = image["id"].(string)
+	s.FlavorID = listed.Flavor.ID
+	s.Stamp = Stamp{Owner: s.Metadata[api.OwnerStampKey], Attempt: s.Metadata[api.AttemptStampKey], For: s.Metadata[api.ForStampKey]}
+	slices.Sort(s.Tags)
+	return err
 }
 
 // AttachedVolume is a volume as its server sees it.

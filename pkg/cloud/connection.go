@@ -6,9 +6,11 @@ import (
 	"net/http"
 	"regexp"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
+	"k8s.io/utils/ptr"
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/internal/version"
@@ -29,6 +31,7 @@ type Connection struct {
 	lookups    memo[any]
 	images     memo[*Image]
 	extensions sync.Map
+	accepted   atomic.Pointer[time.Time]
 }
 
 func (a *account) connect(ctx context.Context, creds *Credentials, gateOf func(tenancy) *gate) (*Connection, error) {
@@ -81,6 +84,9 @@ func (c *Connection) Concurrency() int { return c.account.options.Concurrency }
 
 // Now is the time on a service's clock.
 func (c *Connection) Now(service cause.Service) time.Time { return c.gate.now(service) }
+
+// LastAccepted is when a service last did as these credentials asked. It is zero if none has.
+func (c *Connection) LastAccepted() time.Time { return ptr.Deref(c.accepted.Load(), time.Time{}) }
 
 // Client returns a gophercloud client whose requests carry the token and obey the cloud's limits.
 func (c *Connection) Client(ctx context.Context, service cause.Service) (*gophercloud.ServiceClient, error) {
@@ -142,6 +148,9 @@ func (c *Connection) send(service cause.Service, kind class, req *http.Request) 
 			}
 		}
 		resp, err := c.gate.send(c.account.network, service, kind, attempt)
+		if err == nil && resp.StatusCode < http.StatusMultipleChoices {
+			c.accepted.Store(ptr.To(time.Now()))
+		}
 		if err != nil || resp.StatusCode != http.StatusUnauthorized {
 			return resp, err
 		}

@@ -19,6 +19,11 @@ type LoadBalancer struct {
 	VIPPortID  string `json:"vip_port_id"`
 }
 
+// BalancerFlavors lists Octavia's flavors.
+func (c *Connection) BalancerFlavors(ctx context.Context) ([]Named, error) {
+	return lookup[Named](ctx, c, octavia("to list flavors", "loadbalancer_flavor", "flavors"), "flavors")
+}
+
 // Member is a member of an Octavia pool.
 type Member struct {
 	Resource

@@ -98,6 +98,17 @@ func List[T Embedder](ctx context.Context, c *Connection, kind Kind, filter url.
 	return found, err
 }
 
+// Each visits all of the project's resources of a kind, a page at a time.
+func Each[T any](ctx context.Context, c *Connection, kind Kind, visit func(T)) error {
+	r := kind.request("look up", string(kind)+"?"+url.Values{"project_id": {c.ProjectID}}.Encode())
+	return pages(ctx, c, r.everything(), kind.listKey(), func(page []T) bool {
+		for _, item := range page {
+			visit(item)
+		}
+		return true
+	})
+}
+
 func oldestFirst[T Embedder](a, b T) int {
 	return cmp.Or(cmp.Compare(a.Common().Created, b.Common().Created), cmp.Compare(a.Common().ID, b.Common().ID))
 }

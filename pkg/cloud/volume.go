@@ -22,6 +22,7 @@ type Volume struct {
 	ID, Name, Status string
 	Description      string
 	Size             int
+	Type             string `json:"volume_type"`
 	Multiattach      bool
 	Stamp            Stamp                           `json:"metadata"`
 	CreatedAt        gophercloud.JSONRFC3339MilliNoZ `json:"created_at"`

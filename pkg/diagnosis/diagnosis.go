@@ -57,8 +57,10 @@ type Machine struct {
 	Deleted time.Time
 	// Joined is set once the machine has a Node.
 	Joined bool
-	// Finding is nil if all is well.
+	// Finding is nil if nothing holds the machine up.
 	Finding *Finding
+	// Notices tell of drift and of credentials that run out. The machine may be ready all the same.
+	Notices []*Finding
 	// FailedHealthCheck is the verdict of a MachineHealthCheck, even where Finding has a deeper cause.
 	FailedHealthCheck *Finding
 	// Recheck, unless zero, is when a grace period ends and Finding may change without any object changing.
@@ -94,6 +96,7 @@ func Diagnose(objects Objects, now time.Time, joinGrace time.Duration) []Machine
 		m, j := &machines[i], &judges[i]
 		j.awaitsControlPlane = m.Group != ControlPlaneGroup && down[[2]string{m.Namespace, m.Cluster}]
 		m.Finding = j.finding()
+		m.Notices = j.notices()
 		m.FailedHealthCheck = j.healthCheck()
 		m.Recheck = j.recheck
 	}

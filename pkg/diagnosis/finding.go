@@ -17,16 +17,20 @@ const (
 	Failed Level = iota
 	// Blocked means that something in the cloud or the spec holds the machine up.
 	Blocked
+	// Drifted means that it runs, and lacks something that its spec asks for. That may well be why its Node is unhealthy.
+	Drifted
 	// Unhealthy means that the fault is in the guest or the Node, not in the cloud.
 	Unhealthy
 	// Unobserved means that the machine ran when last seen, and the cloud cannot be asked now.
 	Unobserved
+	// Expiring means that its credentials run out soon.
+	Expiring
 	// Pending is an ordinary step of a machine's life.
 	Pending
 )
 
 func (l Level) String() string {
-	return [...]string{"Failed", "Blocked", "Unhealthy", "Unobserved", "Pending"}[l]
+	return [...]string{"Failed", "Blocked", "Drifted", "Unhealthy", "Unobserved", "Expiring", "Pending"}[l]
 }
 
 // Finding says what holds a machine up.
@@ -41,7 +45,7 @@ type Finding struct {
 	Repeated bool
 }
 
-// Reasons of findings that come from the Machine, or from silence. No condition bears them.
+// Reasons of findings that come from the Machine, from the Cluster, or from silence. No condition bears them.
 const (
 	BootstrapNotReadyReason = "BootstrapNotReady"
 	NodeNotJoinedReason     = "NodeNotJoined"
@@ -49,6 +53,9 @@ const (
 	HealthCheckFailedReason = "HealthCheckFailed"
 	DeletionOverdueReason   = "DeletionOverdue"
 	NotReportedReason       = "NotReported"
+
+	MachineNotReadyReason     = "MachineNotReady"
+	ClusterNotAvailableReason = "ClusterNotAvailable"
 )
 
 var ownAdvice = map[string]string{
@@ -58,6 +65,9 @@ var ownAdvice = map[string]string{
 	HealthCheckFailedReason: "The Machine's owner replaces it if the MachineHealthCheck allows. If replacements fail too, read a server's console log.",
 	DeletionOverdueReason:   "Read the Machine's Deleting condition. A PodDisruptionBudget, an attached volume or a hook can hold it.",
 	NotReportedReason:       "Check that the OpenStack provider runs and watches this namespace, and read its log.",
+
+	MachineNotReadyReason:     "The words are Cluster API's. If they last, read `kubectl describe machine`, which has each of its conditions.",
+	ClusterNotAvailableReason: "The words are Cluster API's. If they last, read `kubectl describe cluster`. A failed probe needs a working kubeconfig Secret and API endpoint.",
 }
 
 // Advice tells what to do about the finding. It is empty for a reason that Candor does not know.
@@ -76,34 +86,35 @@ func (f Finding) Advice() string {
 // Retry tells what makes Candor try again, if the finding is one that Candor reported.
 func (f Finding) Retry() (retry cause.Retry, applies bool) {
 	_, known := cause.Describe(f.Reason)
-	return (&cause.Cause{Reason: f.Reason, Repeated: f.Repeated}).Entry().Retry, known && !f.Stock
+	return (&cause.Cause{Reason: f.Reason, Repeated: f.Repeated}).Entry().Retry, known && !f.Stock && f.Level != Drifted && f.Level != Expiring
 }
 
-// Cause is a finding with the machines that share it. Since is the earliest of theirs.
+// Cause is a finding with the machines that share it. Since is the earliest of theirs, and each has its own as its Finding.
 type Cause struct {
 	Finding
 	Machines []Machine
 }
 
-// ByCause groups the machines that have a finding: the worst level first, then
+// ByCause groups the machines by their findings and notices: the worst level first, then
 // the control plane, then the larger group.
 func ByCause(machines []Machine) []Cause {
 	var causes []Cause
 	index := map[Finding]int{}
 	for _, m := range machines {
-		if m.Finding == nil {
-			continue
-		}
-		key := *m.Finding
-		key.Since = time.Time{}
-		i, seen := index[key]
-		if !seen {
-			i, index[key] = len(causes), len(causes)
-			causes = append(causes, Cause{Finding: *m.Finding})
-		}
-		causes[i].Machines = append(causes[i].Machines, m)
-		if m.Finding.Since.Before(causes[i].Since) {
-			causes[i].Since = m.Finding.Since
+		for _, finding := range append([]*Finding{m.Finding}, m.Notices...) {
+			if finding == nil {
+				continue
+			}
+			key := *finding
+			key.Since = time.Time{}
+			i, seen := index[key]
+			if !seen {
+				i, index[key] = len(causes), len(causes)
+				causes = append(causes, Cause{Finding: *finding})
+			}
+			m.Finding = finding
+			causes[i].Machines = append(causes[i].Machines, m)
+			causes[i].Since = Earliest(causes[i].Since, finding.Since)
 		}
 	}
 	slices.SortStableFunc(causes, func(a, b Cause) int {

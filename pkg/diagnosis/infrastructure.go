@@ -1,15 +1,69 @@
 package diagnosis
 
 import (
+	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/cause"
 )
+
+// Cluster is what is wrong above a cluster's machines. The zero value means nothing.
+type Cluster struct {
+	// Infrastructure is nil unless something holds up the OpenStackCluster.
+	Infrastructure *Finding
+	// Notices tell of drift, of credentials that run out, and of Cluster API's own verdict. The worst is first.
+	Notices []*Finding
+	// Recheck is as for a Machine.
+	Recheck time.Time
+}
+
+// DiagnoseCluster takes nil for an object that is missing.
+func DiagnoseCluster(cluster *clusterv1.Cluster, infra *infrav1.OpenStackCluster, machines []Machine, now time.Time, joinGrace time.Duration) Cluster {
+	c := Cluster{Infrastructure: Infrastructure(infra), Notices: Notices(infra)}
+	if c.Infrastructure == nil || c.Infrastructure.Level == Unobserved {
+		var verdict *Finding
+		if verdict, c.Recheck = clusterVerdict(cluster, machines, now, joinGrace); verdict != nil {
+			c.Notices = append(c.Notices, verdict)
+		}
+	}
+	slices.SortStableFunc(c.Notices, func(a, b *Finding) int { return cmp.Compare(a.Level, b.Level) })
+	return c
+}
+
+// Notices returns those of an OpenStackCluster, which may be nil.
+func Notices(infra *infrav1.OpenStackCluster) []*Finding {
+	if infra == nil || !infra.DeletionTimestamp.IsZero() {
+		return nil
+	}
+	return noticesIn(infra.Status.Conditions)
+}
+
+// Headline is that of the machines, unless that would be an all-clear while something else is wrong.
+func (c Cluster) Headline(machines []Machine) string {
+	switch {
+	case slices.ContainsFunc(machines, func(m Machine) bool { return m.Finding != nil || len(m.Notices) > 0 }):
+		return Headline(machines)
+	case c.Infrastructure != nil && c.Infrastructure.Level != Unobserved && len(machines) == 0:
+		return "Its infrastructure is not ready, and it has no machines."
+	case c.Infrastructure != nil && c.Infrastructure.Level != Unobserved:
+		return "Its infrastructure is not ready."
+	case len(c.Notices) == 0:
+		return Headline(machines)
+	case c.Notices[0].Level == Drifted:
+		return "The cluster's infrastructure differs from its spec."
+	case c.Notices[0].Level == Expiring:
+		return "The cluster's credentials expire soon."
+	default:
+		return "The cluster is not available."
+	}
+}
 
 // Infrastructure returns what Candor says holds up an OpenStackCluster, which may be nil. It is nil if nothing does.
 func Infrastructure(infra *infrav1.OpenStackCluster) *Finding {

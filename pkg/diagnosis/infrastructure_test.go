@@ -37,7 +37,7 @@ func TestSummaryLeadsWithTheInfrastructure(t *testing.T) {
 		"a cause that stock has since overcome": {rolledBack, nil, diagnosis.Summary{Reason: "NoMachines", Message: "The cluster has no machines."}},
 	} {
 		machines := diagnosis.Diagnose(fixture.Objects(c.machines...), fixture.Start, diagnosis.DefaultJoinGrace)
-		if diff := cmp.Diff(c.want, diagnosis.SummarizeCluster(diagnosis.Infrastructure(c.infra), machines, nil)); diff != "" {
+		if diff := cmp.Diff(c.want, diagnosis.Summarize(diagnosis.Cluster{Infrastructure: diagnosis.Infrastructure(c.infra)}, machines, nil)); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
 	}

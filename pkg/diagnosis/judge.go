@@ -35,9 +35,15 @@ func (j *judge) finding() *Finding {
 		return j.deletion()
 	case infra != nil:
 		return cmp.Or(j.failedBoot(), j.healthCheck(), j.bootstrap(infra), infra)
-	default:
-		return cmp.Or(j.failedBoot(), j.node(readySince), j.healthCheck(), j.unobserved(), j.lateNode(readySince))
 	}
+	if known := cmp.Or(j.failedBoot(), j.node(readySince), j.healthCheck()); known != nil {
+		return known
+	}
+	late, verdict := j.lateNode(readySince), j.verdict(readySince)
+	if late == nil && verdict != nil && verdict.Level == Unhealthy {
+		return verdict
+	}
+	return cmp.Or(j.unobserved(), late, verdict)
 }
 
 // overdue reports whether the grace period since start is over, and otherwise notes when it will be.
@@ -162,7 +168,7 @@ func (j *judge) bootstrap(infra *Finding) *Finding {
 	return unhealthy(BootstrapNotReadyReason, "The bootstrap data is not ready", cmp.Or(condition.Message, condition.Reason), condition.LastTransitionTime.Time)
 }
 
-// node stays quiet while Cluster API cannot reach the workload cluster: that says nothing about one machine.
+// node is about what the Node itself reports. A workload cluster that is out of reach is left to verdict.
 func (j *judge) node(serverReady time.Time) *Finding {
 	condition := j.machineCondition(clusterv1.MachineNodeHealthyCondition)
 	if condition == nil {

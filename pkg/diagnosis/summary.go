@@ -1,6 +1,7 @@
 package diagnosis
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -36,19 +37,16 @@ type clause struct {
 	message string
 }
 
-// Summarize names the machines by cause, the worst first. Casualties follow the present problems.
-func Summarize(machines []Machine, casualties []Casualty) Summary {
-	return SummarizeCluster(nil, machines, casualties)
-}
-
-// SummarizeCluster is Summarize led by what holds up the infrastructure, which may be nil.
-func SummarizeCluster(infrastructure *Finding, machines []Machine, casualties []Casualty) Summary {
+// Summarize is led by what holds up the infrastructure. It then names the machines by cause, the worst first.
+// Casualties follow the present problems.
+func Summarize(cluster Cluster, machines []Machine, casualties []Casualty) Summary {
+	infrastructure := cluster.Infrastructure
 	lead := infrastructureLead(infrastructure, machines)
-	if lead == "" && len(machines)+len(casualties) == 0 {
+	if lead == "" && len(machines)+len(casualties)+len(cluster.Notices) == 0 {
 		return Summary{Reason: NoMachinesReason, Message: Headline(nil)}
 	}
 	var problems, waits []clause
-	for _, c := range ByCause(machines) {
+	for _, c := range causesOf(cluster, machines) {
 		next := clause{names: c.Names(), reason: c.Reason, message: c.Message}
 		if c.Level == Pending {
 			waits = append(waits, next)
@@ -59,8 +57,11 @@ func SummarizeCluster(infrastructure *Finding, machines []Machine, casualties []
 	problems = appendCasualties(problems, casualties)
 
 	headline := lead
-	if lead == "" || len(machines) > 0 {
-		headline = strings.TrimSpace(lead + " " + Headline(machines))
+	switch {
+	case lead == "":
+		headline = Cluster{Notices: cluster.Notices}.Headline(machines)
+	case len(machines) > 0:
+		headline += " " + Headline(machines)
 	}
 	s := Summary{Reason: MachinesReadyReason, Message: fit(headline, slices.Concat(problems, waits))}
 	switch {
@@ -76,6 +77,17 @@ func SummarizeCluster(infrastructure *Finding, machines []Machine, casualties []
 	return s
 }
 
+// causesOf puts the cluster's notices among the machines' causes.
+func causesOf(cluster Cluster, machines []Machine) []Cause {
+	var causes []Cause
+	for _, notice := range cluster.Notices {
+		causes = append(causes, Cause{Finding: *notice})
+	}
+	causes = append(causes, ByCause(machines)...)
+	slices.SortStableFunc(causes, func(a, b Cause) int { return cmp.Compare(a.Level, b.Level) })
+	return causes
+}
+
 // appendCasualties adds a clause for each cause that no present machine has, naming its latest casualty.
 func appendCasualties(clauses []clause, casualties []Casualty) []clause {
 	for _, c := range casualties {
@@ -88,13 +100,17 @@ func appendCasualties(clauses []clause, casualties []Casualty) []clause {
 
 // Headline counts the machines in a sentence.
 func Headline(machines []Machine) string {
-	unready, unobserved := 0, 0
+	var unready, drifted, unobserved, expiring int
 	for _, m := range machines {
 		switch {
 		case !m.Ready():
 			unready++
+		case len(m.Notices) > 0 && m.Notices[0].Level == Drifted:
+			drifted++
 		case m.Finding != nil:
 			unobserved++
+		case len(m.Notices) > 0:
+			expiring++
 		}
 	}
 	total := len(machines)
@@ -103,8 +119,12 @@ func Headline(machines []Machine) string {
 		return "The cluster has no machines."
 	case unready > 0:
 		return fmt.Sprintf("%d of %s %s not ready.", unready, Count(total, "machine"), pick(unready, "is", "are"))
+	case drifted > 0:
+		return fmt.Sprintf("%d of %s %s.", drifted, Count(total, "machine"), pick(drifted, "differs from its spec", "differ from their spec"))
 	case unobserved > 0:
 		return fmt.Sprintf("%d of %s cannot be observed, and %s ready when last seen.", unobserved, Count(total, "machine"), pick(unobserved, "was", "were"))
+	case expiring > 0:
+		return fmt.Sprintf("The credentials of %d of %s expire soon.", expiring, Count(total, "machine"))
 	default:
 		return pick(total, "The only machine is ready.", fmt.Sprintf("All %d machines are ready.", total))
 	}
@@ -140,7 +160,10 @@ func render(headline string, clauses []clause, shown, names, messageLimit int) s
 	var text strings.Builder
 	text.WriteString(headline)
 	for _, c := range clauses[:shown] {
-		fmt.Fprintf(&text, " %s%s: %s", c.lead, ListNames(c.names, names), cause.Truncate(c.message, messageLimit))
+		if len(c.names) > 0 {
+			fmt.Fprintf(&text, " %s%s:", c.lead, ListNames(c.names, names))
+		}
+		text.WriteString(" " + cause.Truncate(c.message, messageLimit))
 	}
 	if hidden := len(clauses) - shown; hidden > 0 {
 		fmt.Fprintf(&text, " And %s.", Count(hidden, "more cause"))

@@ -37,7 +37,7 @@ func TestSummary(t *testing.T) {
 		},
 		"QuotaExceeded: 1000 of 1000 machines are not ready. m000, m001, m002, m003, m004, m005, m006, m007, m008, m009 and 990 more: No room.": many,
 	} {
-		if got := diagnosis.Summarize(diagnose(0, machines...), nil).String(); got != want {
+		if got := diagnosis.Summarize(diagnosis.Cluster{}, diagnose(0, machines...), nil).String(); got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
 		}
 	}
@@ -57,7 +57,7 @@ func TestSummaryFitsAndKeepsTheWorstCause(t *testing.T) {
 		}
 		machines = append(machines, diagnosis.Machine{Name: name + "z", Finding: finding(diagnosis.Failed, "The worst")})
 
-		text := diagnosis.Summarize(machines, nil).Message
+		text := diagnosis.Summarize(diagnosis.Cluster{}, machines, nil).Message
 		if len(text) > api.MaxMessageBytes || !utf8.ValidString(text) || !strings.Contains(text, "not ready. "+name+"z: The worst") {
 			t.Fatalf("%d bytes: %s", len(text), text)
 		}
@@ -97,7 +97,7 @@ func TestCauseOutlivesItsMachine(t *testing.T) {
 			for _, s := range steps {
 				machines := diagnosis.Diagnose(fixture.Objects(append(s.machines, fixture.Ready("sibling"))...), at(s.second), grace)
 				history.Observe(machines, at(s.second))
-				summary := diagnosis.Summarize(machines, history.Casualties)
+				summary := diagnosis.Summarize(diagnosis.Cluster{}, machines, history.Casualties)
 				if got := summary.Warning && strings.Contains(summary.Message, "Before its removal, old: "); got != s.remembered {
 					t.Fatalf("second %d: remembered is %t: %s", s.second, got, summary)
 				}

@@ -94,5 +94,6 @@ func differs(a, b *cloud.Server) bool {
 	if a.Status == cloud.StateBuild && b.Status == cloud.StateBuild {
 		return false
 	}
-	return a.Status != b.Status || a.Power != b.Power || a.Name != b.Name || a.Fault != b.Fault || !maps.EqualFunc(a.Networks, b.Networks, slices.Equal)
+	return a.Status != b.Status || a.Power != b.Power || a.Name != b.Name || a.Fault != b.Fault || a.LaunchedAt != b.LaunchedAt ||
+		!maps.EqualFunc(a.Networks, b.Networks, slices.Equal) || !reflect.DeepEqual(a.Makeup, b.Makeup)
 }

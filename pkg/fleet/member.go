@@ -16,7 +16,7 @@ import (
 const (
 	// One failed list is no news: reporting it would write to every machine twice.
 	failuresToReport = 2
-	// Credentials that no list has used for this many polls are tried with a GET. So is a server at rest while lists fail.
+	// Credentials that nothing has used for this many polls are tried with a GET. So is a server at rest while lists fail.
 	pollsPerRecheck = 20
 )
 
@@ -98,10 +98,11 @@ func (w *watcher) failure(m *member) error {
 	return w.outage.reported
 }
 
-// recheckCredentials has one machine of each member that has been idle for long ask for itself.
+// recheckCredentials has one machine of each member ask for itself, unless some service has lately accepted the credentials.
 func (w *watcher) recheckCredentials() {
 	for key, e := range w.entries {
-		if time.Since(e.member.usedAt) >= pollsPerRecheck*w.fleet.options.Interval {
+		idle := min(time.Since(e.member.usedAt), time.Since(e.member.connection.LastAccepted()))
+		if idle >= pollsPerRecheck*w.fleet.options.Interval {
 			e.member.usedAt, e.stale = time.Now(), true
 			w.fleet.wake(key)
 		}

@@ -29,6 +29,7 @@ type clusterCollector machineCollector
 func (c *clusterCollector) Describe(out chan<- *prometheus.Desc) {
 	out <- clusterDesc
 	out <- clusterAgeDesc
+	out <- clusterDriftedDesc
 }
 
 func (c *clusterCollector) Collect(out chan<- prometheus.Metric) {
@@ -44,6 +45,9 @@ func (c *clusterCollector) Collect(out chan<- prometheus.Metric) {
 		if ref.Kind != "OpenStackCluster" || c.watchFilter != "" && !labels.HasWatchLabel(cluster, c.watchFilter) ||
 			c.reader.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: ref.Name}, infra, client.UnsafeDisableDeepCopy) != nil {
 			continue
+		}
+		if reason := driftReason(diagnosis.Notices(infra)); reason != "" && !annotations.IsPaused(cluster, infra) {
+			out <- prometheus.MustNewConstMetric(clusterDriftedDesc, prometheus.GaugeValue, 1, cluster.Namespace, cluster.Name, reason)
 		}
 		f := diagnosis.Infrastructure(infra)
 		if f == nil && infra.Status.Ready {

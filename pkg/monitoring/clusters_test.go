@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/prometheus/client_golang/prometheus/testutil"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
@@ -19,6 +20,9 @@ func clustersInEveryState(watchFilter string) *clusterCollector {
 	} {
 		cluster, infra := fixture.Cluster(), fixture.Infrastructure(reason, "Words.")
 		cluster.Name, cluster.Spec.InfrastructureRef.Name, infra.Name, cluster.Spec.Paused = name, name, name, ptr.To(name == "paused")
+		if name == fixture.ClusterName || name == "paused" {
+			infra.Status.Conditions = append(infra.Status.Conditions, fixture.Condition(api.InSyncCondition, corev1.ConditionFalse, api.RouterDriftedReason, "Down."))
+		}
 		objects.WithObjects(cluster, infra)
 	}
 	return &clusterCollector{reader: objects.Build(), watchFilter: watchFilter, clock: now}
@@ -32,7 +36,10 @@ candor_cluster_infrastructure{cluster_name="paused",cluster_namespace="team",rea
 candor_cluster_infrastructure{cluster_name="prod",cluster_namespace="team",reason="QuotaExceeded",state="blocked"} 1
 candor_cluster_infrastructure{cluster_name="ready",cluster_namespace="team",reason="Ready",state="ready"} 1
 candor_cluster_infrastructure{cluster_name="waiting",cluster_namespace="team",reason="WaitingForLoadBalancer",state="pending"} 1
-`, "candor_cluster_infrastructure")
+# HELP candor_cluster_drifted 1 while a cluster's infrastructure lacks something of its spec, by reason.
+# TYPE candor_cluster_drifted gauge
+candor_cluster_drifted{cluster_name="prod",cluster_namespace="team",reason="RouterDrifted"} 1
+`, "candor_cluster_infrastructure", "candor_cluster_drifted")
 	if got := testutil.CollectAndCount(clustersInEveryState("another manager's")); got != 0 {
 		t.Errorf("%d series of clusters that are filtered out", got)
 	}

@@ -9,9 +9,11 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/common/expfmt"
+	"k8s.io/apimachinery/pkg/types"
 	capometrics "sigs.k8s.io/cluster-api-provider-openstack/pkg/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/kustomize/api/krusty"
@@ -117,10 +119,13 @@ func TestEveryQueryFindsRealSeries(t *testing.T) {
 	watchers := watcherCollector(func() []fleet.Health {
 		return []fleet.Health{{Project: "p", Region: "r", Servers: 1, LastSuccess: fixture.Start}}
 	})
+	expiries := expiryCollector(func() map[types.NamespacedName]time.Time {
+		return map[types.NamespacedName]time.Time{{Namespace: fixture.Namespace, Name: fixture.ClusterName}: fixture.Start}
+	})
 
 	var test strings.Builder
 	test.WriteString("tests:\n- interval: 1m\n  input_series:\n")
-	for series, value := range samplesOf(t, collectorOf("", everyState()...), clustersInEveryState(""), timer.seconds, watchers, leftBehindTwice()) {
+	for series, value := range samplesOf(t, collectorOf("", everyState()...), clustersInEveryState(""), timer.seconds, watchers, expiries, leftBehindTwice()) {
 		fmt.Fprintf(&test, "  - {series: %q, values: '0+%sx10'}\n", series, value)
 	}
 	test.WriteString("  promql_expr_test:\n")

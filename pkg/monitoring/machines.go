@@ -43,6 +43,7 @@ type machineCollector struct {
 func (c *machineCollector) Describe(out chan<- *prometheus.Desc) {
 	out <- machinesDesc
 	out <- reasonAgeDesc
+	out <- machinesDriftedDesc
 }
 
 func (c *machineCollector) Collect(out chan<- prometheus.Metric) {
@@ -56,7 +57,7 @@ func (c *machineCollector) Collect(out chan<- prometheus.Metric) {
 	}
 
 	type series struct{ namespace, cluster, state, reason string }
-	counts, ages := map[series]int{}, map[series]time.Duration{}
+	counts, drifted, ages := map[series]int{}, map[series]int{}, map[series]time.Duration{}
 	for _, m := range machines {
 		s := series{m.Namespace, m.Cluster, "ready", "Ready"}
 		if f := m.Finding; f != nil {
@@ -64,6 +65,12 @@ func (c *machineCollector) Collect(out chan<- prometheus.Metric) {
 			ages[s] = max(ages[s], c.clock.Since(f.Since))
 		}
 		counts[s]++
+		if reason := driftReason(m.Notices); reason != "" {
+			drifted[series{namespace: m.Namespace, cluster: m.Cluster, reason: reason}]++
+		}
+	}
+	for s, count := range drifted {
+		out <- prometheus.MustNewConstMetric(machinesDriftedDesc, prometheus.GaugeValue, float64(count), s.namespace, s.cluster, s.reason)
 	}
 	for s, count := range counts {
 		out <- prometheus.MustNewConstMetric(machinesDesc, prometheus.GaugeValue, float64(count), s.namespace, s.cluster, s.state, s.reason)
@@ -98,6 +105,9 @@ func (c *machineCollector) machines(ctx context.Context) ([]diagnosis.Machine, e
 		if f := m.Finding; f != nil && f.Level != diagnosis.Failed && paused[key] {
 			// Nothing is retried, so the cause may be long gone.
 			f.Level, f.Reason = diagnosis.Pending, api.PausedReason
+		}
+		if paused[key] {
+			m.Notices = nil
 		}
 		if c.watchFilter == "" || watched[key] {
 			counted = append(counted, m)

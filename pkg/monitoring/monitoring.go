@@ -14,11 +14,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/capo-candor/candor/pkg/fleet"
+	"github.com/capo-candor/candor/pkg/survey"
 )
 
 // Register adds the metrics to the manager's endpoint. Only the leader exports
 // them, so that a sum over replicas counts each machine once.
-func Register(ctx context.Context, mgr ctrl.Manager, watchFilter string, health func() []fleet.Health) error {
+func Register(ctx context.Context, mgr ctrl.Manager, watchFilter string, servers *fleet.Fleet, others *survey.Survey) error {
 	informer, err := mgr.GetCache().GetInformer(ctx, &infrav1.OpenStackMachine{})
 	if err != nil {
 		return fmt.Errorf("watching OpenStackMachines for metrics: %w", err)
@@ -30,7 +31,9 @@ func Register(ctx context.Context, mgr ctrl.Manager, watchFilter string, health 
 	}
 	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		var err error
-		for _, collector := range []prometheus.Collector{machines, (*clusterCollector)(machines), timer.seconds, watcherCollector(health), leftBehind} {
+		for _, collector := range []prometheus.Collector{
+			machines, (*clusterCollector)(machines), timer.seconds, watcherCollector(servers.Health), expiryCollector(others.Expiries), leftBehind,
+		} {
 			err = errors.Join(err, metrics.Registry.Register(collector))
 			defer metrics.Registry.Unregister(collector)
 		}

@@ -34,7 +34,7 @@ func everyState() []*fixture.Machine {
 	later := fixture.NotReady("quota-2", api.QuotaExceededReason, "No ports.")
 	later.Infra.Status.Conditions[0].LastTransitionTime.Time = fixture.Start.Add(time.Minute)
 	return []*fixture.Machine{
-		fixture.Ready("a"), fixture.Ready("b"), fixture.Unobserved("c", "No answer."), later,
+		fixture.Ready("a"), fixture.Ready("b").Drifted(api.PortDriftedReason, "Down."), fixture.Unobserved("c", "No answer."), later,
 		fixture.NotReady("quota-1", api.QuotaExceededReason, "No cores."),
 		fixture.NotReady("failed", api.NoValidHostReason, "No host."),
 		fixture.Ready("no-node").Guest(corev1.ConditionFalse, api.ImagePullFailedReason, "No registry."),
@@ -62,6 +62,9 @@ candor_machines{cluster_name="prod",cluster_namespace="team",reason="InstanceBui
 candor_machines{cluster_name="prod",cluster_namespace="team",reason="NoValidHost",state="failed"} 1
 candor_machines{cluster_name="prod",cluster_namespace="team",reason="QuotaExceeded",state="blocked"} 2
 candor_machines{cluster_name="prod",cluster_namespace="team",reason="Ready",state="ready"} 2
+# HELP candor_machines_drifted Number of running machines that lack something of their spec, by cluster and reason.
+# TYPE candor_machines_drifted gauge
+candor_machines_drifted{cluster_name="prod",cluster_namespace="team",reason="PortDrifted"} 1
 # HELP candor_machine_reason_age_seconds Longest time that any of these machines has had this reason.
 # TYPE candor_machine_reason_age_seconds gauge
 candor_machine_reason_age_seconds{cluster_name="prod",cluster_namespace="team",reason="CloudUnreachable",state="unobserved"} 100

@@ -53,9 +53,12 @@ func Volumes(server string, spec *infrav1alpha1.OpenStackServerSpec) []Volume {
 	return wanted
 }
 
+// IsRoot reports whether the server boots from it.
+func (v Volume) IsRoot() bool { return v.Device == rootDevice }
+
 // String names the volume in a way that is the same for all machines of a template.
 func (v Volume) String() string {
-	if v.Device == rootDevice {
+	if v.IsRoot() {
 		return "root volume"
 	}
 	return fmt.Sprintf("volume %q", v.Device)
@@ -67,7 +70,7 @@ func (v Volume) Request(imageID, owner string) volumes.CreateOpts {
 		Name: v.Name, Description: v.Description, Size: v.SizeGiB, VolumeType: v.Type, AvailabilityZone: v.Zone,
 		Metadata: map[string]string{api.OwnerStampKey: owner},
 	}
-	if v.Device == rootDevice {
+	if v.IsRoot() {
 		request.ImageID = imageID
 	}
 	return request

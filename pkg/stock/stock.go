@@ -3,6 +3,8 @@ package stock
 
 import (
 	"cmp"
+	"slices"
+	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
@@ -37,8 +39,21 @@ func ClusterName(infra metav1.Object) string {
 // ResourceName stands for a Cluster in the names and descriptions of its resources.
 func ResourceName(namespace, cluster string) string { return namespace + "-" + cluster }
 
-// BalancerName is that of the API load balancer. Its listeners and pools add a dash and their port.
+// BalancerName is that of the API load balancer.
 func BalancerName(resourceName string) string { return NetworkPrefix + resourceName + "-kubeapi" }
+
+// BalancerPorts are those for which the API load balancer has a listener, a pool and a health monitor, the API's first.
+func BalancerPorts(spec *infrav1.OpenStackClusterSpec) []int {
+	if spec.ControlPlaneEndpoint == nil {
+		return spec.APIServerLoadBalancer.AdditionalPorts
+	}
+	return append([]int{int(spec.ControlPlaneEndpoint.Port)}, spec.APIServerLoadBalancer.AdditionalPorts...)
+}
+
+// BalancerPartName is that of the listener, the pool and the health monitor for a port.
+func BalancerPartName(resourceName string, port int) string {
+	return BalancerName(resourceName) + "-" + strconv.Itoa(port)
+}
 
 // GroupName is that of the managed security group for a role: controlplane, worker or bastion.
 func GroupName(resourceName, role string) string {
@@ -50,7 +65,10 @@ func PoolDescription(pool string) string { return CreatedBy + PoolKind + " " + p
 
 // WritesClusterCondition reports whether a condition of an OpenStackCluster or a pool is CAPO's, and not one that Candor adds.
 func WritesClusterCondition(conditionType clusterv1beta1.ConditionType) bool {
-	return conditionType != api.ResourcesReadyCondition && conditionType != api.CloudReachableCondition && conditionType != api.AuthenticatedCondition
+	candors := []clusterv1beta1.ConditionType{
+		api.ResourcesReadyCondition, api.CloudReachableCondition, api.AuthenticatedCondition, api.InSyncCondition, api.CredentialsLastingCondition,
+	}
+	return !slices.Contains(candors, conditionType)
 }
 
 // FloatingAPI reports whether the API gets a floating IP, on the load balancer or else on a control plane.

@@ -8,23 +8,25 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // ServeWorkloadCluster lets the bed's API server stand in for a Cluster's own, by writing its kubeconfig Secret.
 // CAPI dials what that Secret says, so it never dials the control plane endpoint, which no VM serves.
+// A Secret that the test has written itself stays.
 func (b *Bed) ServeWorkloadCluster(ctx context.Context, namespace, cluster string) error {
 	kubeconfig, err := os.ReadFile(b.Kubeconfig)
 	if err != nil {
 		return err
 	}
-	return b.Client.Create(ctx, &corev1.Secret{
+	return client.IgnoreAlreadyExists(b.Client.Create(ctx, &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: namespace, Name: cluster + "-kubeconfig",
 			Labels: map[string]string{clusterv1.ClusterNameLabel: cluster},
 		},
 		Type: clusterv1.ClusterSecretType,
 		Data: map[string][]byte{"value": kubeconfig},
-	})
+	}))
 }
 
 // JoinNode registers a ready Node, as the kubelet of a booted VM would. All clusters share the bed's Nodes.

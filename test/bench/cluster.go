@@ -28,11 +28,15 @@ func (f *fleet) createClusters(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	userData := map[string]string{"value": "#cloud-config\n" + strings.Repeat("# padding\n", 400)}
-	if err := f.create(ctx, &corev1.Secret{ObjectMeta: f.meta(clusterName(0), fixture.BootstrapName), StringData: userData}); err != nil {
+	if err := f.createBootstrapData(ctx); err != nil {
 		return err
 	}
 	return forEach(ctx, 0, f.clusters, 0, func(ctx context.Context, i int) error { return f.createCluster(ctx, clusterName(i), network) })
+}
+
+func (f *fleet) createBootstrapData(ctx context.Context) error {
+	userData := map[string]string{"value": "#cloud-config\n" + strings.Repeat("# padding\n", 400)}
+	return f.create(ctx, &corev1.Secret{ObjectMeta: f.meta(clusterName(0), fixture.BootstrapName), StringData: userData})
 }
 
 func (f *fleet) create(ctx context.Context, objects ...client.Object) error {
@@ -48,7 +52,7 @@ func (f *fleet) create(ctx context.Context, objects ...client.Object) error {
 func (f *fleet) cloudsYAML(ctx context.Context) ([]byte, error) {
 	entry := f.project.Entry(f.proxy.AuthURL())
 	if f.clusters > 1 {
-		credential, err := f.project.CreateApplicationCredential(ctx)
+		credential, err := f.project.CreateApplicationCredential(ctx, nil)
 		if err != nil {
 			return nil, err
 		}
@@ -90,6 +94,12 @@ func (f *fleet) createCluster(ctx context.Context, name string, network tenant.N
 	if err := f.bed.Client.Status().Update(ctx, infra); err != nil {
 		return err
 	}
+	return f.markProvisioned(ctx, cluster)
+}
+
+// markProvisioned does what Cluster API would once the OpenStackCluster is ready.
+func (f *fleet) markProvisioned(ctx context.Context, cluster *clusterv1.Cluster) error {
+	patch := client.MergeFrom(cluster.DeepCopy())
 	cluster.Status.Initialization.InfrastructureProvisioned = ptr.To(true)
-	return f.bed.Client.Status().Update(ctx, cluster)
+	return f.bed.Client.Status().Patch(ctx, cluster, patch)
 }

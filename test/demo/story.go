@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -55,6 +56,11 @@ func tell(s *harness.Scenario, plugin string) {
 	n.heading("That machine's server runs, but kubeadm fails in it, and no Node joins")
 	s.SetConsole(overQuota.Name, failedJoin)
 	overQuota.Has(api.GuestBootstrappedCondition, corev1.ConditionFalse, api.APIServerUnreachableReason)
+
+	n.heading("Someone takes the gateway off the cluster's router")
+	_, err := tenant.Send(s.Ctx, s.Project.Network, http.MethodPut, "routers/"+s.OpenStackCluster().Status.Router.ID, `{"router": {"external_gateway_info": {}}}`)
+	s.Must(err)
+	s.Has(s.OpenStackCluster(), api.InSyncCondition, corev1.ConditionFalse, api.RouterDriftedReason)
 
 	n.heading("Someone deletes the healthy machine's server in Nova")
 	s.Must(s.Project.DeleteServer(s.Ctx, healthy.InstanceID()))
@@ -112,20 +118,20 @@ func (n *narrator) catchUp() {
 	defer n.mu.Unlock()
 	history := n.s.History()
 	for _, version := range history.Clusters[n.clustersRead:] {
-		n.say(version.Object, api.ResourcesReadyCondition, version.Seen)
+		n.say(version.Object, version.Seen, api.ResourcesReadyCondition, api.InSyncCondition)
 	}
 	for _, version := range history.Machines[n.machinesRead:] {
-		shown := api.ReadyCondition
-		if conditions.IsTrue(version.Object, shown) && conditions.IsFalse(version.Object, api.GuestBootstrappedCondition) {
-			shown = api.GuestBootstrappedCondition
-		}
-		n.say(version.Object, shown, version.Seen)
+		n.say(version.Object, version.Seen, api.ReadyCondition, api.GuestBootstrappedCondition)
 	}
 	n.clustersRead, n.machinesRead = len(history.Clusters), len(history.Machines)
 }
 
-func (n *narrator) say(object conditions.Getter, conditionType clusterv1beta1.ConditionType, at time.Time) {
-	condition, line := conditions.Get(object, conditionType), "Ready"
+// say tells the main condition, or the other if only that one is False.
+func (n *narrator) say(object conditions.Getter, at time.Time, main, other clusterv1beta1.ConditionType) {
+	condition, line := conditions.Get(object, main), "Ready"
+	if conditions.IsTrue(object, main) && conditions.IsFalse(object, other) {
+		condition = conditions.Get(object, other)
+	}
 	if condition == nil {
 		return
 	}

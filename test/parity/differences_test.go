@@ -81,6 +81,7 @@ var differences = []difference{
 	{section: clusters, subject: "`controlPlaneEndpoint` names a host, with a load balancer"},
 	{section: clusters, subject: "A floating IP that CAPO did not make, on a load balancer or bastion or in a pool"},
 	{section: clusters, subject: "The bastion's address is moved or released by hand"},
+	{section: clusters, subject: "What is lost on the way to the API"},
 	{section: clusters, subject: "Pools of one name in two namespaces of a project"},
 	{section: clusters, subject: "A pool during a pause or `clusterctl move`"},
 	{section: clusters, subject: "A failed step"},
@@ -107,6 +108,7 @@ var differences = []difference{
 
 	{section: manager, subject: "`--kube-api-qps` and `--kube-api-burst`"},
 	{section: manager, subject: "`--openstackmachine-concurrency` and `--openstackcluster-concurrency`"},
+	{section: manager, subject: "Requests at rest"},
 	{section: manager, subject: "`--scope-cache-max-size`"},
 	{section: manager, subject: "Requests to OpenStack"},
 	{section: manager, subject: "Large answers, lists and Secrets"},

@@ -113,6 +113,9 @@ func (r *run) finish(changesMade int, lockedFor time.Duration, check func(checkp
 		r.apply(r.Changes[i])
 		check(afterChanges(i + 1))
 	}
+	if r.swapped {
+		r.judgeDrift()
+	}
 	if r.Locked {
 		r.must(r.project.LockServer(r.ctx(), r.id(theServer)))
 	}

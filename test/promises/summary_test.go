@@ -38,7 +38,7 @@ func summaryEventIsTakenOver(r *run) {
 	r.Machine("another")
 	r.summarySays(api.QuotaExceededReason, "2 of 2 ", memory)
 	r.Must(r.Project.SetQuota(r.Ctx, tenant.Instances, tenant.Unlimited))
-	after := r.summarySays(diagnosis.MachinesReadyReason, "All 2 machines")
+	after := r.summarySays(diagnosis.MachinesPendingReason, "2 of 2 ", "Node")
 	harness.Equal(r.Scenario, "the UID of the summary Event", after.UID, before.UID)
 	harness.Equal(r.Scenario, "the object of the summary Event", after.InvolvedObject, before.InvolvedObject)
 }

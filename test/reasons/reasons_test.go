@@ -22,7 +22,7 @@ func givesInputs(path string, file *ast.File) bool {
 }
 
 // expectations are the functions that fail a test unless the product gives the reason that they are called with.
-var expectations = []string{"Says", "IsSaying", "Has", "ServerHas", "HasEvent", "Equal", "Differs", "cannotCreate", "wantReason", "HasReason", "SaysThat", "clusterSays", "cannotAsk", "guestSays"}
+var expectations = []string{"Says", "IsSaying", "Has", "ServerHas", "HasEvent", "Equal", "Differs", "cannotCreate", "wantReason", "HasReason", "SaysThat", "clusterSays", "cannotAsk", "guestSays", "inSyncSays", "lastingSays", "ExpectEvent"}
 
 func TestEveryReasonIsAsserted(t *testing.T) {
 	var asserted []string

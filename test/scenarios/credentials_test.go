@@ -29,7 +29,7 @@ func withSecret(s *harness.Scenario, name, cloudsYAML string) harness.MachineOpt
 // newApplicationCredential returns its ID, and a clouds.yaml in the form of Horizon's download.
 func newApplicationCredential(s *harness.Scenario) (id, cloudsYAML string) {
 	s.T.Helper()
-	credential, err := s.Project.CreateApplicationCredential(s.Ctx)
+	credential, err := s.Project.CreateApplicationCredential(s.Ctx, nil)
 	s.Must(err)
 	s.Secret(credential.Secret)
 	return credential.ID, fmt.Sprintf(`# Save this file as clouds.yaml.

@@ -67,9 +67,11 @@ func TestFiveNodeGroupsWhileTheAPIServerIsAway(t *testing.T) {
 	s.ConsistentlyWithoutReconciles("the manager outlasts the API server", s.Env.Bed.Provider.Crashed)
 	s.Env.Bed.RestoreAPI()
 
+	// Cluster API looks at no Node until a control plane has joined.
+	controlPlane := s.Machine("control-plane", harness.ControlPlane()).Join()
 	for _, name := range []string{"a", "b", "c"} {
 		for _, m := range s.MachinesOf(name, int(*groups[name].Spec.Replicas)) {
-			m.Ready().NeverFailed()
+			m.Join().NeverFailed()
 		}
 	}
 	causes := map[string]string{"no-image": `Image "flatcar-nope" matches no image`, "no-host": "No valid host"}
@@ -85,10 +87,10 @@ func TestFiveNodeGroupsWhileTheAPIServerIsAway(t *testing.T) {
 			return nil
 		})
 	}
-	pluginPrints(s, 1, []string{"why", harness.ClusterName}, "3 of 8 machines are not ready", "a: 2/2 ready", "b: 2/2 ready", "c: 1/1 ready",
+	pluginPrints(s, 1, []string{"why", harness.ClusterName}, "3 of 9 machines are not ready", "a: 2/2 ready", "b: 2/2 ready", "c: 1/1 ready",
 		"no-host: 0/1 ready\n│  └─ ✗ NoValidHost", "no-image: 0/2 ready\n   └─ ✗ ImageNotFound", causes["no-image"], causes["no-host"])
 	pluginPrints(s, 0, []string{"why", "md/a"}, "All 2 machines are ready")
-	harness.Equal(s, "servers", len(s.Inventory().Servers), 6)
+	harness.Equal(s, "servers", len(s.Inventory().Servers), 7)
 
 	s.Patch(idle, func() { idle.Spec.Replicas = ptr.To[int32](1) })
 	woken := s.MachinesOf("idle", 1)[0].Ready()
@@ -101,14 +103,15 @@ func TestFiveNodeGroupsWhileTheAPIServerIsAway(t *testing.T) {
 	for _, deployment := range groups {
 		s.Gone(deployment)
 	}
+	pluginPrints(s, 0, []string{"why"}, "The only machine is ready", "idle: 0/0 ready")
+	controlPlane.Delete().Gone()
 	s.Eventually("nothing is left", func() error { return harness.Differs(s.Inventory().Leftovers(), nil) })
-	pluginPrints(s, 0, []string{"why"}, "The cluster has no machines", "idle: 0/0 ready")
 }
 
 func TestWhyFollowsARecovery(t *testing.T) {
 	s := harness.New(t)
 	s.Must(s.Project.SetQuota(s.Ctx, tenant.Instances, 0))
-	s.Machine("worker").Says(api.QuotaExceededReason)
+	m := s.Machine("worker", harness.ControlPlane()).Says(api.QuotaExceededReason)
 	pluginPrints(s, 1, []string{"why", "machine/worker"}, "Request ID: req-", "Retries:    yes", "Raise the quota")
 	pluginPrints(s, 1, []string{"why", "-o", "json"}, `"verdict": "NotWell"`, `"requestID": "req-`)
 	magnumShowsOnly(s, strings.TrimSpace(pluginPrints(s, 1, []string{"why", "-o", "status-reason"})))
@@ -124,6 +127,7 @@ func TestWhyFollowsARecovery(t *testing.T) {
 	lines.Scan()
 	s.Must(lacksAny(lines.Text(), api.QuotaExceededReason))
 	s.Must(s.Project.SetQuota(s.Ctx, tenant.Instances, tenant.Unlimited))
+	m.Join()
 	for lines.Scan() && !strings.HasPrefix(lines.Text(), "MachinesReady") {
 		t.Log(lines.Text())
 	}
@@ -141,7 +145,7 @@ func TestWhyWithPartialAccess(t *testing.T) {
 	as := "--as=system:serviceaccount:" + s.Namespace + ":viewer"
 	const gap = "could not read clusters, machinedeployments, openstackclusters, openstackmachines, openstackservers, events: you may not list them"
 
-	s.Machine("good").Ready()
+	s.Machine("good", harness.ControlPlane()).Join()
 	pluginPrints(s, 2, []string{"why", as}, "The only machine is ready", gap)
 	s.Machine("bad", harness.Image("flatcar-nope"))
 	pluginPrints(s, 1, []string{"why", as}, `Image "flatcar-nope" matches no image`, gap)

@@ -69,17 +69,19 @@ func magnumShowsOnly(s *harness.Scenario, want string) {
 func TestMagnumSeesAFullQuota(t *testing.T) {
 	s := harness.New(t)
 	s.Must(s.Project.SetQuota(s.Ctx, tenant.Instances, 1))
-	s.Machine("first").Ready()
+	s.Machine("first", harness.ControlPlane()).Join()
 	// A recorder's Event, with the greatest name that one can have.
 	s.Create(&corev1.Event{ObjectMeta: s.Meta(harness.ClusterName + ".ffffffffffffffff"), Reason: "Provisioned", Message: "An earlier step", InvolvedObject: corev1.ObjectReference{
 		APIVersion: "cluster.x-k8s.io/v1beta1", Kind: "Cluster", Namespace: s.Namespace, Name: harness.ClusterName,
 	}})
 
-	s.Machine("second")
-	s.Machine("third")
+	second, third := s.Machine("second"), s.Machine("third")
 	magnumShows(s, "QuotaExceeded: 2 of 3 machines are not ready. second, third: Nova refused the server: Quota exceeded for instances")
 
 	s.Must(s.Project.SetQuota(s.Ctx, tenant.Instances, tenant.Unlimited))
+	magnumShows(s, "MachinesPending: 2 of 3 machines are not ready.", "Node")
+	second.Join()
+	third.Join()
 	magnumShowsOnly(s, "MachinesReady: All 3 machines are ready.")
 }
 
@@ -90,11 +92,12 @@ func TestMagnumSeesAFloatingIPError(t *testing.T) {
 		Do: faults.Answer(http.StatusNotFound, `{"NeutronError": {"type": "ExternalGatewayForFloatingIPNotFound", "message": "External network is not reachable from subnet"}}`),
 	})
 
-	s.Machine("control-plane", harness.ControlPlane())
+	m := s.Machine("control-plane", harness.ControlPlane())
 	magnumShows(s, "FloatingIPError: 1 of 1 machine is not ready. control-plane: ", "not reachable from subnet")
 	harness.Equal(s, "the OpenStackCluster's status.ready", s.OpenStackCluster().Status.Ready, true)
 
 	refusal.Remove()
+	m.Join()
 	magnumShowsOnly(s, "MachinesReady: The only machine is ready.")
 }
 
@@ -137,5 +140,6 @@ func TestMagnumSeesACauseThatAHealthCheckRemoved(t *testing.T) {
 	pluginPrints(s, 1, []string{"why"}, api.InstanceDeletedReason, old.Name)
 
 	s.Must(s.Project.SetQuota(s.Ctx, tenant.Instances, tenant.Unlimited))
+	replacement.Join()
 	magnumShowsOnly(s, "MachinesReady: All 2 machines are ready.")
 }

@@ -144,7 +144,7 @@ func TestHistories(t *testing.T) {
 		players.Go(func() {
 			for n := int(taken.Add(1)); n <= *historyCount && int(failed.Load()) < *maxFailures; n = int(taken.Add(1)) {
 				seed := *firstSeed + n - 1
-				h := historyOf(seed, slices.Concat(faultKinds, handoverKinds, rebuildKinds))
+				h := historyOf(seed, slices.Concat(faultKinds, handoverKinds, rebuildKinds, driftKinds))
 				h.restarts = seed%*restartEvery == 0
 				result := h.play(t)
 				tally.add(result.Reasons)

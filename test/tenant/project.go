@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/keypairs"
@@ -147,8 +148,9 @@ func (p *Project) furnish(ctx context.Context) error {
 }
 
 // CreateApplicationCredential names the user's roles. Left to itself, a threaded Keystone may take those of another request's token.
-func (p *Project) CreateApplicationCredential(ctx context.Context) (*applicationcredentials.ApplicationCredential, error) {
-	opts := applicationcredentials.CreateOpts{Name: rand.Text()}
+// With expires nil, it lasts.
+func (p *Project) CreateApplicationCredential(ctx context.Context, expires *time.Time) (*applicationcredentials.ApplicationCredential, error) {
+	opts := applicationcredentials.CreateOpts{Name: rand.Text(), ExpiresAt: expires}
 	for _, id := range p.cloud.roleIDs {
 		opts.Roles = append(opts.Roles, applicationcredentials.Role{ID: id})
 	}

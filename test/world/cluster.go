@@ -164,10 +164,14 @@ func (w *World) UseStrangersCredentials() {
 
 // AddCredential stores, under the name, a new application credential of the world's project.
 func (w *World) AddCredential(name string, accessRules ...applicationcredentials.AccessRule) (id string) {
-	credential, err := applicationcredentials.Create(w.Ctx, w.Project.Identity, w.Project.UserID,
-		applicationcredentials.CreateOpts{Name: name, AccessRules: accessRules}).Extract()
+	return w.AddCredentialAs(name, applicationcredentials.CreateOpts{Name: name, AccessRules: accessRules})
+}
+
+// AddCredentialAs is AddCredential for one that expires, or has another name than its Secret.
+func (w *World) AddCredentialAs(secret string, options applicationcredentials.CreateOpts) (id string) {
+	credential, err := applicationcredentials.Create(w.Ctx, w.Project.Identity, w.Project.UserID, options).Extract()
 	w.Must(err)
-	w.SetSecret(name, w.CloudsYAML(func(auth *clientconfig.AuthInfo) {
+	w.SetSecret(secret, w.CloudsYAML(func(auth *clientconfig.AuthInfo) {
 		*auth = clientconfig.AuthInfo{AuthURL: auth.AuthURL, ApplicationCredentialID: credential.ID, ApplicationCredentialSecret: credential.Secret}
 	}))
 	return credential.ID

@@ -82,6 +82,10 @@ type Machine struct {
 	Harmed, lostPort bool
 	// Copied is set for a copy of another machine, and byStock for one that stock began.
 	Copied, Abandoned, ByStock bool
+	// drifts are those that the test has made. changedByHand is set by AllowDrift.
+	drifts        []Drift
+	lostVolumes   int
+	changedByHand bool
 	// repeats is filled in for a judgement: the machine's failed builds are to be repeated.
 	repeats bool
 }

@@ -68,6 +68,7 @@ func (w *World) observe(object client.Object, gone bool) {
 
 // judgeChange finds false alarms, even those that pass: a health check would act on them.
 func (w *World) judgeChange(m Machine, now *infrav1.OpenStackMachine) {
+	w.judgeInSync(m, now)
 	if m.Copied {
 		if IsReady(now) {
 			w.Problemf("%s is ready on another machine's server", m.Name)
@@ -135,7 +136,7 @@ func (w *World) flaws(m Machine, cloud simulator.Snapshot) []string {
 	case !IsReady(m.Latest) || !m.Latest.Status.Ready || !strings.HasSuffix(ptr.Deref(m.Latest.Spec.ProviderID, ""), "/"+vm.ID):
 		return []string{"should be ready"}
 	}
-	return append(missingParts(m, vm, cloud), w.missingAddresses(m, vm, cloud)...)
+	return slices.Concat(missingParts(m, vm, cloud), w.missingAddresses(m, vm, cloud), w.driftFlaws(m, vm, cloud))
 }
 
 // isStocksOrphan reports whether stock asked for a server that has no port, and had lost its record before Candor could read it.
@@ -202,7 +203,7 @@ func missingParts(m Machine, vm *simulator.Server, cloud simulator.Snapshot) (fl
 	ports, trunks, volumes := m.parts()
 	count("sound ports", len(Where(portsOf(vm, cloud), func(p simulator.Port) bool { return tagged(p.Resource) })), ports)
 	count("sound trunks", len(Where(cloud.Trunks, func(t simulator.Trunk) bool { return tagged(t.Resource) && slices.Contains(vm.PortIDs, t.PortID) })), trunks)
-	count("attached volumes", len(Where(cloud.Volumes, func(v simulator.Volume) bool { return slices.Contains(v.ServerIDs, vm.ID) })), volumes)
+	count("attached volumes", len(volumesOf(vm, cloud)), volumes-m.lostVolumes)
 	count("internal addresses", len(Where(m.Latest.Status.Addresses, func(a corev1.NodeAddress) bool { return a.Type == corev1.NodeInternalIP })), ports)
 	return flaws
 }

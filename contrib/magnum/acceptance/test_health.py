@@ -10,21 +10,35 @@ from tenant import CLUSTER_API, eventually, only_with, reason
 HEALTH_POLL_SECONDS = 75
 
 
-def test_a_lost_server(cluster):
-    def machines():
-        return (cluster.show()["health_status_reason"] or {}).get("machines", "")
+def health_says(cluster, holds, what):
+    return eventually(lambda: (cluster.show()["health_status_reason"] or {}).get("machines", ""), holds, what)
 
+
+def test_a_lost_server(cluster):
     cluster.add("doomed")
     cluster.settles({"doomed": ("CREATE_COMPLETE", 1)})
     (server,) = cluster.tenant.servers("doomed")
     cluster.tenant.cloud.compute.delete_server(server)
-    assert "-doomed-" in eventually(machines, lambda text: "unexpectedly deleted" in text, "the cause")
+    assert "-doomed-" in health_says(cluster, lambda text: "unexpectedly deleted" in text, "the cause")
     shown = cluster.show()
     assert shown["status"] == "UPDATE_COMPLETE"
     assert shown["health_status_reason"].keys() > {"machines"}, "the driver's own report stays"
 
     cluster.drop("doomed")
-    eventually(machines, lambda text: not text, "the cause to clear")
+    health_says(cluster, lambda text: not text, "the cause to clear")
+
+
+def test_a_port_that_is_set_down(cluster):
+    network = cluster.tenant.cloud.network
+    (server,) = cluster.tenant.servers("default-worker")
+    (port,) = network.ports(device_id=server.id)
+    network.update_port(port, is_admin_state_up=False)
+    try:
+        said = health_says(cluster, lambda text: "is set down" in text, "the drift")
+    finally:
+        network.update_port(port, is_admin_state_up=True)
+    assert said.startswith("PortDrifted: ")
+    health_says(cluster, lambda text: not text, "the drift to clear")
 
 
 @only_with(CLUSTER_API)

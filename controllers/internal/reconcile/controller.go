@@ -93,6 +93,9 @@ func (c *Controller) ReconcileIn(ctx context.Context, store Store, key client.Ob
 }
 
 func (c *Controller) reconcile(ctx context.Context, run *Run) (ctrl.Result, error) {
+	if run.Paused() || run.Deleting() {
+		c.Watchlist.Forget(run.Key)
+	}
 	if run.Paused() {
 		c.Turns.Leave(run.Key)
 		return kube.Outcome(run.SetStatus(ctx, run.subject.ShowPause))
@@ -152,6 +155,7 @@ func (c *Controller) requeue(run *Run, result Result) ctrl.Result {
 func (c *Controller) forget(key client.ObjectKey) {
 	c.Connector.Dependents.Forget(key)
 	c.Turns.Leave(key)
+	c.Watchlist.Forget(key)
 	c.memories.Forget(key)
 	c.Forget(key)
 }

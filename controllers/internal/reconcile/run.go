@@ -9,7 +9,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
-	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/internal/timers"
@@ -104,6 +103,10 @@ func (r *Run) Interrupted() bool { return r.interrupted }
 func (r *Run) Connect(ctx context.Context, request Request) (connection *cloud.Connection, release func(), why *cause.Cause) {
 	request.Urgent = request.Urgent && !r.isRetry()
 	admission := r.Connector.Connect(ctx, r.Key, request)
+	if why := admission.Cause; why != nil && why.Entry().Kind == cause.Credentials {
+		// The survey must not go on with credentials that the object has lost.
+		r.Watchlist.Forget(r.Key)
+	}
 	if !admission.Parked {
 		return admission.Connection, admission.Release, admission.Cause
 	}
@@ -116,8 +119,7 @@ func (r *Run) Connect(ctx context.Context, request Request) (connection *cloud.C
 
 // isRetry reports whether the object only tries again what has failed. Work that is new goes ahead of that.
 func (r *Run) isRetry() bool {
-	shown := report.Problem(r.Object)
-	return !r.Prompted && shown != nil && shown.Reason != api.CloudSlowReason
+	return !r.Prompted && report.HasFailed(r.Object)
 }
 
 // EmitChange emits the Event for a change from one cause to another, on the object that people look at.

@@ -20,12 +20,14 @@ import (
 	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/internal/timers"
 	"github.com/capo-candor/candor/pkg/cloud"
+	"github.com/capo-candor/candor/pkg/survey"
 )
 
 // Environment is what a manager's controllers share.
 type Environment struct {
 	Identities  *cloud.Identities
 	Pool        *cloud.Pool
+	Survey      *survey.Survey
 	Timers      timers.Timers
 	WatchFilter string
 }
@@ -52,6 +54,7 @@ type Tools struct {
 	Connector *Connector
 	Turns     *pace.Turns
 	Events    *report.EventRecorder
+	Watchlist *survey.Watchlist
 	// Wake queues an object, from any goroutine.
 	Wake  func(client.ObjectKey)
 	Clock clock.PassiveClock
@@ -78,6 +81,10 @@ func NewTools(mgr ctrl.Manager, env Environment, config Config) (*Tools, *builde
 		kind:        config.For,
 		starting:    make(chan struct{}, startsAtOnce),
 	}
+	tools.Watchlist = env.Survey.NewWatchlist(func(key client.ObjectKey) {
+		tools.prompted.Store(key, true)
+		waker.Wake(key)
+	})
 	tools.Connector.Dependents.Woken = func(key client.ObjectKey) {
 		// A changed Secret or image deserves a try at once.
 		tools.Turns.Grant(key)

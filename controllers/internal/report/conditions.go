@@ -174,6 +174,12 @@ func Problem(object Object) *cause.Cause {
 	return nil
 }
 
+// HasFailed reports whether the object shows a problem other than a slow answer.
+func HasFailed(object Object) bool {
+	why := Problem(object)
+	return why != nil && why.Reason != api.CloudSlowReason
+}
+
 // causeCondition is the one that carries the specific cause. The Ready of a cluster or pool keeps stock's reasons.
 func causeCondition(object Object) clusterv1beta1.ConditionType {
 	switch object.(type) {

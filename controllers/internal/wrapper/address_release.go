@@ -13,6 +13,7 @@ import (
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/creates"
@@ -48,7 +49,7 @@ func (w *Wrapper) AddressEvidence(ip cloud.FloatingIP, where Place) ownership.Ev
 		evidence.UsedBy = "port " + ip.PortID
 	case !described:
 		evidence.Changed = "changed the description of"
-	case ip.PortID == "" && !where.MayBeDetached && !w.IsUnconfirmed(stamp):
+	case ip.PortID == "" && !where.MayBeDetached && !w.IsUnconfirmed(stamp), w.Object.GetAnnotations()[api.KeptAddressAnnotation] == ip.Address:
 		evidence.Changed = "detached or moved"
 	}
 	return evidence

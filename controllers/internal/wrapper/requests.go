@@ -22,10 +22,9 @@ import (
 type Requests struct {
 	Last Exchange
 	// Halt, once set, answers every further request. Upstream would carry on after some failures, with half of the facts.
-	Halt    error
-	Created []Made
-	// Deleted has the IDs of what upstream has deleted.
-	Deleted []string
+	Halt error
+	// Writes are those that the cloud has accepted.
+	Writes []Exchange
 	// NameCollisions are the targets of which a look-up by name has found several.
 	NameCollisions []string
 
@@ -41,7 +40,14 @@ type Made struct {
 
 // HasCreated reports whether this reconcile has made a resource of the kind that has this ID or name.
 func (r *Requests) HasCreated(kind cloud.Kind, idOrName string) bool {
-	return idOrName != "" && slices.ContainsFunc(r.Created, func(made Made) bool { return made.Kind == kind && (made.ID == idOrName || made.Name == idOrName) })
+	return idOrName != "" && slices.ContainsFunc(r.Writes, func(e Exchange) bool {
+		return e.Made.Kind == kind && (e.Made.ID == idOrName || e.Made.Name == idOrName)
+	})
+}
+
+// HasDeleted reports whether this reconcile has deleted the resource.
+func (r *Requests) HasDeleted(id string) bool {
+	return slices.ContainsFunc(r.Writes, func(e Exchange) bool { return e.Method == http.MethodDelete && e.ID == id })
 }
 
 // Exchange is one request and its outcome.
@@ -52,9 +58,10 @@ type Exchange struct {
 	ID, Action string
 	Query      url.Values
 	Err        error
+	// Made is zero unless the request has made one resource.
+	Made Made
 	// found is the length of a list.
 	found int
-	made  Made
 	// These are what it takes to repeat the request. The body has no stamp.
 	service cause.Service
 	url     string
@@ -132,11 +139,8 @@ func (w *Wrapper) intercept(service cause.Service, req *http.Request, next http.
 
 func (r *Requests) note(e Exchange) {
 	r.Last = e
-	if e.Method == http.MethodDelete && e.Err == nil {
-		r.Deleted = append(r.Deleted, e.ID)
-	}
-	if e.made.ID != "" {
-		r.Created = append(r.Created, e.made)
+	if e.Method != http.MethodGet && e.Err == nil {
+		r.Writes = append(r.Writes, e)
 	}
 	if names := e.Query["name"]; e.found > 1 && len(names) == 1 && slices.Contains(repeatable, e.Kind) {
 		r.NameCollisions = append(r.NameCollisions, targetOf(e.Kind, names[0]))
@@ -165,8 +169,8 @@ func (e *Exchange) read(service cause.Service, resp *http.Response) {
 	if json.Unmarshal(members[plural], &items) == nil {
 		e.found = len(items)
 	}
-	if e.Method == http.MethodPost && json.Unmarshal(members[strings.TrimSuffix(plural, "s")], &e.made) == nil {
-		e.made.Kind = e.Kind
+	if e.Method == http.MethodPost && json.Unmarshal(members[strings.TrimSuffix(plural, "s")], &e.Made) == nil {
+		e.Made.Kind = e.Kind
 	}
 }
 

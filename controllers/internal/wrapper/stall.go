@@ -106,7 +106,7 @@ func (w *Wrapper) repeat(ctx context.Context, before Exchange) (same bool) {
 	}
 	// The outcome is in Last, and gophercloud closes the body.
 	_, _ = client.Request(ctx, before.Method, before.url, options) //nolint:bodyclose // See above.
-	for _, made := range w.Created {
+	if made := w.Last.Made; made.ID != "" {
 		w.kind.MadeWithoutUpstream(ctx, made)
 	}
 	switch now := w.Last; {

@@ -161,3 +161,44 @@ tests:
       - {eval_time: 61m, alertname: CandorLeftBehind}
       - {eval_time: 101m, alertname: CandorLeftBehind, exp_alerts: *left}
       - {eval_time: 161m, alertname: CandorLeftBehind}
+
+  - name: drift fires once it has outlasted a repair
+    interval: 1m
+    input_series:
+      - series: candor_machines_drifted{cluster_namespace="ns", cluster_name="a", reason="PortDrifted"}
+        values: 2x10
+      - series: candor_cluster_drifted{cluster_namespace="ns", cluster_name="a", reason="RouterDrifted"}
+        values: 1x10
+    alert_rule_test:
+      - {eval_time: 4m, alertname: CandorMachineDrifted}
+      - {eval_time: 4m, alertname: CandorClusterDrifted}
+      - eval_time: 5m
+        alertname: CandorMachineDrifted
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster_namespace: ns, cluster_name: a, reason: PortDrifted}
+            exp_annotations:
+              summary: "Machines of ns/a differ from their spec: PortDrifted."
+              description: Run kubectl candor why -n ns a
+      - eval_time: 5m
+        alertname: CandorClusterDrifted
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster_namespace: ns, cluster_name: a, reason: RouterDrifted}
+            exp_annotations:
+              summary: "The infrastructure of ns/a differs from its spec: RouterDrifted."
+              description: Run kubectl candor why -n ns a
+
+  - name: credentials fire from 14 days ahead
+    interval: 1m
+    input_series:
+      # 14 days and 5 minutes.
+      - series: candor_credentials_expiry_timestamp_seconds{cluster_namespace="ns", cluster_name="a"}
+        values: 1209900x10
+    alert_rule_test:
+      - {eval_time: 5m, alertname: CandorCredentialsExpiring}
+      - eval_time: 6m
+        alertname: CandorCredentialsExpiring
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster_namespace: ns, cluster_name: a}
+            exp_annotations:
+              summary: An application credential of ns/a expires in 13d 23h 59m 0s.
+              description: Put a new one into its Secret. Run kubectl candor why -n ns a

@@ -37,7 +37,7 @@ func (a *author) slipToOtherProject() {
 func asItIs(*clientconfig.AuthInfo) {}
 
 func (r *run) applicationCredential() []byte {
-	credential, err := r.project.CreateApplicationCredential(r.ctx)
+	credential, err := r.project.CreateApplicationCredential(r.ctx, nil)
 	r.must(err)
 	return r.cloudsYAML(func(auth *clientconfig.AuthInfo) {
 		*auth = clientconfig.AuthInfo{AuthURL: authURL, ApplicationCredentialID: credential.ID, ApplicationCredentialSecret: credential.Secret}

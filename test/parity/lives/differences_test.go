@@ -16,6 +16,7 @@ const (
 	ownAddress   trouble = "a person has attached an address of their own"
 	addressLost  trouble = "a claim's address was released by hand"
 	endpointLost trouble = "the API endpoint is lost"
+	addressMoved trouble = "a person has moved the API's address"
 	namesake     trouble = "another management cluster has a namesake"
 )
 
@@ -40,6 +41,7 @@ var differences = []difference{
 	{"A load balancer that is gone", endpointLost, func(d deviation) bool {
 		return d.kind == notReady && strings.HasPrefix(d.label, "{OpenStackCluster ")
 	}},
+	{"What is lost on the way to the API", addressMoved, func(d deviation) bool { return d.kind == displaced && d.label == apiAddress }},
 	{"A floating IP that CAPO did not make, on a load balancer or bastion or in a pool", ownAddress, func(d deviation) bool {
 		return d.kind == surplus && strings.HasPrefix(d.label, "{floating IP own-")
 	}},

@@ -41,6 +41,7 @@ var endings = []episode{
 			r.keep(apiAddress)
 			r.attach(apiAddress, &port)
 		})
+		a.lasting = append(a.lasting, addressMoved)
 		a.deleteAll()
 	}},
 	{func(a *author) bool { return a.hasBalancer() && !a.managesNetwork() }, func(a *author) {

@@ -24,6 +24,7 @@ const (
 	falseWarning   deviationKind = "rule 2: a LeftBehind Warning names nothing that exists"
 	deletedLate    deviationKind = "rule 3: the deletion is late"
 	notReady       deviationKind = "rule 4: not Ready"
+	falseAlarm     deviationKind = "rule 5: InSync says what is not true"
 )
 
 // deviation is one way in which Candor's play differs from stock's.
@@ -56,6 +57,7 @@ func compare(s step, stockBefore, stock, candorBefore, candor *view) []deviation
 	c.findFalseWarnings()
 	c.compareDeletions()
 	c.compareReadiness()
+	c.findFalseAlarms()
 	slices.SortFunc(c.found, func(a, b deviation) int { return cmp.Compare(a.String(), b.String()) })
 	return c.found
 }

@@ -32,6 +32,8 @@ type view struct {
 	ready     map[string]bool
 	lapses    map[string]string
 	deletions map[string]deletion
+	// claims are those that InSync began to make during the step.
+	claims []claim
 	// deleting is set while a cluster's deletion is under way.
 	deleting bool
 	// leftBehind has the LeftBehind Warnings so far.
@@ -53,6 +55,8 @@ type resource struct {
 	fields record
 	// precious is set if a person made it, has changed it or counts on it.
 	precious bool
+	// leaving is set while Octavia deletes it.
+	leaving bool
 }
 
 type deletion struct {
@@ -65,7 +69,7 @@ func (v *view) byID(id string) *resource { return v.resources[v.labels[id]] }
 // look adds a view. A label tells a resource's name or present use, since IDs and addresses differ between the plays.
 func (r *run) look(hurried bool) {
 	v := &view{resources: map[string]*resource{}, objects: map[string]*resource{}, ready: map[string]bool{}, labels: map[string]string{}, deletions: r.deletions}
-	v.lapses, v.leftBehind = r.witness.testify()
+	r.witness.testify(v)
 	r.lookAtSnapshots(v)
 	r.lookAtOctavia(v)
 	r.lookAtNeutron(v)
@@ -83,7 +87,7 @@ func (r *run) look(hurried bool) {
 
 // note adds a resource with some of its fields.
 func (r *run) note(v *view, kind, name string, from record, fields ...string) *resource {
-	found := &resource{id: from.text("id"), name: from.text("name"), fields: record{}}
+	found := &resource{id: from.text("id"), name: from.text("name"), fields: record{}, leaving: from.text("provisioning_status") == "PENDING_DELETE"}
 	for _, field := range fields {
 		found.fields[field] = from[field]
 	}
@@ -113,7 +117,7 @@ func (r *run) lookAtSnapshots(v *view) {
 		r.note(v, "volume", volume.Name, record{"id": volume.ID, "name": volume.Name}).place = strings.Join(volume.ServerIDs, "")
 	}
 	for _, m := range own.Members {
-		r.note(v, "member", m.Name, record{"id": m.ID, "name": m.Name, "address": m.Address, "pool": m.PoolID}, "address", "pool")
+		r.note(v, "member", m.Name, record{"id": m.ID, "name": m.Name, "address": m.Address, "pool": m.PoolID, "provisioning_status": m.Status}, "address", "pool")
 	}
 	astray := slices.Concat(other.Networks, other.Routers, other.LoadBalancers, other.SecurityGroups)
 	for _, ip := range other.FloatingIPs {

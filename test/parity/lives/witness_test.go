@@ -2,6 +2,7 @@ package lives
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/test/world"
 )
 
 // witness sees every write to the management clusters, so a state that lasted a moment counts.
@@ -19,13 +21,15 @@ type witness struct {
 	lapses map[string]string
 	// leftBehind has the messages of all LeftBehind Warnings.
 	leftBehind string
+	// claims are those that InSync has begun to make.
+	claims []claim
 }
 
 func newWitness() *witness { return &witness{lapses: map[string]string{}} }
 
 // observer returns the observer for one management cluster.
 func (w *witness) observer() func(client.Object, bool) {
-	wasReady := map[string]bool{}
+	wasReady, claimed := map[string]bool{}, map[string][]string{}
 	return func(object client.Object, _ bool) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
@@ -40,16 +44,24 @@ func (w *witness) observer() func(client.Object, bool) {
 				w.lapses[label] = verdict(object.(conditions.Getter))
 			}
 			wasReady[label] = ready
+
+			texts := world.ClaimsOf(object.(conditions.Getter))
+			for _, text := range texts {
+				if !slices.Contains(claimed[label], text) {
+					w.claims = append(w.claims, claim{object.GetName(), text})
+				}
+			}
+			claimed[label] = texts
 		}
 	}
 }
 
-// testify returns the lapses since it was last called, and all Warnings.
-func (w *witness) testify() (lapses map[string]string, leftBehind string) {
+// testify gives the view the lapses and claims since it was last called, and all Warnings.
+func (w *witness) testify(v *view) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	lapses, w.lapses = w.lapses, map[string]string{}
-	return lapses, w.leftBehind
+	v.lapses, v.claims, v.leftBehind = w.lapses, w.claims, w.leftBehind
+	w.lapses, w.claims = map[string]string{}, nil
 }
 
 // verdict tells the conditions that are not True.

@@ -23,7 +23,8 @@ var requestID = regexp.MustCompile(`request ID ([^\s,)]+)`)
 type explainer struct {
 	*Snapshot
 	scope
-	now time.Time
+	now       time.Time
+	joinGrace time.Duration
 	// warningsOf has each object's Warning Events, the latest first.
 	warningsOf map[types.UID][]corev1.Event
 }
@@ -37,13 +38,13 @@ type members struct {
 
 // Explain fails only if the snapshot holds nothing of its target.
 func (s *Snapshot) Explain(now time.Time, joinGrace time.Duration) (Report, error) {
-	e := explainer{Snapshot: s, scope: s.scope(), now: now, warningsOf: map[types.UID][]corev1.Event{}}
+	e := explainer{Snapshot: s, scope: s.scope(), now: now, joinGrace: joinGrace, warningsOf: map[types.UID][]corev1.Event{}}
 	slices.SortStableFunc(s.warnings.Items, func(a, b corev1.Event) int { return b.LastTimestamp.Compare(a.LastTimestamp.Time) })
 	for _, event := range s.warnings.Items {
 		e.warningsOf[event.InvolvedObject.UID] = append(e.warningsOf[event.InvolvedObject.UID], event)
 	}
 
-	byCluster := e.members(joinGrace)
+	byCluster := e.members()
 	report := Report{Unreadable: s.unreadable}
 	for _, key := range slices.SortedFunc(maps.Keys(byCluster), func(a, b types.NamespacedName) int { return cmp.Compare(a.String(), b.String()) }) {
 		report.Clusters = append(report.Clusters, e.cluster(key, byCluster[key]))
@@ -59,10 +60,10 @@ func (s *Snapshot) Explain(now time.Time, joinGrace time.Duration) (Report, erro
 	}
 }
 
-func (e explainer) members(joinGrace time.Duration) map[types.NamespacedName]members {
+func (e explainer) members() map[types.NamespacedName]members {
 	byCluster := map[types.NamespacedName]members{}
 	objects := diagnosis.Objects{Machines: e.machines.Items, OpenStackMachines: e.infraMachines.Items, OpenStackServers: e.servers.Items}
-	for _, machine := range diagnosis.Diagnose(objects, e.now, joinGrace) {
+	for _, machine := range diagnosis.Diagnose(objects, e.now, e.joinGrace) {
 		if key := (types.NamespacedName{Namespace: machine.Namespace, Name: machine.Cluster}); e.covers(machine) {
 			byCluster[key] = members{machines: append(byCluster[key].machines, machine)}
 		}
@@ -91,16 +92,21 @@ func (e explainer) members(joinGrace time.Duration) map[types.NamespacedName]mem
 }
 
 func (e explainer) cluster(key types.NamespacedName, m members) Cluster {
-	casualties, infrastructure := e.casualties(m), diagnosis.Infrastructure(e.infrastructure(m.cluster))
+	judged := m.cluster
+	if judged != nil && !e.coversCluster(judged) {
+		// Cluster API's verdict on the whole may be about another part.
+		judged = nil
+	}
+	casualties, above := e.casualties(m), diagnosis.DiagnoseCluster(judged, e.infrastructure(m.cluster), m.machines, e.now, e.joinGrace)
 	c := Cluster{
 		Namespace: key.Namespace, Name: key.Name, Groups: e.groups(m, casualties),
-		Headline: diagnosis.Headline(m.machines), StatusReason: diagnosis.SummarizeCluster(infrastructure, m.machines, casualties).String(),
-	}
-	if len(m.machines) == 0 && infrastructure != nil && infrastructure.Level != diagnosis.Unobserved {
-		c.Headline = "Its infrastructure is not ready, and it has no machines."
+		Headline: above.Headline(m.machines), StatusReason: diagnosis.Summarize(above, m.machines, casualties).String(),
 	}
 	if m.cluster != nil {
 		c.Causes, c.Warnings = e.clusterCauses(m.cluster), clusterWarnings(m.cluster)
+	}
+	for _, notice := range above.Notices {
+		c.Causes = append(c.Causes, causeOf(*notice))
 	}
 	return c
 }

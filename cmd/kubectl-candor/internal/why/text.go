@@ -20,6 +20,8 @@ var marks = map[string]screen.Line{
 	diagnosis.Failed.String():     {Style: screen.Red, Label: "✗"},
 	diagnosis.Blocked.String():    {Style: screen.Red, Label: "✗"},
 	diagnosis.Unhealthy.String():  {Style: screen.Red, Label: "✗"},
+	diagnosis.Drifted.String():    {Style: screen.Red, Label: "≠"},
+	diagnosis.Expiring.String():   {Style: screen.Yellow, Label: "!"},
 	diagnosis.Unobserved.String(): {Style: screen.Yellow, Label: "?"},
 	diagnosis.Pending.String():    {Style: screen.Cyan, Label: "…"},
 	removedState:                  {Style: screen.Yellow, Label: "✗"},

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/capo-candor/candor/api"
@@ -189,6 +190,12 @@ func TestVerdicts(t *testing.T) {
 				diagnosis.CasualtiesAnnotation: `[{"name": "old", "group": "md", "reason": "NoValidHost", "message": "No host.", "deleted": "2026-01-02T03:04:00Z"}]`,
 			}}}}
 		}, NotWell, "Machines:   old"},
+		"a machine's drift": {func(s *Snapshot) { *s = *snapshotOf(fixture.Ready("a").Drifted(api.PortDriftedReason, "Port down.")) }, NotWell, "≠ PortDrifted"},
+		"credentials that run out": {func(s *Snapshot) {
+			s.infraClusters.Items[0].Status.Conditions = clusterv1beta1.Conditions{
+				fixture.Condition(api.CredentialsLastingCondition, corev1.ConditionFalse, api.CredentialsExpiringReason, "On Sunday."),
+			}
+		}, NotWell, "prod: The cluster's credentials expire soon."},
 		"text that would steer a terminal": {func(s *Snapshot) { *s = *snapshotOf(fixture.NotReady("a", "X\x1b[2J", "red\x1b[31m\nline")) }, NotWell, "red [31m line"},
 	} {
 		t.Run(name, func(t *testing.T) {
