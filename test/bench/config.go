@@ -25,7 +25,7 @@ const (
 // groups are the names that --rows takes, in the order in which they start.
 // Those that mostly wait come first.
 var groups = []string{
-	"slow", "stalled", "cell", "tenants", "rest", "failed-volumes", "volumes", "quota", "requests", "clusters", "crowded", "neighbour", "latency", "scale",
+	"watched", "slow", "stalled", "cell", "tenants", "rest", "failed-volumes", "volumes", "quota", "requests", "clusters", "crowded", "neighbour", "latency", "scale",
 }
 
 type config struct {
@@ -36,6 +36,7 @@ type config struct {
 	slowMachines, crowdedMachines, neighbourMachines                int
 	tenantProjects, tenantClusters, otherServers                    int
 	managedClusters, cellMachines                                   int
+	watchedClusters, watchedMachines                                int
 	stockLimit                                                      int
 
 	cloud                             simulator.Settings
@@ -67,6 +68,8 @@ func parseFlags(args []string) (*config, error) {
 	flags.IntVar(&c.tenantClusters, "tenants-clusters", 10, "Clusters in each of those, with a credential each. At rest each has 3 machines.")
 	flags.IntVar(&c.managedClusters, "clusters", 100, "Managed clusters that are created and deleted.")
 	flags.IntVar(&c.cellMachines, "cell-machines", 400, "Machines in the cell that is down.")
+	flags.IntVar(&c.watchedClusters, "watched-clusters", 30, "Managed clusters in the project that is watched at rest.")
+	flags.IntVar(&c.watchedMachines, "watched-machines", 1000, "Machines in those clusters, of which each has 3 control planes.")
 	flags.IntSliceVar(&c.restMachines, "rest-machines", []int{50, 1000}, "Sizes of the fleets at rest.")
 	flags.IntSliceVar(&c.scaleMachines, "scale-machines", []int{100, 1000, 5000}, "Sizes that one fleet grows through, with a restart at each.")
 	flags.IntVar(&c.stockLimit, "stock-limit", 900, "The largest fleet that stock builds itself. With 0, stock does not run at all.")
@@ -75,7 +78,7 @@ func parseFlags(args []string) (*config, error) {
 	flags.DurationVar(&c.cloud.DeleteTime, "delete-time", 2*time.Second, "The simulator's time to delete a server.")
 	flags.DurationVar(&c.cloud.VolumeTime, "volume-time", 30*time.Second, "The simulator's time to create a volume.")
 	flags.DurationVar(&c.cloud.BalancerTime, "balancer-time", time.Second, "The simulator's time for each change of a load balancer.")
-	flags.DurationVar(&c.stalledTime, "stalled-time", 11*time.Minute, "How long the requests of stalled clusters are counted. The default holds a resync.")
+	flags.DurationVar(&c.stalledTime, "stalled-time", 11*time.Minute, "How long the requests of stalled clusters are counted.")
 	flags.DurationVar(&c.restTime, "rest-time", 10*time.Minute, "How long a fleet is watched at rest.")
 	flags.DurationVar(&c.settleTime, "quota-settle-time", time.Minute, "How long machines or clusters wait for quota before their requests are counted.")
 	flags.IntVar(&c.kubeQPS, "kube-api-qps", 100, "Given to both managers, with twice as much as the burst.")
@@ -108,7 +111,7 @@ func (c *config) validate() error {
 		}
 	}
 	sizes := slices.Concat(c.restMachines, c.scaleMachines, []int{c.requestMachines, c.latencyMachines, c.volumeMachines, c.quotaMachines,
-		c.slowMachines, c.crowdedMachines, c.neighbourMachines, c.managedClusters, c.cellMachines})
+		c.slowMachines, c.crowdedMachines, c.neighbourMachines, c.managedClusters, c.cellMachines, c.watchedClusters, c.watchedMachines})
 	switch {
 	case slices.Min(sizes) < 2:
 		return errors.New("every number of machines or clusters must be at least 2")
@@ -128,6 +131,7 @@ func (c *config) experiments() []experiment {
 		"latency": {latencyExperiment(c)}, "scale": {scaleExperiment(c)},
 		"slow": {slowExperiment(c)}, "tenants": {tenantsExperiment(c)}, "crowded": {crowdedExperiment(c)}, "neighbour": {neighbourExperiment(c)},
 		"clusters": {managedExperiment(c)}, "stalled": {stalledExperiment(c)}, "cell": {cellExperiment(c)}, "failed-volumes": {failedVolumesExperiment(c)},
+		"watched": {watchedExperiment(c)},
 	}
 	for _, size := range c.restMachines {
 		available["rest"] = append(available["rest"], restExperiment(c, size))

@@ -25,12 +25,12 @@ const patience = 30 * time.Minute
 type rig struct {
 	*config
 	name string
-	// ownArgs are the experiment's flags for Candor.
-	ownArgs  []string
-	provider provider
-	results  map[provider]figures
-	turn     chan struct{}
-	report   *report
+	// ownArgs are the experiment's flags for Candor, and commonArgs those for both.
+	ownArgs, commonArgs []string
+	provider            provider
+	results             map[provider]figures
+	turn                chan struct{}
+	report              *report
 
 	bed      *bed.Bed
 	cloud    *harness.Cloud
@@ -87,9 +87,9 @@ func (r *rig) close(ctx context.Context) (err error) {
 
 func (r *rig) launch() (bed.Launch, error) {
 	if r.provider == stock {
-		return bed.Launch{Binary: r.stockBinary, Args: r.sharedArgs()}, nil
+		return bed.Launch{Binary: r.stockBinary, Args: slices.Concat(r.sharedArgs(), r.commonArgs)}, nil
 	}
-	launch := bed.Launch{Binary: r.candorBinary, Args: slices.Concat(r.sharedArgs(), r.ownArgs, r.candorArgs)}
+	launch := bed.Launch{Binary: r.candorBinary, Args: slices.Concat(r.sharedArgs(), r.ownArgs, r.commonArgs, r.candorArgs)}
 	if r.profiles == "" {
 		return launch, nil
 	}
