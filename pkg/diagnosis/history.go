@@ -134,7 +134,8 @@ func (c Casualty) replacements(machines []Machine) (appeared, recovered bool) {
 	for _, m := range machines {
 		if m.Group == c.Group && !m.Created.Before(c.Deleted) && m.Deleted.IsZero() {
 			appeared = true
-			recovered = recovered && m.Ready() && (m.Joined || !c.NeedsNode)
+			runs := m.Ready() || m.Finding.Level == Pending && m.Finding.Reason == MachineNotReadyReason
+			recovered = recovered && runs && (m.Joined || !c.NeedsNode)
 		}
 	}
 	return appeared, recovered

@@ -77,6 +77,7 @@ func TestCauseOutlivesItsMachine(t *testing.T) {
 	}
 	building := fixture.NotReady("new", api.InstanceBuildingReason, "Building.").CreatedAt(at(20))
 	ready := fixture.Ready("new").CreatedAt(at(20))
+	booting := fixture.Ready("new").CreatedAt(at(20)).With(clusterv1.MachineReadyCondition, "Unknown", "ReadyUnknown", "Waiting for a Node")
 	joined := changed(fixture.Ready("new").CreatedAt(at(20)), func(m *fixture.Machine) { m.Machine.Status.NodeRef.Name = "node" })
 	only := func(m *fixture.Machine) []*fixture.Machine { return []*fixture.Machine{m} }
 
@@ -85,6 +86,7 @@ func TestCauseOutlivesItsMachine(t *testing.T) {
 			{0, only(failed()), false}, {10, only(failingHealthCheck(deleting())), true}, {11, nil, true}, {300, nil, true},
 			{3000, only(building), true}, {3001, only(ready), false},
 		},
+		"but not until its Node has joined":           {{0, only(failed()), false}, {20, only(building), true}, {30, only(booting), false}},
 		"even if its deletion was never seen":         {{0, only(failed()), false}, {20, only(building), true}, {30, only(ready), false}},
 		"until a Node joins, if that was what failed": {{10, only(failingHealthCheck(deleting())), true}, {20, only(ready), true}, {30, only(joined), false}},
 		"but not long after a scale-down":             {{0, only(failed()), false}, {10, only(deleting()), true}, {11, nil, true}, {16, nil, false}},

@@ -131,11 +131,12 @@ func (f *fleet) measureResync(ctx context.Context, p provider) error {
 			return err
 		}
 		requests := f.proxy.Requests()
-		// Each reconcile of a cluster asks for the zones.
-		if reconciles := len(requests.Where(faults.Compute, "GET", "os-availability-zone")); reconciles != f.clusters {
+		count := f.count("one resync", requests)
+		// Each reconcile of a cluster asks for its router.
+		if reconciles := len(requests.Where(faults.Network, "GET", "/routers/.")); reconciles/f.clusters != 1 {
 			return fmt.Errorf("the window for one resync of %d clusters held %d reconciles of them", f.clusters, reconciles)
 		}
-		f.record("resync", exactly(f.count("one resync", requests).value+f.results[p]["rest"].value))
+		f.record("resync", exactly(count.value+f.results[p]["rest"].value))
 		return nil
 	})
 }

@@ -80,7 +80,7 @@ func (r *run) answersAgree(args []string, wanted ...string) {
 }
 
 func pluginPrintsTheSameFields(r *run) {
-	r.Machine("ready").Ready()
+	r.Machine("ready", harness.ControlPlane()).Join()
 	locked := r.Machine("locked").Ready()
 	id := locked.InstanceID()
 	r.Must(r.Project.LockServer(r.Ctx, id))
