@@ -28,32 +28,38 @@ const memoryGoal = 400 << 20
 var manifestExtensions = []string{"yaml", "yml", "json"}
 
 type checkOptions struct {
-	kube    *genericclioptions.ConfigFlags
-	format  *format
-	files   []string
-	osCloud string
-	cloud   cloud.Options
+	kube          *genericclioptions.ConfigFlags
+	format        *format
+	files         []string
+	osCloud       string
+	allNamespaces bool
+	cloud         cloud.Options
 }
 
 func newCheck(name string, flags *genericclioptions.ConfigFlags) *cobra.Command {
 	o := &checkOptions{kube: flags, cloud: cloud.DefaultOptions()}
 	o.cloud.LookupTTL = time.Hour
 	cmd := &cobra.Command{
-		Use:   "check -f FILE | CLUSTER [-f FILE]",
+		Use:   "check -f FILE | CLUSTER [-f FILE] | -A",
 		Short: "Test a cluster's manifests, a running cluster or a change to one against the cloud",
 		Long: `Test a cluster's manifests against the cloud, changing nothing: credentials, image, flavor and their
 fit, keypair, zones, networks, groups, volume types, and whether quota has room for all the replicas.
 
-With the name of a running Cluster, it tests that, and the files as a change to it, with room for the rollout.
+With the name of a running Cluster, it tests that, and the files as a change to it: what is replaced or
+deleted, what the webhook refuses, and whether there is room for the rollout.
 An object that the manifests name and lack, such as a Secret, is read from the management cluster.
 The exit code is 0 if there is no problem, 1 if there is one, and 2 if something could not be checked.`,
 		Example: fmt.Sprintf(`  %[1]s check -f cluster.yaml
   clusterctl generate cluster prod | %[1]s check -f -
   helm template prod ./chart | %[1]s check -f - --os-cloud mycloud
-  %[1]s check prod -f larger-workers.yaml`, name),
+  %[1]s check prod -f larger-workers.yaml
+  %[1]s check -A`, name),
 		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) > 1 || len(args)+len(o.files) == 0 {
-				return errors.New("name one running Cluster, or each manifest with -f FILE, or use -f - for standard input")
+			if o.allNamespaces && len(args) > 0 {
+				return errors.New("give a Cluster's name or -A, not both")
+			}
+			if len(args) > 1 || len(args)+len(o.files) == 0 && !o.allNamespaces {
+				return errors.New("name one running Cluster, or all with -A, or each manifest with -f FILE, or use -f - for standard input")
 			}
 			return nil
 		},
@@ -63,7 +69,8 @@ The exit code is 0 if there is no problem, 1 if there is one, and 2 if something
 	o.format = addFormat(cmd)
 	cmd.Flags().StringArrayVarP(&o.files, "filename", "f", nil, "A file, a directory of files, or - for standard input; may be repeated")
 	cmd.Flags().StringVar(&o.osCloud, "os-cloud", "", "Use this entry of your own clouds.yaml instead of the credentials that the manifests name")
-	cmd.Flags().DurationVar(&o.cloud.RequestTimeout, "cloud-request-timeout", o.cloud.SlowAfter, "How long to wait for each answer of the cloud")
+	cmd.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "Check every running cluster, in all namespaces")
+	addCloudTimeout(cmd, &o.cloud)
 	cobra.CheckErr(cmd.MarkFlagFilename("filename", manifestExtensions...))
 	return cmd
 }
@@ -75,27 +82,25 @@ func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	files := &manifest.Set{Namespace: namespace}
+	credentials, err := localCredentials(o.osCloud)
 	for _, path := range o.files {
-		if err := readPath(files, path, cmd); err != nil {
-			return err
-		}
+		err = errors.Join(err, readPath(files, path, cmd))
 	}
-	options := preflight.Options{
-		Pool:       cloud.NewPool(o.cloud),
-		Cluster:    strings.Join(args, ""),
+	if err != nil {
+		return err
+	}
+	progress := screen.NewProgress(cmd.ErrOrStderr())
+	report, err := preflight.Check(cmd.Context(), files, preflight.Options{
+		Pool: cloud.NewPool(o.cloud), Credentials: credentials, Progress: progress.Show,
+		Cluster: strings.Join(args, ""), All: o.allNamespaces,
 		Management: func() (client.Reader, error) { return kube.Connect(cmd.Context(), o.kube) },
-	}
-	if o.osCloud != "" {
-		if options.Credentials, err = localCredentials(o.osCloud); err != nil {
-			return err
-		}
-	}
-	report, err := preflight.Check(cmd.Context(), files, options)
+	})
+	progress.Clear()
 	if err != nil {
 		return err
 	}
 
-	switch err := o.format.write(cmd, report, func(s screen.Screen) string { return s.Tree(checkTree(report)) }); {
+	switch err := o.format.write(cmd, report, func(s screen.Screen) string { return s.Tree(checkTree(report, o.allNamespaces)) }); {
 	case err != nil:
 		return err
 	case report.Count(preflight.Problem) > 0:
@@ -119,8 +124,8 @@ func readPath(files *manifest.Set, path string, cmd *cobra.Command) error {
 	}
 	entries, err := os.ReadDir(path)
 	for _, entry := range entries {
-		if err == nil && !entry.IsDir() && slices.Contains(manifestExtensions, strings.TrimPrefix(filepath.Ext(entry.Name()), ".")) {
-			err = readFile(files, filepath.Join(path, entry.Name()))
+		if !entry.IsDir() && slices.Contains(manifestExtensions, strings.TrimPrefix(filepath.Ext(entry.Name()), ".")) {
+			err = errors.Join(err, readFile(files, filepath.Join(path, entry.Name())))
 		}
 	}
 	return err

@@ -9,13 +9,16 @@ import (
 	"github.com/capo-candor/candor/pkg/preflight"
 )
 
+// mostPlaces bounds the text of one finding. JSON has them all.
+const mostPlaces = 10
+
 var findingMarks = map[preflight.Severity]screen.Line{
 	preflight.Problem:   {Style: screen.Red, Label: "✗"},
 	preflight.Unchecked: {Style: screen.Yellow, Label: "?"},
 	preflight.Note:      {Style: screen.Cyan, Label: "!"},
 }
 
-func checkTree(report preflight.Report) screen.Node {
+func checkTree(report preflight.Report, withNamespaces bool) screen.Node {
 	root := screen.Node{Heading: screen.Line{Style: screen.Green, Label: "No problems", Text: "in manifests for " + diagnosis.Count(report.Machines, "machine") + "."}}
 	if unchecked := report.Count(preflight.Unchecked); unchecked > 0 {
 		root.Heading.Style, root.Heading.Label = screen.Yellow, "No problems so far"
@@ -28,7 +31,7 @@ func checkTree(report preflight.Report) screen.Node {
 		root.Lines = []screen.Line{{Text: fmt.Sprintf("Running machines will be replaced, so the figures include %d more for the rollout.", report.Surge)}}
 	}
 	for _, finding := range report.Findings {
-		root.Children = append(root.Children, findingNode(finding))
+		root.Children = append(root.Children, findingNode(finding, withNamespaces))
 	}
 	root.Children = append(root.Children, quotaNodes(report.Quotas)...)
 	if report.Count(preflight.Problem) == 0 {
@@ -41,18 +44,37 @@ func checkTree(report preflight.Report) screen.Node {
 	return root
 }
 
-func findingNode(finding preflight.Finding) screen.Node {
+func findingNode(finding preflight.Finding, withNamespaces bool) screen.Node {
 	node := screen.Node{Heading: findingMarks[finding.Severity], Lines: []screen.Line{{Text: finding.Message}}}
 	node.Heading.Label += " " + finding.Reason
-	for _, place := range finding.Places {
-		where := "in the management cluster"
-		if place.File != "" {
-			where = "at " + place.String()
-		}
-		node.Lines = append(node.Lines, screen.Field("Object", fmt.Sprintf("%s/%s %s", place.Kind, place.Name, where)))
+	for _, place := range finding.Places[:min(len(finding.Places), mostPlaces)] {
+		node.Lines = append(node.Lines, screen.Field("Object", describePlace(place, withNamespaces)))
+	}
+	if more := len(finding.Places) - mostPlaces; more > 0 {
+		node.Lines = append(node.Lines, screen.Field("Object", fmt.Sprintf("and %d more", more)))
 	}
 	node.Lines = append(node.Lines, screen.Field("What to do", finding.Advice))
 	return node
+}
+
+func describePlace(place preflight.Place, withNamespace bool) string {
+	text := place.Kind + "/" + place.Name
+	switch {
+	case place.File != "":
+		text += " at " + place.String()
+	case withNamespace:
+		text += " in namespace " + place.Namespace
+	default:
+		text += " in the management cluster"
+	}
+	switch {
+	case place.Variable != "":
+		return text + ", variable " + place.Variable
+	case place.Field != "":
+		return text + ", " + place.Field
+	default:
+		return text
+	}
 }
 
 // quotaNodes shows the quotas that have a limit, with one line for each service.

@@ -12,14 +12,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
-	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
-	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/cmd/kubectl-candor/internal/kube"
 	"github.com/capo-candor/candor/cmd/kubectl-candor/internal/why"
 	"github.com/capo-candor/candor/pkg/diagnosis"
+	"github.com/capo-candor/candor/pkg/view"
 )
 
 // completionTimeout keeps an unreachable API server from freezing the shell.
@@ -68,16 +67,19 @@ func (o *whyOptions) completeTarget(cmd *cobra.Command, args []string, typed str
 	if err != nil {
 		return matching(nil, typed)
 	}
-	group := clusterv1.GroupVersion
+	versions := []schema.GroupVersion{clusterv1.GroupVersion}
 	switch kind {
 	case why.ControlPlaneKind:
-		group.Group = "controlplane." + group.Group
-	case diagnosis.OpenStackMachineKind, why.InfraClusterKind:
-		group = infrav1.SchemeGroupVersion
-	case diagnosis.OpenStackServerKind:
-		group = infrav1alpha1.SchemeGroupVersion
+		versions[0].Group = "controlplane." + versions[0].Group
+	case diagnosis.OpenStackMachineKind, why.InfraClusterKind, diagnosis.OpenStackServerKind:
+		versions = view.Versions(kind)
 	}
-	offers := namesOf(cmd.Context(), o.kube, group.WithKind(kind), namespace)
+	var offers []string
+	for _, version := range versions {
+		if offers = namesOf(cmd.Context(), o.kube, version.WithKind(kind), namespace); offers != nil {
+			break
+		}
+	}
 	for i, name := range offers {
 		offers[i] = kindText + "/" + name
 	}

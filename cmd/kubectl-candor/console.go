@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/ptr"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -20,6 +23,7 @@ import (
 	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/console"
 	"github.com/capo-candor/candor/pkg/diagnosis"
+	"github.com/capo-candor/candor/pkg/stock"
 )
 
 const consoleTail = 200
@@ -45,7 +49,7 @@ func (o *whyOptions) printConsole(cmd *cobra.Command, namespace string, args []s
 	if err != nil {
 		return err
 	}
-	connection, err := cloud.NewPool(cloud.DefaultOptions()).Connect(ctx, creds.OrRegion(server.Annotations[api.RegionAnnotation]))
+	connection, err := cloud.NewPool(o.cloud).Connect(ctx, creds.OrRegion(server.Annotations[api.RegionAnnotation]))
 	if err != nil {
 		return errors.New(cause.Of(err).Text())
 	}
@@ -59,20 +63,43 @@ func (o *whyOptions) printConsole(cmd *cobra.Command, namespace string, args []s
 	return err
 }
 
-// findServer returns an OpenStackServer that has a server.
+// findServer returns an OpenStackServer that has a server, or else as much of one as the machine's other objects tell.
 func findServer(ctx context.Context, reader client.Reader, target why.Target) (*infrav1alpha1.OpenStackServer, error) {
 	key, machine, server := client.ObjectKey{Namespace: target.Namespace, Name: target.Name}, &clusterv1.Machine{}, &infrav1alpha1.OpenStackServer{}
 	// A bastion has no Machine.
 	if target.Kind == diagnosis.MachineKind && reader.Get(ctx, key, machine) == nil {
 		key.Name = machine.Spec.InfrastructureRef.Name
 	}
-	if err := reader.Get(ctx, key, server); err != nil {
+	err := reader.Get(ctx, key, server)
+	if apierrors.IsNotFound(err) {
+		err = describeServer(ctx, reader, key, server)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("cannot find the server of %s in namespace %q: %w", target.Name, target.Namespace, err)
 	}
-	if server.Status.InstanceID == nil {
+	if ptr.Deref(server.Status.InstanceID, "") == "" {
 		return nil, fmt.Errorf("%s has no server yet, and so no console", target.Name)
 	}
 	return server, nil
+}
+
+// describeServer fills in the ID and the identity, for a CAPO that has no OpenStackServers.
+func describeServer(ctx context.Context, reader client.Reader, key client.ObjectKey, server *infrav1alpha1.OpenStackServer) error {
+	machine, cluster, infra := &infrav1.OpenStackMachine{}, &clusterv1.Cluster{}, &infrav1.OpenStackCluster{}
+	if err := reader.Get(ctx, key, machine); err != nil {
+		return err
+	}
+	server.Namespace, server.Status.InstanceID = key.Namespace, new(cmp.Or(stock.ProvidedID(machine), ptr.Deref(machine.Status.InstanceID, "")))
+	if machine.Spec.IdentityRef != nil {
+		server.Spec.IdentityRef = *machine.Spec.IdentityRef
+		return nil
+	}
+	if err := reader.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: machine.Labels[clusterv1.ClusterNameLabel]}, cluster); err != nil {
+		return err
+	}
+	err := reader.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: cluster.Spec.InfrastructureRef.Name}, infra)
+	server.Spec.IdentityRef = infra.Spec.IdentityRef
+	return err
 }
 
 // credentialsFor reads the Secret as the user, never as the manager.

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,6 +19,7 @@ import (
 	"github.com/capo-candor/candor/cmd/kubectl-candor/internal/screen"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
+	"github.com/capo-candor/candor/pkg/diagnosis"
 	"github.com/capo-candor/candor/pkg/stock"
 )
 
@@ -67,16 +70,20 @@ func (o *leftoversOptions) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	inventories, gaps := survey(ctx, logins)
-	accounts, err := leftovers.ReadAccounts(ctx, reader)
+	progress := screen.NewProgress(cmd.ErrOrStderr())
+	defer progress.Clear()
+	inventories, gaps := survey(ctx, logins, progress.Show)
+	accounts, err := leftovers.ReadAccounts(ctx, reader, progress.Show)
 	if err != nil {
 		return err
 	}
 	report := leftovers.Report{Projects: []leftovers.Project{}}
 	for _, inventory := range inventories {
+		progress.Show("Asking Nova about the servers that ports name")
 		inventory.AskAboutUnlistedServers(ctx, accounts)
 		report.Projects = append(report.Projects, inventory.Find(accounts, o.named))
 	}
+	progress.Clear()
 	if report.Count() > 0 {
 		report.Caution = leftovers.Caution
 	}
@@ -138,8 +145,8 @@ func (o *leftoversOptions) logins(ctx context.Context, reader client.Reader, arg
 	return logins, nil
 }
 
-// survey reads each project once, and goes on past those that it cannot.
-func survey(ctx context.Context, logins []login) (inventories []*leftovers.Inventory, gaps []string) {
+// survey reads each project once, and goes on past those that it cannot. It tells each trouble once.
+func survey(ctx context.Context, logins []login, progress func(string)) (inventories []*leftovers.Inventory, gaps []string) {
 	pool, seen := cloud.NewPool(cloud.DefaultOptions()), map[[2]string]bool{}
 	read := func(l login) *cause.Cause {
 		if l.trouble != nil {
@@ -149,16 +156,20 @@ func survey(ctx context.Context, logins []login) (inventories []*leftovers.Inven
 		if err != nil || seen[[2]string{connection.ProjectID, connection.Region}] {
 			return cause.Of(err)
 		}
-		inventory, err := leftovers.Survey(ctx, connection)
+		inventory, err := leftovers.Survey(ctx, connection, progress)
 		if err == nil {
 			inventories, seen[[2]string{connection.ProjectID, connection.Region}] = append(inventories, inventory), true
 		}
 		return cause.Of(err)
 	}
+	troubled := map[string][]string{}
 	for _, l := range logins {
 		if trouble := read(l); trouble != nil {
-			gaps = append(gaps, fmt.Sprintf("cannot read the project of %s: %s", l.of, trouble.Text()))
+			troubled[trouble.Text()] = append(troubled[trouble.Text()], l.of)
 		}
+	}
+	for _, trouble := range slices.Sorted(maps.Keys(troubled)) {
+		gaps = append(gaps, fmt.Sprintf("cannot read the project of %s: %s", diagnosis.ListNames(troubled[trouble], mostPlaces), trouble))
 	}
 	return inventories, gaps
 }

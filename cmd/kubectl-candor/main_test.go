@@ -94,7 +94,9 @@ func TestCheckWithTheUsersOwnCredentials(t *testing.T) {
 	invoke(t, "kubectl-candor check --os-cloud mine -f "+dir, "", 0, "No problems in manifests for 5 machines.")
 	invoke(t, "kubectl-candor check --os-cloud mine -f "+dir, "", 0, "Not checked\n     - Whether a host has room")
 	invoke(t, "kubectl-candor check -f "+dir, "", 2, "credentials is not in the manifests, and no kubeconfig")
-	invoke(t, "kubectl-candor check --os-cloud other -f "+dir, "", 1, `no cloud "other"`)
+	invoke(t, "kubectl-candor check --os-cloud other -f "+dir, "", 2, `clouds.yaml" has no cloud "other"; its clouds are "mine"`)
+	invoke(t, "kubectl-candor check --os-cloud mine -f -", strings.ReplaceAll(string(cluster), "\n", "\r"), 2, "stdin:1: lines end in a lone CR")
+	invoke(t, "kubectl-candor check --os-cloud mine -f -", "a: [\n---\nb: {\n", 2, "stdin:1: invalid YAML: did not find expected node content\nstdin:3: invalid YAML")
 	invoke(t, "kubectl-candor check --os-cloud mine -f -", string(cluster), 1, "OpenStackMachineTemplate/prod-md at stdin:73")
 
 	var report preflight.Report
@@ -104,4 +106,8 @@ func TestCheckWithTheUsersOwnCredentials(t *testing.T) {
 	if got := fmt.Sprint(len(report.Findings), report.Count(preflight.Problem), report.Machines); got != "1 1 5" {
 		t.Errorf("findings, problems and machines: %s", got)
 	}
+
+	broken := write(t, t.TempDir(), "clouds.yaml", "clouds: [")
+	t.Setenv("OS_CLIENT_CONFIG_FILE", broken)
+	invoke(t, "kubectl-candor check --os-cloud mine -f "+dir, "", 2, fmt.Sprintf("error: File %q cannot be read: ", broken))
 }

@@ -15,7 +15,9 @@ import (
 	"github.com/capo-candor/candor/cmd/kubectl-candor/internal/kube"
 	"github.com/capo-candor/candor/cmd/kubectl-candor/internal/screen"
 	"github.com/capo-candor/candor/cmd/kubectl-candor/internal/why"
+	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/diagnosis"
+	"github.com/capo-candor/candor/pkg/inquiry"
 )
 
 // A watch looks again after a change, but no sooner and no later than this.
@@ -24,21 +26,27 @@ const (
 	longestWatchPause  = 15 * time.Second
 )
 
+const askCloudFlag = "ask-cloud"
+
 type whyOptions struct {
 	kube                 *genericclioptions.ConfigFlags
 	format               *format
 	allNamespaces, watch bool
 	joinGrace            time.Duration
-	console              bool
+	console, askCloud    bool
 	osCloud, selector    string
+	cloud                cloud.Options
 }
 
 func newWhy(name string, flags *genericclioptions.ConfigFlags) *cobra.Command {
-	o := &whyOptions{kube: flags}
+	o := &whyOptions{kube: flags, cloud: cloud.DefaultOptions()}
+	// A watch sees what has changed in the cloud at its next look.
+	o.cloud.LookupTTL = longestWatchPause
 	cmd := &cobra.Command{
 		Use:   "why [CLUSTER | KIND/NAME]",
 		Short: "Show which machines are not ready, and why",
 		Long: `Show clusters, their node groups, and the machines that are not ready, grouped by cause.
+Where the provider is not Candor, it logs in with the cluster's Secret and asks the cloud itself. It changes nothing.
 
 KIND is cluster, openstackcluster, kubeadmcontrolplane, machinedeployment, machine, openstackmachine or openstackserver.
 The exit code is 0 if all is well, 1 if something is not, and 2 if it cannot tell.`,
@@ -57,7 +65,9 @@ The exit code is 0 if all is well, 1 if something is not, and 2 if it cannot tel
 	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "Print again whenever the answer changes, until interrupted")
 	cmd.Flags().DurationVar(&o.joinGrace, "node-join-grace", diagnosis.DefaultJoinGrace, "How long a machine may take to bootstrap and join before that counts as a problem")
 	cmd.Flags().BoolVar(&o.console, "console", false, "Print the end of the named machine's console log instead, without secrets and escapes")
-	cmd.Flags().StringVar(&o.osCloud, "os-cloud", "", "With --console, use this entry of your own clouds.yaml instead of the cluster's Secret")
+	cmd.Flags().StringVar(&o.osCloud, "os-cloud", "", "Use this entry of your own clouds.yaml instead of the cluster's Secret")
+	cmd.Flags().BoolVar(&o.askCloud, askCloudFlag, true, "Ask the cloud where the provider is not Candor; if given, also where Candor has reported, as after a rollback")
+	addCloudTimeout(cmd, &o.cloud)
 	for _, other := range []string{"watch", "all-namespaces", "output", "selector"} {
 		cmd.MarkFlagsMutuallyExclusive("console", other)
 	}
@@ -95,10 +105,14 @@ func (o *whyOptions) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if o.watch {
-		return o.follow(cmd, c, target)
+	gather, err := o.gatherer(cmd, c, target)
+	if err != nil {
+		return err
 	}
-	report, err := why.Gather(cmd.Context(), c, target).Explain(time.Now(), o.joinGrace)
+	if o.watch {
+		return o.follow(cmd, c, gather)
+	}
+	report, err := gather().Explain(time.Now(), o.joinGrace)
 	if err != nil {
 		return err
 	}
@@ -106,6 +120,23 @@ func (o *whyOptions) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	return exitFor(report.Verdict)
+}
+
+// gatherer keeps its logins from one look to the next.
+func (o *whyOptions) gatherer(cmd *cobra.Command, reader client.Reader, target why.Target) (func() *why.Snapshot, error) {
+	credentials, err := localCredentials(o.osCloud)
+	progress := screen.NewProgress(cmd.ErrOrStderr())
+	options := inquiry.Options{
+		Pool: cloud.NewPool(o.cloud), Management: reader, Credentials: credentials, Always: cmd.Flags().Changed(askCloudFlag), Progress: progress.Show,
+	}
+	return func() *why.Snapshot {
+		defer progress.Clear()
+		snapshot := why.Gather(cmd.Context(), reader, target, progress.Show)
+		if o.askCloud {
+			snapshot.AskCloud(cmd.Context(), options)
+		}
+		return snapshot
+	}, err
 }
 
 func exitFor(verdict why.Verdict) error {
@@ -120,14 +151,14 @@ func exitFor(verdict why.Verdict) error {
 }
 
 // follow outlasts a missing target or API server, and ends with the exit code of its last answer.
-func (o *whyOptions) follow(cmd *cobra.Command, c client.WithWatch, target why.Target) error {
+func (o *whyOptions) follow(cmd *cobra.Command, c client.WithWatch, gather func() *why.Snapshot) error {
 	ctx := cmd.Context()
 	var (
 		last    why.Report
 		lastErr string
 	)
 	for {
-		snapshot := why.Gather(ctx, c, target)
+		snapshot := gather()
 		if ctx.Err() != nil {
 			return exitFor(last.Verdict)
 		}
@@ -148,7 +179,12 @@ func (o *whyOptions) follow(cmd *cobra.Command, c client.WithWatch, target why.T
 		last = report
 
 		patience, cancel := context.WithTimeout(ctx, longestWatchPause)
-		snapshot.AwaitChange(patience, c)
+		if snapshot.AskedCloud() {
+			// Each look costs the cloud its lists.
+			<-patience.Done()
+		} else {
+			snapshot.AwaitChange(patience, c)
+		}
 		cancel()
 		select {
 		case <-ctx.Done():

@@ -10,6 +10,7 @@ import (
 	"github.com/capo-candor/candor/controllers/internal/wrapper"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
+	"github.com/capo-candor/candor/pkg/verdict"
 )
 
 // balancerWait is a wait for a pending load balancer. The zero value is none.
@@ -26,20 +27,12 @@ func (s *subject) beginWait() {
 }
 
 // judgeBalancer returns nil for one that is neither pending nor broken.
-func (s *subject) judgeBalancer(balancer cloud.Resource) (why *cause.Cause) {
-	name, status := cause.Clean(balancer.Name), cause.Clean(balancer.Status)
-	changed := cloud.ParseTime(cmp.Or(balancer.Updated, balancer.Created))
-	switch overdueAfter := s.Timers.LoadBalancerOverdueAfter; {
-	case status == octaviaError:
-		why = cause.New(api.LoadBalancerErrorReason, "The API load balancer %s is in state ERROR", name)
-	case !pending(status):
-		return nil
-	case !changed.IsZero() && s.Cloud.Now(cause.Octavia).Sub(changed) >= overdueAfter:
-		why = cause.New(api.LoadBalancerOverdueReason, "The API load balancer %s has been in state %s for more than %s", name, status, overdueAfter)
-	default:
-		why = cause.New(api.WaitingForLoadBalancerReason, "Waiting for Octavia: the API load balancer is in state %s", status).RetryIn(s.Timers.BusyPollInterval)
+func (s *subject) judgeBalancer(balancer cloud.Resource) *cause.Cause {
+	why := verdict.Balancer(balancer, s.Cloud.Now(cause.Octavia), s.Timers.LoadBalancerOverdueAfter)
+	if why.IsWait() {
+		return why.RetryIn(s.Timers.BusyPollInterval)
 	}
-	return why.WithDetail("load balancer %s", balancer.ID)
+	return why
 }
 
 // awaitBalancer asks about a pending load balancer with one request, where upstream would first go through the whole network.

@@ -19,6 +19,7 @@ import (
 	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/creates"
 	"github.com/capo-candor/candor/pkg/resolve"
+	"github.com/capo-candor/candor/pkg/stock"
 )
 
 func isBastion(server client.Object) bool { return kube.OwnerName(server, "OpenStackCluster") != "" }
@@ -39,7 +40,7 @@ func instanceOf(server *infrav1alpha1.OpenStackServer) string {
 
 // portsOf asks Neutron only if the server's status is lost.
 func (s *subject) portsOf(ctx context.Context, server *infrav1alpha1.OpenStackServer) (ids []string, err error) {
-	ids, serverID := kube.PortIDs(server), instanceOf(server)
+	ids, serverID := stock.PortIDs(server), instanceOf(server)
 	if len(ids) > 0 || serverID == "" {
 		return ids, nil
 	}

@@ -17,14 +17,11 @@ import (
 	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
-	"github.com/capo-candor/candor/pkg/console"
+	"github.com/capo-candor/candor/pkg/verdict"
 )
 
-const (
-	noNode = "The server runs, and has no Node yet. "
-	// refusalLife is how long one machine's refusal answers for others like it. Nova records a fault for each.
-	refusalLife = 24 * time.Hour
-)
+// refusalLife is how long one machine's refusal answers for others like it. Nova records a fault for each.
+const refusalLife = 24 * time.Hour
 
 // consoleSource is the same for machines that get the same refusal. A cloud may have consoles for some flavors only.
 type consoleSource struct {
@@ -53,7 +50,7 @@ func (r *reconciler) check(ctx context.Context, s *subject) (why *cause.Cause, p
 func (r *reconciler) checkConsole(ctx context.Context, s *subject, stored *cause.Cause) (why *cause.Cause, parked bool) {
 	switch {
 	case !r.readConsoles:
-		return cause.New(api.WaitingForNodeReason, noNode+"Its console log is not read (--read-consoles)"), false
+		return verdict.AwaitingNode("Its console log is not read (--read-consoles)"), false
 	case stored != nil && stored.Reason == api.ConsoleUnavailableReason:
 		return nil, false
 	}
@@ -68,12 +65,11 @@ func (r *reconciler) checkConsole(ctx context.Context, s *subject, stored *cause
 	}
 	log, err := admission.Connection.Console(ctx, *s.machine.Status.InstanceID)
 	if err == nil {
-		return explain(console.Diagnose(log)), false
+		return verdict.Console(log), false
 	}
-	if !lacksConsole(err) {
+	if why = verdict.NoConsole(err); why == nil {
 		return unreadable(s, cause.Of(err)), false
 	}
-	why = cause.New(api.ConsoleUnavailableReason, noNode+"Nova gives no console log for it: %s", cause.Words(err))
 	// A 404 may be about this server alone.
 	if !cause.HasStatus(err, http.StatusNotFound) {
 		r.refusals.Set(source, why, refusalLife)
@@ -81,29 +77,12 @@ func (r *reconciler) checkConsole(ctx context.Context, s *subject, stored *cause
 	return cmp.Or(failure(s.machine), why), false
 }
 
-// lacksConsole reports whether asking again would get the same refusal.
-func lacksConsole(err error) bool {
-	return cause.HasStatus(err, http.StatusNotImplemented) || cause.HasStatus(err, http.StatusForbidden) || cause.IsNotFound(err) ||
-		cause.Of(err).Reason == api.AccessRuleMissingReason
-}
-
-func explain(verdict console.Verdict) *cause.Cause {
-	switch {
-	case verdict.Kind != "":
-		return cause.New(string(verdict.Kind), "%s", verdict.Message)
-	case verdict.Joined:
-		return cause.New(api.WaitingForNodeReason, noNode+"Its console log shows a successful bootstrap, so check that the cloud controller manager runs and sets the providerID")
-	default:
-		return cause.New(api.WaitingForNodeReason, noNode+"Its console log shows no cause so far")
-	}
-}
-
 // unreadable is nil if an earlier read has found a cause, which a failed one does not disprove. trouble may be nil.
 func unreadable(s *subject, trouble *cause.Cause) *cause.Cause {
 	if trouble == nil || failure(s.machine) != nil {
 		return nil
 	}
-	return cause.New(api.WaitingForNodeReason, noNode+"Its console log cannot be read now: %s", trouble.Text())
+	return verdict.AwaitingNode("Its console log cannot be read now: " + trouble.Text())
 }
 
 func (r *reconciler) connect(ctx context.Context, s *subject) reconcile.Admission {

@@ -4,9 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/internal/timers"
-	"github.com/capo-candor/candor/pkg/console"
 )
 
 func TestChecksFollowFromTheServersTime(t *testing.T) {
@@ -23,32 +21,6 @@ func TestChecksFollowFromTheServersTime(t *testing.T) {
 		}
 		if got != want {
 			t.Errorf("after %s the last and the next check are at %v, want %v", age, got, want)
-		}
-	}
-}
-
-func TestAFailedBootIsReportedWithItsReasonAndNextStep(t *testing.T) {
-	for kind, reason := range map[console.Kind]string{
-		console.GuestBootFailed:       api.GuestBootFailedReason,
-		console.GuestNetworkDown:      api.GuestNetworkDownReason,
-		console.MetadataUnreachable:   api.MetadataUnreachableReason,
-		console.UserDataRejected:      api.UserDataRejectedReason,
-		console.IgnitionFailed:        api.IgnitionFailedReason,
-		console.BootstrapToolMissing:  api.BootstrapToolMissingReason,
-		console.PreflightFailed:       api.PreflightFailedReason,
-		console.VersionSkew:           api.VersionSkewReason,
-		console.ImagePullFailed:       api.ImagePullFailedReason,
-		console.APIServerUnreachable:  api.APIServerUnreachableReason,
-		console.JoinTokenInvalid:      api.JoinTokenInvalidReason,
-		console.ControlPlaneUnhealthy: api.ControlPlaneUnhealthyReason,
-		console.EtcdJoinFailed:        api.EtcdJoinFailedReason,
-		console.CertificateInvalid:    api.CertificateInvalidReason,
-		console.GuestDiskFull:         api.GuestDiskFullReason,
-		console.BootstrapScriptFailed: api.BootstrapScriptFailedReason,
-	} {
-		why := explain(console.Verdict{Kind: kind, Message: "It failed."})
-		if why.Reason != reason || why.Message != "It failed. "+why.Entry().Next {
-			t.Errorf("%s is reported as %s: %s", kind, why.Reason, why.Message)
 		}
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/drift"
 	"github.com/capo-candor/candor/pkg/fleet"
+	"github.com/capo-candor/candor/pkg/stock"
 )
 
 // controller holds what outlives a reconcile.
@@ -137,4 +138,4 @@ func isControlPlane(object client.Object) bool {
 }
 
 // hasServed reports whether the machine has ever been ready.
-func hasServed(machine *infrav1.OpenStackMachine) bool { return kube.ProvidedID(machine) != "" }
+func hasServed(machine *infrav1.OpenStackMachine) bool { return stock.ProvidedID(machine) != "" }

@@ -13,11 +13,11 @@ import (
 	"sigs.k8s.io/cluster-api-provider-openstack/pkg/utils/names"
 
 	"github.com/capo-candor/candor/api"
-	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/drift"
 	"github.com/capo-candor/candor/pkg/ownership"
+	"github.com/capo-candor/candor/pkg/stock"
 )
 
 // endpointAddress is the API floating IP, or "" if the cluster names none. An endpoint may be a DNS name for it.
@@ -74,7 +74,7 @@ func (in ingress) attachFloatingIP(ctx context.Context, ip *cloud.FloatingIP) *c
 		candidates = append(candidates, port.ID)
 	}
 	// Neutron's times are too coarse to give the spec's order.
-	for _, recorded := range slices.Backward(kube.PortIDs(in.server)) {
+	for _, recorded := range slices.Backward(stock.PortIDs(in.server)) {
 		if i := slices.Index(candidates, recorded); i > 0 {
 			candidates = slices.Insert(slices.Delete(candidates, i, i+1), 0, recorded)
 		}

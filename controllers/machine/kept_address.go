@@ -15,6 +15,7 @@ import (
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/ownership"
+	"github.com/capo-candor/candor/pkg/stock"
 )
 
 // The API floating IP is loose by the time that its cluster is deleted. Only the control plane that had
@@ -40,7 +41,7 @@ func (in ingress) noteAddress(ctx context.Context, ip *cloud.FloatingIP) *cause.
 	switch {
 	case ip.PortID == "":
 		return in.noteDetached(ctx, ip)
-	case slices.Contains(kube.PortIDs(in.server), ip.PortID):
+	case slices.Contains(stock.PortIDs(in.server), ip.PortID):
 		return in.noteHeld(ctx, ip.PortID)
 	default:
 		return in.setAddressPort(ctx, "")
@@ -97,7 +98,7 @@ func (in ingress) releaseFloatingIP(ctx context.Context, ip *cloud.FloatingIP) *
 	if !evidence.Allows(ownership.Delete) {
 		return nil
 	}
-	if ip.PortID != "" && !slices.Contains(kube.PortIDs(in.server), ip.PortID) {
+	if ip.PortID != "" && !slices.Contains(stock.PortIDs(in.server), ip.PortID) {
 		evidence.UsedBy = "port " + ip.PortID
 	}
 	if cluster.Annotations[api.KeptAddressAnnotation] == ip.Address {

@@ -20,6 +20,7 @@ import (
 	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/creates"
 	"github.com/capo-candor/candor/pkg/resolve"
+	"github.com/capo-candor/candor/pkg/stock"
 )
 
 // firstReportWithin is how long a new OpenStackServer gets to say something before the machine says Provisioning. That spares most a write.
@@ -63,14 +64,14 @@ func (s *subject) firstReportDueIn() time.Duration {
 
 func (s *subject) newServer() (*infrav1alpha1.OpenStackServer, *cause.Cause) {
 	if s.owner == nil {
-		return nil, cause.New(api.WaitingForMachineReason, "Waiting for a Machine to own this OpenStackMachine")
+		return nil, cause.AwaitingMachine()
 	}
 	if why := s.awaitInfrastructure(); why != nil {
 		return nil, why
 	}
 	bootstrap := ptr.Deref(s.owner.Spec.Bootstrap.DataSecretName, "")
 	if bootstrap == "" {
-		return nil, cause.New(api.WaitingForBootstrapDataReason, "Waiting for the bootstrap provider to write the machine's bootstrap data")
+		return nil, cause.AwaitingBootstrapData()
 	}
 	spec, why := resolve.ServerSpec(&s.machine.Spec, s.openStackCluster,
 		resolve.Placement{FailureDomain: s.owner.Spec.FailureDomain, BootstrapSecret: bootstrap, ControlPlane: s.controlPlane()})
@@ -111,7 +112,7 @@ func inheritance(machine *infrav1.OpenStackMachine) map[string]string {
 }
 
 func knownServerID(machine *infrav1.OpenStackMachine) string {
-	return cmp.Or(kube.ProvidedID(machine), ptr.Deref(machine.Status.InstanceID, ""))
+	return cmp.Or(stock.ProvidedID(machine), ptr.Deref(machine.Status.InstanceID, ""))
 }
 
 func (s *subject) awaitInfrastructure() *cause.Cause {
@@ -121,7 +122,7 @@ func (s *subject) awaitInfrastructure() *cause.Cause {
 	case s.openStackCluster == nil:
 		return cause.New(api.WaitingForClusterInfrastructureReason, "Waiting for the OpenStackCluster of Cluster %q, which does not exist", s.clusterName())
 	case !s.openStackCluster.Status.Ready:
-		return cause.New(api.WaitingForClusterInfrastructureReason, "Waiting for OpenStackCluster %q to be ready", s.openStackCluster.Name)
+		return cause.AwaitingInfrastructure(s.openStackCluster.Name)
 	default:
 		return nil
 	}

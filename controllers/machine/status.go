@@ -14,10 +14,10 @@ import (
 	conditions "sigs.k8s.io/cluster-api/util/deprecated/v1beta1/conditions"
 
 	"github.com/capo-candor/candor/api"
-	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/controllers/internal/reconcile"
 	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/pkg/stock"
 )
 
 // ShowPause implements reconcile.Subject.
@@ -125,7 +125,7 @@ func reconcileMachineState(machine *infrav1.OpenStackMachine, server *infrav1alp
 	if server.DeletionTimestamp.IsZero() && reconcile.Stands(machine, api.ReadyCondition, report.Served, why) {
 		return false
 	}
-	if id := kube.ProvidedID(machine); id != "" && id != ptr.Deref(server.Status.InstanceID, id) {
+	if id := stock.ProvidedID(machine); id != "" && id != ptr.Deref(server.Status.InstanceID, id) {
 		hold(machine, report.Existing, cause.New(api.InstanceDeletedReason, "The server in the machine's providerID was deleted, and stock CAPO built another in its place"))
 		return false
 	}

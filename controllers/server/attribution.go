@@ -4,12 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/creates"
+	"github.com/capo-candor/candor/pkg/verdict"
 )
 
 // This file tells who stopped, deleted or locked a server. That only informs, so it is no part of the plan.
@@ -17,30 +17,20 @@ import (
 // historyTimeout keeps a slow Nova from delaying the cause itself.
 const historyTimeout = 5 * time.Second
 
-// explaining has, for a reason, Nova's actions that bring it about and those that end it.
-var explaining = map[string]struct{ causes, ends []string }{
-	api.InstanceStoppedReason: {
-		causes: []string{"stop", "pause", "suspend", "shelve", "shelveOffload", "rescue"},
-		ends:   []string{"start", "unpause", "resume", "unshelve", "unrescue", "reboot"},
-	},
-	api.InstanceDeletedReason: {causes: []string{"delete", "forceDelete"}, ends: []string{"restore"}},
-	api.InstanceLockedReason:  {causes: []string{"lock"}, ends: []string{"unlock"}},
-}
-
 // attribute adds to a new cause who brought it about, and returns that action. Nova is asked once, and its silence changes nothing.
 func (s *subject) attribute(ctx context.Context, why *cause.Cause) (*cause.Cause, api.Action) {
 	previous, id := s.previousCause, s.facts.Record.ServerID
 	if why.Inconclusive() || s.Interrupted() || why != nil && previous != nil && why.Message == previous.Message {
 		return why, s.storedAction()
 	}
-	if why == nil || explaining[why.Reason].causes == nil || id == "" {
+	if why == nil || !verdict.ComesFromAction(why.Reason) || id == "" {
 		return why, api.Action{}
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
 	defer cancel()
 	history, _ := s.held.cloud.ServerActions(ctx, id)
-	action := actionBehind(why.Reason, history)
+	action := verdict.ActionBehind(why.Reason, history)
 	if action.Action == "" {
 		return why, action
 	}
@@ -55,17 +45,4 @@ func (s *subject) storedAction() (action api.Action) {
 		_ = json.Unmarshal([]byte(s.server.Annotations[api.LastActionAnnotation]), &action) // Most objects have none.
 	}
 	return action
-}
-
-// actionBehind is given the latest action first. It returns zero if none explains the reason.
-func actionBehind(reason string, history []api.Action) api.Action {
-	for _, action := range history {
-		if slices.Contains(explaining[reason].ends, action.Action) {
-			break
-		}
-		if slices.Contains(explaining[reason].causes, action.Action) {
-			return action
-		}
-	}
-	return api.Action{}
 }

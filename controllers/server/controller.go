@@ -20,6 +20,7 @@ import (
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/creates"
 	"github.com/capo-candor/candor/pkg/fleet"
+	"github.com/capo-candor/candor/pkg/stock"
 	"github.com/capo-candor/candor/pkg/survey"
 )
 
@@ -100,7 +101,7 @@ func describe(server *infrav1alpha1.OpenStackServer, o owners, pause report.Paus
 		Claimant:         claimant(server),
 		ClusterName:      o.clusterName,
 		ClusterIsMissing: o.clusterName != "" && o.cluster == nil,
-		Served:           status.Ready || o.machine != nil && kube.ProvidedID(o.machine) != "",
+		Served:           status.Ready || o.machine != nil && stock.ProvidedID(o.machine) != "",
 		HasFinalizer:     hasFinalizer(server),
 		StatusIsPartial:  len(status.Conditions) > 0 && (status.Resolved == nil || status.Resources == nil),
 		Deleting:         !server.DeletionTimestamp.IsZero(),

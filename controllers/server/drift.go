@@ -10,6 +10,7 @@ import (
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/report"
+	"github.com/capo-candor/candor/internal/timers"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/drift"
@@ -39,7 +40,7 @@ func (s *subject) findDrift(ctx context.Context, why *cause.Cause) *survey.Verdi
 	if why != nil || s.Deleting() || s.Interrupted() || s.facts.Server == nil {
 		return nil
 	}
-	object := s.server.DeepCopy()
+	object := new(*s.server) // A shallow copy does for one field.
 	object.Status.Resolved = s.plan.Status.Resolved
 	verdict := s.Watchlist.Watch(survey.Target{
 		Key: s.Key, Connection: s.held.cloud, Cluster: s.owners.clusterName, ShowsTrouble: report.HasNotice(s.server),
@@ -77,7 +78,7 @@ func (s *subject) historyOf(ctx context.Context, server drift.Server, found []dr
 	}
 	if memory.about != (serverState{}) || s.mayHaveBeenAltered(server) {
 		var err error
-		if history, err = readHistory(ctx, s.held.cloud, server.Actual.ID); cause.Of(err).Inconclusive() && !cause.IsRefusal(err) {
+		if history, err = drift.ReadHistory(ctx, s.held.cloud, server.Actual.ID); cause.Of(err).Inconclusive() && !cause.IsRefusal(err) {
 			return history, false
 		}
 	}
@@ -85,24 +86,11 @@ func (s *subject) historyOf(ctx context.Context, server drift.Server, found []dr
 	return history, true
 }
 
-// clockAllowance is how far Nova's clock may be ahead.
-const clockAllowance = time.Minute
-
 // mayHaveBeenAltered is for the first look. A rebuild from the same image shows only in a later launch.
 func (s *subject) mayHaveBeenAltered(server drift.Server) bool {
 	builtBy := server.Actual.Created.Add(s.Timers.BuildOverdueAfter)
 	if since := conditions.GetLastTransitionTime(s.server, api.InSyncCondition); since != nil && since.Time.Before(builtBy) {
-		builtBy = since.Add(clockAllowance)
+		builtBy = since.Add(timers.ClockAllowance)
 	}
 	return cloud.ParseTime(server.Actual.LaunchedAt).After(builtBy) || server.SeemsAltered() || report.CauseIn(s.server, api.InSyncCondition) != nil
-}
-
-func readHistory(ctx context.Context, connection *cloud.Connection, id string) (history drift.History, err error) {
-	ctx, cancel := context.WithTimeout(ctx, connection.SlowAfter())
-	defer cancel()
-	history.Actions, err = connection.ServerActions(ctx, id)
-	if history.Latest(drift.Resize) != nil {
-		history.Flavors, _ = connection.Flavors(ctx) // Without them, the message has the flavor's ID.
-	}
-	return history, err
 }

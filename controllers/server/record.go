@@ -19,6 +19,7 @@ import (
 	"github.com/capo-candor/candor/controllers/server/plan"
 	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/creates"
+	"github.com/capo-candor/candor/pkg/stock"
 )
 
 // loadRecord is given the owning machine, or nil.
@@ -28,10 +29,10 @@ func loadRecord(server *infrav1alpha1.OpenStackServer, machine *infrav1.OpenStac
 		ServerID: recordedID(server),
 		Token:    creates.TokenOf(server),
 		Location: cloud.LocationIn(annotations),
-		PortIDs:  kube.PortIDs(server),
+		PortIDs:  stock.PortIDs(server),
 	}
 	if machine != nil {
-		record.ServerID = cmp.Or(record.ServerID, kube.ProvidedID(machine))
+		record.ServerID = cmp.Or(record.ServerID, stock.ProvidedID(machine))
 		record.Token = cmp.Or(record.Token, creates.TokenOf(machine))
 	}
 	if creates.IsCopy(server) {

@@ -48,6 +48,13 @@ type Timers struct {
 	GuestCheckInterval      time.Duration
 }
 
+const (
+	// ExpiryNotice is how long ahead the expiry of credentials is reported.
+	ExpiryNotice = 14 * 24 * time.Hour
+	// ClockAllowance is how far Nova's clock may differ from the management cluster's.
+	ClockAllowance = time.Minute
+)
+
 // Defaults leaves the timers that follow another at 0.
 func Defaults() Timers {
 	var t Timers

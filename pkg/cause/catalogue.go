@@ -170,7 +170,7 @@ var machineEntries = []Entry{
 		Advice:  "Act on Nova's words in the message."},
 	{Reason: api.NoValidHostReason, Kind: Problem, Retry: Never, Next: "Replace this Machine once there is capacity.",
 		Meaning: "Nova's scheduler found no host, and the server is in ERROR. The machine is marked failed, unless failed builds are repeated.",
-		Advice:  "Check capacity for the flavor, the zone and any anti-affinity group, then delete the Machine. With the retry-failed-builds annotation it comes up by itself once there is capacity."},
+		Advice:  "Check capacity for the flavor, the zone and any anti-affinity group, then delete the Machine. With Candor's retry-failed-builds annotation it comes up by itself once there is capacity."},
 	{Reason: api.InstanceStateErrorReason, Kind: Problem, Retry: Never, Next: "Replace this Machine, or have the cloud's operator repair the server.",
 		Meaning: "The server is in ERROR. If it never ran, the machine is marked failed, unless failed builds are repeated. It recovers if the server becomes ACTIVE.",
 		Advice:  "Act on Nova's fault in the message, then delete the Machine or hard-reboot the server."},

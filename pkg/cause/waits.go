@@ -6,6 +6,21 @@ import (
 	"github.com/capo-candor/candor/api"
 )
 
+// AwaitingMachine is the cause of an OpenStackMachine without an owner.
+func AwaitingMachine() *Cause {
+	return New(api.WaitingForMachineReason, "Waiting for a Machine to own this OpenStackMachine")
+}
+
+// AwaitingInfrastructure is a machine's cause until the OpenStackCluster with this name is ready.
+func AwaitingInfrastructure(name string) *Cause {
+	return New(api.WaitingForClusterInfrastructureReason, "Waiting for OpenStackCluster %q to be ready", name)
+}
+
+// AwaitingBootstrapData is a machine's cause until its Machine names a Secret.
+func AwaitingBootstrapData() *Cause {
+	return New(api.WaitingForBootstrapDataReason, "Waiting for the bootstrap provider to write the machine's bootstrap data")
+}
+
 // Provisioning is a machine's cause until anything more is known.
 func Provisioning() *Cause {
 	return New(api.ProvisioningReason, "Asking OpenStack for the machine's ports, volumes and server")

@@ -43,12 +43,19 @@ type Credentials struct {
 	availability gophercloud.Availability
 }
 
+// FileKind, as the kind of a Secret, says that it only wraps a user's own clouds.yaml, and is named by that file's path.
+const FileKind = "File"
+
 // ParseCredentials reads the entry that ref names from a Secret. defaultCA applies if the Secret has no CA.
 func ParseCredentials(secret *corev1.Secret, ref infrav1.OpenStackIdentityReference, defaultCA []byte) (*Credentials, *cause.Cause) {
-	invalid := func(format string, args ...any) *cause.Cause {
-		return cause.New(api.CredentialsInvalidReason, "Secret %q %s", secret.Name, fmt.Sprintf(format, args...))
+	holder, cannotBeRead, within := "Secret", "has a clouds.yaml that cannot be read", " in its clouds.yaml"
+	if secret.Kind == FileKind {
+		holder, cannotBeRead, within = "File", "cannot be read", ""
 	}
-	unreadable := func(err error) *cause.Cause { return invalid("has a clouds.yaml that cannot be read: %v", err) }
+	invalid := func(format string, args ...any) *cause.Cause {
+		return cause.New(api.CredentialsInvalidReason, "%s %q %s", holder, secret.Name, fmt.Sprintf(format, args...))
+	}
+	unreadable := func(err error) *cause.Cause { return invalid("%s: %v", cannotBeRead, err) }
 	content, found := secret.Data[scope.CloudsSecretKey]
 	if !found {
 		return nil, invalid("has no key %q; its keys are %s", scope.CloudsSecretKey, quoted(slices.Sorted(maps.Keys(secret.Data))))
@@ -59,7 +66,7 @@ func ParseCredentials(secret *corev1.Secret, ref infrav1.OpenStackIdentityRefere
 	}
 	node, found := clouds[ref.CloudName]
 	if !found {
-		return nil, invalid("has no cloud %q in its clouds.yaml; its clouds are %s", ref.CloudName, quoted(slices.Sorted(maps.Keys(clouds))))
+		return nil, invalid("has no cloud %q%s; its clouds are %s", ref.CloudName, within, quoted(slices.Sorted(maps.Keys(clouds))))
 	}
 	entry, err := decodeEntry(&node)
 	if err != nil {

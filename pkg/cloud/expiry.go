@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/utils/ptr"
 
+	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/cause"
 )
 
@@ -42,4 +43,9 @@ func (c *Connection) LearnExpiry(ctx context.Context) error {
 	defer c.account.mu.Unlock()
 	c.account.expiry = ptr.To(parseExpiry(credential.ExpiresAt))
 	return nil
+}
+
+// Expiring is the notice for credentials, by the name of their Secret or identity, that run out soon.
+func Expiring(identity string, at time.Time) *cause.Cause {
+	return cause.New(api.CredentialsExpiringReason, "The application credential in %q expires at %s", identity, at.UTC().Format(time.RFC3339))
 }

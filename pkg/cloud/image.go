@@ -15,6 +15,9 @@ type Image struct {
 	ID, Status string
 	MinDisk    int `json:"min_disk"`
 	MinRAM     int `json:"min_ram"`
+	// Size is that of the file, and VirtualSize that of the disk in it. Both are in bytes, and 0 if Glance does not know.
+	Size        int64
+	VirtualSize int64 `json:"virtual_size"`
 }
 
 func glance(path string) request {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/routers"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/groups"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/subnets"
@@ -41,6 +42,11 @@ type Subnet struct {
 // Subnets lists the subnets that match.
 func (c *Connection) Subnets(ctx context.Context, filter subnets.ListOpts) ([]Subnet, error) {
 	return neutronLookup[Subnet](ctx, c, "subnet", "subnets", filter.ToSubnetListQuery)
+}
+
+// Routers lists the routers that match.
+func (c *Connection) Routers(ctx context.Context, filter routers.ListOpts) ([]Named, error) {
+	return neutronLookup[Named](ctx, c, "router", "routers", filter.ToRouterListQuery)
 }
 
 // SecurityGroups lists the security groups that match.

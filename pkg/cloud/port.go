@@ -30,7 +30,7 @@ type Port struct {
 func (c *Connection) ports(ctx context.Context, query url.Values, keep func(Port) bool) ([]Port, error) {
 	found, err := all[Port](ctx, c, neutron("to list ports", "", "port", "ports?"+query.Encode()), "ports")
 	found = slices.DeleteFunc(found, func(p Port) bool { return !keep(p) })
-	slices.SortFunc(found, oldestFirst)
+	slices.SortFunc(found, OldestFirst)
 	return found, err
 }
 

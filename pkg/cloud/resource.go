@@ -55,6 +55,9 @@ var kinds = map[Kind]struct {
 // Noun is what people call one resource of the kind. It is empty for an unknown kind.
 func (k Kind) Noun() string { return kinds[k].noun }
 
+// Service is the one that has the kind.
+func (k Kind) Service() cause.Service { return kinds[k].service }
+
 func (k Kind) listKey() string { return strings.ReplaceAll(string(k), "-", "_") }
 
 func (k Kind) request(verb, path string) request {
@@ -94,7 +97,7 @@ func ParseTime(text string) time.Time {
 // List returns the resources of a kind that match and that the credentials can see, oldest first.
 func List[T Embedder](ctx context.Context, c *Connection, kind Kind, filter url.Values) ([]T, error) {
 	found, err := all[T](ctx, c, kind.request("look up", string(kind)+"?"+filter.Encode()), kind.listKey())
-	slices.SortFunc(found, oldestFirst)
+	slices.SortFunc(found, OldestFirst)
 	return found, err
 }
 
@@ -109,7 +112,8 @@ func Each[T any](ctx context.Context, c *Connection, kind Kind, visit func(T)) e
 	})
 }
 
-func oldestFirst[T Embedder](a, b T) int {
+// OldestFirst is the order of a List.
+func OldestFirst[T Embedder](a, b T) int {
 	return cmp.Or(cmp.Compare(a.Common().Created, b.Common().Created), cmp.Compare(a.Common().ID, b.Common().ID))
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
@@ -39,6 +40,8 @@ type Objects struct {
 	Machines          []clusterv1.Machine
 	OpenStackMachines []infrav1.OpenStackMachine
 	OpenStackServers  []infrav1alpha1.OpenStackServer
+	// Answers are by the name of the OpenStackMachine or OpenStackServer. The manager has none.
+	Answers map[types.NamespacedName]*Answer
 }
 
 // Machine is one machine, whichever of its three objects exist.
@@ -57,6 +60,8 @@ type Machine struct {
 	Deleted time.Time
 	// Joined is set once the machine has a Node.
 	Joined bool
+	// Outdated is set if its owner's spec has changed, so that it is to be replaced.
+	Outdated bool
 	// Finding is nil if nothing holds the machine up.
 	Finding *Finding
 	// Notices tell of drift and of credentials that run out. The machine may be ready all the same.
@@ -77,6 +82,8 @@ type parts struct {
 	machine *clusterv1.Machine
 	infra   *infrav1.OpenStackMachine
 	server  *infrav1alpha1.OpenStackServer
+	// answer is nil unless the cloud was asked.
+	answer *Answer
 }
 
 // Diagnose returns every OpenStack machine among the objects, sorted by namespace and name.
@@ -85,7 +92,8 @@ func Diagnose(objects Objects, now time.Time, joinGrace time.Duration) []Machine
 		machines []Machine
 		judges   []judge
 	)
-	for _, p := range join(objects) {
+	for key, p := range join(objects) {
+		p.answer = objects.Answers[key]
 		if !p.spare() {
 			m := p.identify()
 			machines, judges = append(machines, m), append(judges, judge{parts: p, now: now, grace: joinGrace, created: m.Created, deleted: m.Deleted})
@@ -167,6 +175,10 @@ func (p parts) identify() Machine {
 		m.InfraName = p.machine.Spec.InfrastructureRef.Name
 		m.Cluster = cmp.Or(p.machine.Spec.ClusterName, m.Cluster)
 		m.Joined = p.machine.Status.NodeRef.IsDefined()
+		m.Outdated = apimeta.IsStatusConditionFalse(p.machine.Status.Conditions, clusterv1.MachineUpToDateCondition)
+	}
+	if p.answer != nil {
+		m.InstanceID, m.Action = cmp.Or(p.answer.InstanceID, m.InstanceID), p.answer.Action
 	}
 	return m
 }

@@ -41,6 +41,8 @@ type Finding struct {
 	Since   time.Time
 	// Stock is set if stock CAPO reported it, so that Candor's retry rules do not apply.
 	Stock bool
+	// Asked is set if the plugin has found it in the cloud, and GivenUp if stock CAPO will then not try again.
+	Asked, GivenUp bool
 	// Repeated is set for a failed build that is tried again.
 	Repeated bool
 }
@@ -83,8 +85,11 @@ func (f Finding) Advice() string {
 	return cmp.Or(ownAdvice[f.Reason], entry.Advice)
 }
 
-// Retry tells what makes Candor try again, if the finding is one that Candor reported.
+// Retry tells what makes the provider try again, if the finding is in Candor's words.
 func (f Finding) Retry() (retry cause.Retry, applies bool) {
+	if f.GivenUp {
+		return cause.Never, true
+	}
 	_, known := cause.Describe(f.Reason)
 	return (&cause.Cause{Reason: f.Reason, Repeated: f.Repeated}).Entry().Retry, known && !f.Stock && f.Level != Drifted && f.Level != Expiring
 }

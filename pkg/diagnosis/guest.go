@@ -4,38 +4,48 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
 
 	"github.com/capo-candor/candor/api"
 )
 
-// guest returns GuestBootstrapped if it has this status. One that a Node has overtaken does not count.
-func (j *judge) guest(status corev1.ConditionStatus) *clusterv1beta1.Condition {
-	conditions, _ := j.providerConditions()
-	condition := find(conditions, api.GuestBootstrappedCondition)
-	if condition == nil || condition.Status != status || j.machine != nil && j.machine.Status.NodeRef.IsDefined() {
+// guest is Unhealthy for a failed boot, Pending for a late one, and nil once a Node has overtaken either.
+func (j *judge) guest() *Finding {
+	if j.machine != nil && j.machine.Status.NodeRef.IsDefined() {
 		return nil
 	}
-	return condition
+	if j.answer != nil {
+		return j.answer.Guest
+	}
+	conditions, _ := j.providerConditions()
+	condition := find(conditions, api.GuestBootstrappedCondition)
+	if !notTrue(condition) {
+		return nil
+	}
+	f := &Finding{Level: Pending, Reason: condition.Reason, Message: condition.Message, Since: condition.LastTransitionTime.Time}
+	if condition.Status == corev1.ConditionFalse {
+		f.Level = Unhealthy
+	}
+	return f
 }
 
 func (j *judge) failedBoot() *Finding {
-	condition := j.guest(corev1.ConditionFalse)
-	if condition == nil {
-		return nil
+	if f := j.guest(); f != nil && f.Level == Unhealthy {
+		return f
 	}
-	return &Finding{Level: Unhealthy, Reason: condition.Reason, Message: condition.Message, Since: condition.LastTransitionTime.Time}
+	return nil
 }
 
 // lateNode counts from when the server became ready.
 func (j *judge) lateNode(serverReady time.Time) *Finding {
-	switch condition := j.guest(corev1.ConditionUnknown); {
-	case condition == nil:
+	switch f := j.guest(); {
+	case f == nil || f.Level != Pending:
 		return nil
 	case j.overdue(serverReady):
 		return notJoined(serverReady)
 	default:
-		return &Finding{Level: Pending, Reason: condition.Reason, Message: condition.Message, Since: serverReady}
+		late := *f
+		late.Since = serverReady
+		return &late
 	}
 }
 

@@ -26,7 +26,16 @@ type Cluster struct {
 
 // DiagnoseCluster takes nil for an object that is missing.
 func DiagnoseCluster(cluster *clusterv1.Cluster, infra *infrav1.OpenStackCluster, machines []Machine, now time.Time, joinGrace time.Duration) Cluster {
-	c := Cluster{Infrastructure: Infrastructure(infra), Notices: Notices(infra)}
+	return Cluster{Infrastructure: Infrastructure(infra), Notices: Notices(infra)}.withVerdict(cluster, machines, now, joinGrace)
+}
+
+// DiagnoseCluster is the function of that name for an OpenStackCluster about which the cloud was asked.
+func (a Answer) DiagnoseCluster(cluster *clusterv1.Cluster, machines []Machine, now time.Time, joinGrace time.Duration) Cluster {
+	return Cluster{Infrastructure: a.Trouble, Notices: slices.Clone(a.Notices)}.withVerdict(cluster, machines, now, joinGrace)
+}
+
+// withVerdict adds Cluster API's own, unless the infrastructure explains that.
+func (c Cluster) withVerdict(cluster *clusterv1.Cluster, machines []Machine, now time.Time, joinGrace time.Duration) Cluster {
 	if c.Infrastructure == nil || c.Infrastructure.Level == Unobserved {
 		var verdict *Finding
 		if verdict, c.Recheck = clusterVerdict(cluster, machines, now, joinGrace); verdict != nil {

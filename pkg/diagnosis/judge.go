@@ -58,10 +58,13 @@ func (j *judge) overdue(start time.Time) bool {
 
 // infrastructure returns what the provider reports or, if it reports the machine ready, since when.
 func (j *judge) infrastructure() (*Finding, time.Time) {
+	if answered := j.answered(); answered != nil {
+		return answered, time.Time{}
+	}
 	machine, server := j.providerConditions()
 	ready := find(machine, api.ReadyCondition)
 	// Stock CAPO sets no Paused condition, and keeps most causes on the OpenStackServer.
-	stock := find(machine, api.PausedCondition) == nil && find(server, api.PausedCondition) == nil
+	stock := j.answer != nil || find(machine, api.PausedCondition) == nil && find(server, api.PausedCondition) == nil
 	if serverReady := find(server, api.ReadyCondition); ready == nil || stock && notTrue(serverReady) {
 		ready = serverReady
 		if j.infra != nil && !notTrue(ready) {
@@ -135,6 +138,9 @@ func (j *judge) silence() *Finding {
 }
 
 func (j *judge) unobserved() *Finding {
+	if j.answer != nil {
+		return j.answer.Trouble
+	}
 	machine, server := j.providerConditions()
 	if j.infra == nil {
 		machine = server

@@ -21,6 +21,9 @@ func noticesIn(conditions clusterv1beta1.Conditions) (notices []*Finding) {
 
 // notices are left out while the server does not serve, since they are not kept up to date then.
 func (j *judge) notices() []*Finding {
+	if j.answer != nil {
+		return j.answer.Notices
+	}
 	machine, server := j.providerConditions()
 	if j.infra == nil {
 		machine = server

@@ -10,6 +10,7 @@ import (
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 
 	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/stock"
 )
 
@@ -35,7 +36,24 @@ func partName(noun string, port int) string {
 	return fmt.Sprintf("The API load balancer's %s for port %d", noun, port)
 }
 
-type balancer struct{ part }
+type balancer struct {
+	part
+	Created   string `json:"created_at"`
+	Updated   string `json:"updated_at"`
+	VIPPortID string `json:"vip_port_id"`
+	FlavorID  string `json:"flavor_id"`
+	Provider  string
+}
+
+// BalancerNamed looks in a list of load balancers. It returns nil if none has the name, and else also what a reconcile would see.
+func (in *Inventory) BalancerNamed(name string) (*cloud.Resource, Seen) {
+	b, found := in.balancersByName[name]
+	if !found {
+		return nil, Seen{}
+	}
+	return &cloud.Resource{ID: b.ID, Name: b.Name, Status: b.Status, Created: b.Created, Updated: b.Updated},
+		Seen{VIPPortID: b.VIPPortID, Provider: b.Provider, FlavorID: b.FlavorID}
+}
 
 func (c Cluster) checkBalancer(in *Inventory) []Finding {
 	recorded := c.status.APIServerLoadBalancer

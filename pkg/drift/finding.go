@@ -38,7 +38,12 @@ var gravity = []string{
 }
 
 // Cause words the findings, the gravest first and under its reason. It is nil if none is a loss.
-func Cause(found []Finding) *cause.Cause {
+func Cause(found []Finding) *cause.Cause { return describe(found, candorsNextStep) }
+
+// CauseUnderStock is Cause for an object that stock CAPO reconciles.
+func CauseUnderStock(found []Finding) *cause.Cause { return describe(found, stocksNextStep) }
+
+func describe(found []Finding, nextStep func(Finding) string) *cause.Cause {
 	losses := slices.DeleteFunc(slices.Clone(found), func(f Finding) bool { return f.Reason == "" })
 	if len(losses) == 0 {
 		return nil
@@ -57,7 +62,18 @@ func Cause(found []Finding) *cause.Cause {
 	return &cause.Cause{Reason: losses[0].Reason, Message: cause.New("", "%s", strings.Join(sentences, " ")).Message}
 }
 
-func nextStep(f Finding) string {
+func stocksNextStep(f Finding) string {
+	switch f.Reason {
+	case api.RestoringReason:
+		return "Stock CAPO may put it back at its next resync."
+	case api.SettingDroppedReason:
+		return candorsNextStep(f)
+	default:
+		return "Stock CAPO does not change it back."
+	}
+}
+
+func candorsNextStep(f Finding) string {
 	entry, _ := cause.Describe(f.Reason)
 	return entry.Next
 }

@@ -39,6 +39,7 @@ type Inventory struct {
 	monitors  map[string][]monitor
 	volumes   map[string][]cloud.Volume
 
+	balancersByName map[string]balancer
 	portsByDevice   map[string][]port
 	addresses       map[string][]cloud.FloatingIP
 	volumesByServer map[string][]cloud.Volume
@@ -62,6 +63,10 @@ func Read(ctx context.Context, c *cloud.Connection, list List) (in *Inventory, e
 		in.addresses, err = index(ctx, c, kind, func(ip cloud.FloatingIP) string { return ip.Address })
 	case LoadBalancers:
 		in.balancers, err = index(ctx, c, kind, balancer.id)
+		in.balancersByName = map[string]balancer{}
+		for _, listed := range in.balancers {
+			in.balancersByName[listed[0].Name] = listed[0]
+		}
 	case Listeners:
 		in.listeners, err = index(ctx, c, kind, listener.name)
 	case Pools:
@@ -79,6 +84,9 @@ func index[T any](ctx context.Context, c *cloud.Connection, kind cloud.Kind, key
 	items := map[string][]T{}
 	return items, cloud.Each(ctx, c, kind, func(item T) { items[key(item)] = append(items[key(item)], item) })
 }
+
+// VolumesNamed looks in a list of volumes.
+func (in *Inventory) VolumesNamed(name string) []cloud.Volume { return in.volumes[name] }
 
 func (in *Inventory) addVolumes(page []cloud.Volume) bool {
 	for _, volume := range page {

@@ -46,6 +46,18 @@ func (m Machine) checkPorts(in *Inventory) (found []Finding) {
 	return found
 }
 
+// LostPort returns the index of the first port that a list of ports does not show on the server, or -1.
+// As long as the server has enough ports, one that somebody has attached may stand for it.
+func (m Machine) LostPort(in *Inventory) int {
+	attached := in.portsByDevice[m.serverID]
+	if len(attached) >= len(m.ports) {
+		return -1
+	}
+	return slices.IndexFunc(m.ports, func(wanted wantedPort) bool {
+		return !slices.ContainsFunc(attached, func(p port) bool { return p.ID == wanted.id })
+	})
+}
+
 func (w wantedPort) compare(p port) (f flaws) {
 	wantedUp := ptr.Deref(w.fields.AdminStateUp, true)
 	f.note(wantedUp && isOff(p.Up), "is set down")

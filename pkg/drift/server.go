@@ -2,6 +2,7 @@ package drift
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strings"
 
@@ -27,6 +28,17 @@ type History struct {
 	Flavors []cloud.Flavor
 }
 
+// ReadHistory asks Nova about one server.
+func ReadHistory(ctx context.Context, connection *cloud.Connection, id string) (history History, err error) {
+	ctx, cancel := context.WithTimeout(ctx, connection.SlowAfter())
+	defer cancel()
+	history.Actions, err = connection.ServerActions(ctx, id)
+	if history.Latest(resize) != nil {
+		history.Flavors, _ = connection.Flavors(ctx) // Without them, the message has the flavor's ID.
+	}
+	return history, err
+}
+
 // Latest returns the last action of a name, or nil.
 func (h History) Latest(name string) *api.Action {
 	if i := slices.IndexFunc(h.Actions, func(a api.Action) bool { return a.Action == name }); i >= 0 {
@@ -35,8 +47,8 @@ func (h History) Latest(name string) *api.Action {
 	return nil
 }
 
-// Resize is the action after which a History needs its flavors.
-const Resize = "resize"
+// resize is the action after which a History needs its flavors.
+const resize = "resize"
 
 // Attribute adds to the findings about volumes who last detached one.
 func (h History) Attribute(found []Finding) []Finding {
@@ -104,12 +116,12 @@ func (s Server) compareFlavor(history History, f *flaws) {
 	if i := slices.IndexFunc(history.Flavors, func(flavor cloud.Flavor) bool { return flavor.ID == s.Actual.FlavorID }); i >= 0 {
 		name = history.Flavors[i].Name
 	}
-	wantedName, resize := ptr.Deref(s.Object.Spec.Flavor, ""), history.Latest(Resize)
+	wantedName, resized := ptr.Deref(s.Object.Spec.Flavor, ""), history.Latest(resize)
 	other := s.hasOtherFlavorID()
 	if s.wantedFlavorID() == "" {
 		// The status was lost.
 		other = bothDiffer(name, wantedName)
 	}
-	f.note(other && (resize != nil || len(history.Actions) == 0), "has the flavor %s in place of %s%s",
-		cause.Clean(cmp.Or(name, s.Actual.FlavorID)), cause.Clean(cmp.Or(wantedName, s.wantedFlavorID())), byWhom(resize))
+	f.note(other && (resized != nil || len(history.Actions) == 0), "has the flavor %s in place of %s%s",
+		cause.Clean(cmp.Or(name, s.Actual.FlavorID)), cause.Clean(cmp.Or(wantedName, s.wantedFlavorID())), byWhom(resized))
 }

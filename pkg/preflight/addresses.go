@@ -96,14 +96,19 @@ func (c *checker) checkAddresses(ctx context.Context, p *project, r resource) {
 	network, subnet, _ := strings.Cut(strings.TrimPrefix(r.name, addressesOf), "/")
 	s, n := c.plannedSpaces[network], p.needs[r]
 	if !strings.HasPrefix(network, unmadeNetwork) {
-		var err error
-		if s, err = p.space(ctx, network, subnet); err != nil {
-			c.add(unchecked(err))
-			return
+		if _, known := p.spaces[r.name]; !known {
+			found, err := p.space(ctx, network, subnet)
+			if err != nil {
+				c.add(unchecked(err))
+				return
+			}
+			p.spaces[r.name] = found
 		}
+		s = p.spaces[r.name]
 	}
 	if len(s.cidrs) > 0 && s.used+n.amount > s.size {
-		c.add(cause.New(api.AddressesExhaustedReason, "The manifests need %d addresses in %s, which has %d free of %d", n.amount, listed(s.cidrs), max(s.size-s.used, 0), s.size), n.places...)
+		c.add(cause.New(api.AddressesExhaustedReason, "%s %d addresses in %s, which has %d free of %d",
+			strings.ToUpper(c.whoNeeds[:1])+c.whoNeeds[1:], n.amount, listed(s.cidrs), max(s.size-s.used, 0), s.size), n.places...)
 	}
 }
 

@@ -29,14 +29,15 @@ func decodeCore(object *manifest.Object, hub conversion.Hub, older conversion.Co
 }
 
 // applyClasses adds the objects that Cluster API would make for each Cluster with a topology, unless they are there.
-func (c *checker) applyClasses(ctx context.Context) error {
+func (c *checker) applyClasses(ctx context.Context) {
 	for _, object := range c.objects.files.Objects {
 		if object.Kind != clusterKind || !isCAPI(object) {
 			continue
 		}
 		cluster := &clusterv1.Cluster{}
 		if err := decodeCore(object, cluster, &clusterv1beta1.Cluster{}); err != nil {
-			return err
+			c.addInvalid(err)
+			continue
 		}
 		cluster.Namespace = object.Namespace
 		if ref := cluster.Spec.InfrastructureRef; !cluster.Spec.Topology.IsDefined() || c.objects.files.Get(ref.Kind, cluster.Namespace, ref.Name) != nil {
@@ -46,11 +47,10 @@ func (c *checker) applyClasses(ctx context.Context) error {
 		var why *cause.Cause
 		if err := c.applyClass(ctx, object, cluster); errors.As(err, &why) {
 			c.add(why, sourceOf(object).at("topology"))
-		} else if err != nil {
-			return err
+		} else {
+			c.addInvalid(err)
 		}
 	}
-	return nil
 }
 
 func (c *checker) applyClass(ctx context.Context, file *manifest.Object, cluster *clusterv1.Cluster) error {
@@ -89,13 +89,14 @@ func (c *checker) applyClass(ctx context.Context, file *manifest.Object, cluster
 	} else if err != nil {
 		return cause.New(InvalidManifestReason, "ClusterClass %q cannot be applied: %v", key.Name, err)
 	}
-	made := classObjects{set: c.objects.files, file: file, cluster: cluster, classNamespace: key.Namespace}
+	c.noteLostDeployments(cluster, running, sourceOf(file).at("workers topology"))
+	made := classObjects{objects: c.objects, file: file, cluster: cluster, classNamespace: key.Namespace}
 	return made.add(result, cmp.Or(running.infrastructure, cluster.Name))
 }
 
 // classObjects writes a topology out as ordinary objects.
 type classObjects struct {
-	set            *manifest.Set
+	objects
 	file           *manifest.Object
 	cluster        *clusterv1.Cluster
 	classNamespace string
@@ -120,23 +121,24 @@ func (o *classObjects) add(result topology.Result, infraName string) error {
 			}},
 		})
 	}
-	o.put(clusterv1.GroupVersion.String(), clusterKind, o.cluster.Name, nil, o.file, "", refs)
+	o.put(o.file.APIVersion, clusterKind, o.cluster.Name, nil, o.file, "", refs)
 	return o.err
 }
 
-func (o *classObjects) origin(template *unstructured.Unstructured) *manifest.Object {
-	return o.set.Get(template.GetKind(), o.classNamespace, template.GetName())
+func (o *classObjects) origin(template *topology.Template) *manifest.Object {
+	return o.files.Get(template.GetKind(), o.classNamespace, template.GetName())
 }
 
-func (o *classObjects) clone(template *unstructured.Unstructured, name string) reference {
+func (o *classObjects) clone(template *topology.Template, name string) reference {
 	if template == nil {
 		return reference{}
 	}
+	o.derived[identity{template.GetKind(), o.cluster.Namespace, name}] = &derivation{template, o.file}
 	return o.put(template.GetAPIVersion(), template.GetKind(), name, nil, o.origin(template), "", template.Object["spec"])
 }
 
 // instantiate makes the object that a template describes. A control plane stands where its replicas do.
-func (o *classObjects) instantiate(template *unstructured.Unstructured, name string, controlPlane fields) reference {
+func (o *classObjects) instantiate(template *topology.Template, name string, controlPlane fields) reference {
 	spec, _, _ := unstructured.NestedMap(template.Object, "spec", "template", "spec")
 	annotations, _, _ := unstructured.NestedStringMap(template.Object, "spec", "template", "metadata", "annotations")
 	from, path := o.origin(template), ""
@@ -148,7 +150,9 @@ func (o *classObjects) instantiate(template *unstructured.Unstructured, name str
 		}
 		spec, from, path = controlPlane, o.file, "spec.topology.controlPlane"
 	}
-	return o.put(template.GetAPIVersion(), strings.TrimSuffix(template.GetKind(), "Template"), name, annotations, from, path, spec)
+	kind := strings.TrimSuffix(template.GetKind(), "Template")
+	o.derived[identity{kind, o.cluster.Namespace, name}] = &derivation{template, o.file}
+	return o.put(template.GetAPIVersion(), kind, name, annotations, from, path, spec)
 }
 
 func (o *classObjects) put(apiVersion, kind, name string, annotations map[string]string, from *manifest.Object, path string, spec any) reference {
@@ -157,7 +161,7 @@ func (o *classObjects) put(apiVersion, kind, name string, annotations map[string
 		"labels": fields{clusterv1.ClusterNameLabel: o.cluster.Name, clusterv1.ClusterTopologyOwnedLabel: ""},
 	}})
 	if o.err = cmp.Or(o.err, err); o.err == nil {
-		o.err = o.set.Derive(encoded, from, path)
+		o.err = o.files.Derive(encoded, from, path)
 	}
 	return reference{Kind: kind, Name: name}
 }

@@ -51,6 +51,11 @@ func TestAClassIsApplied(t *testing.T) {
 		t.Run(name, func(t *testing.T) { p.expect(t, test.edit, test.want) })
 	}
 
+	wrong := p.expect(t, []string{"value: m1.small", "value: nope"}, `Flavor "nope" matches no flavor in Nova. @168`)
+	if got := fmt.Sprint(wrong); strings.Contains(got, "xxxxx") || wrong.Findings[0].Places[0].Variable != "flavor" {
+		t.Errorf("the variable is not named: %s", got)
+	}
+
 	must(t, p.SetQuota(t.Context(), tenant.Instances, 10))
 	p.expect(t, []string{"value: m1.small", "value: nope", "replicas: 2", "replicas: 49"},
 		`Problem FlavorNotFound: Flavor "nope"`, "Quota exceeded for instances in Nova: the manifests need 53, and the project already uses 0 of 10")

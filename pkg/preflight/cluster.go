@@ -3,7 +3,6 @@ package preflight
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
@@ -12,9 +11,6 @@ import (
 	"sigs.k8s.io/cluster-api/util/annotations"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/capo-candor/candor/api"
-	"github.com/capo-candor/candor/pkg/cause"
-	"github.com/capo-candor/candor/pkg/resolve"
 	"github.com/capo-candor/candor/pkg/stock"
 )
 
@@ -23,6 +19,13 @@ const unmadeNetwork = "network of "
 
 func unmadeStatus(cluster *infrav1.OpenStackCluster) *infrav1.NetworkStatusWithSubnets {
 	return &infrav1.NetworkStatusWithSubnets{NetworkStatus: infrav1.NetworkStatus{ID: unmadeNetwork + resourceName(cluster)}}
+}
+
+// assumeNetwork gives a cluster the status that it will have. One that names no network at all gets none.
+func assumeNetwork(cluster *infrav1.OpenStackCluster) {
+	if spec := cluster.Spec; spec.Network != nil || len(spec.Subnets)+len(spec.ManagedSubnets) > 0 {
+		cluster.Status.Network = cmp.Or(cluster.Status.Network, unmadeStatus(cluster))
+	}
 }
 
 func resourceName(cluster *infrav1.OpenStackCluster) string {
@@ -42,7 +45,7 @@ func (c *checker) cluster(ctx context.Context, namespace, name string, referrer 
 	}
 	cluster := &infrav1.OpenStackCluster{}
 	if why := c.objects.find(ctx, namespace, name, cluster, ObjectNotFoundReason); why != nil {
-		c.add(why, referrer.at("clusterName"))
+		c.addWithMend(why, c.objects.namesakes(infraClusterKind, namespace), referrer.at("clusterName"))
 		return nil
 	}
 	c.clusters[key] = cluster
@@ -50,67 +53,38 @@ func (c *checker) cluster(ctx context.Context, namespace, name string, referrer 
 	if owner := c.clusterOf[from.file]; owner != "" {
 		metav1.SetMetaDataLabel(&cluster.ObjectMeta, clusterv1.ClusterNameLabel, owner)
 	}
-	p := c.connect(ctx, namespace, cluster.Spec.IdentityRef, from)
+	identity := login{namespace, cluster.Spec.IdentityRef}
+	c.checkLocation(ctx, identity, c.compareWithRunning(ctx, cluster, from))
+	p := c.connect(ctx, identity, from)
 	// A cluster that is only referred to, and has been made, is not the subject.
 	if annotations.IsExternallyManaged(cluster) || from.file == nil && cluster.Status.Network != nil {
 		return cluster
 	}
 
-	cluster.Status.Network = cmp.Or(cluster.Status.Network, unmadeStatus(cluster))
+	values{&c.findings, from}.cluster(cluster)
+	assumeNetwork(cluster)
 	if p != nil {
-		c.checkGivenNetwork(ctx, p, cluster, from)
-		i := infrastructureCheck{checker: c, project: p, cluster: cluster, from: from, external: c.checkExternalNetwork(ctx, p, &cluster.Spec, from)}
-		i.checkNetwork(ctx)
-		i.checkSecurityGroups(ctx)
-		i.checkLoadBalancer(ctx)
-		i.checkEndpoint(ctx)
-		for _, zone := range cluster.Spec.ControlPlaneAvailabilityZones {
-			c.add(p.hasZone(cause.Nova, zone), from.at("controlPlaneAvailabilityZones"))
-		}
+		c.checkInfrastructure(ctx, p, cluster, from)
 	}
 	if bastion := cluster.Spec.Bastion; bastion.IsEnabled() && bastion.Spec != nil {
-		g := group{owner: from, template: from, namespace: namespace, replicas: 1}
+		g := group{owner: from, template: from.within("bastion.spec"), namespace: namespace, replicas: 1}
 		g.names = serverNames(stock.ClusterName(cluster)+"-bastion", "")
 		g.FailureDomain = ptr.Deref(bastion.AvailabilityZone, "")
 		c.Machines++
+		values{&c.findings, g.template}.machine(bastion.Spec)
 		c.checkMachine(ctx, g, bastion.Spec, cluster)
 	}
 	return cluster
 }
 
-func (c *checker) checkGivenNetwork(ctx context.Context, p *project, cluster *infrav1.OpenStackCluster, from source) {
-	spec, id := &cluster.Spec, ""
-	if spec.Network != nil {
-		var why *cause.Cause
-		id, why = p.network(ctx, spec.Network)
-		c.add(why, from.at("network"))
+// compareWithRunning notes what a change loses, and returns the cluster as it runs. That is the given one if nothing changes it.
+func (c *checker) compareWithRunning(ctx context.Context, cluster *infrav1.OpenStackCluster, from source) *infrav1.OpenStackCluster {
+	running, stored := &infrav1.OpenStackCluster{}, c.storedVersionOf(ctx, from)
+	if stored == nil || stored.Decode(running) != nil {
+		return cluster
 	}
-	// A subnet that is reported here is dropped, or every machine would report it again.
-	spec.Subnets = slices.DeleteFunc(spec.Subnets, func(param infrav1.SubnetParam) bool {
-		subnet, why := resolve.Resolver{Cloud: p.Connection}.Subnet(ctx, id, &param)
-		c.add(why, from.at("subnets"))
-		if why == nil {
-			id = subnet.NetworkID
-		}
-		return why != nil
-	})
-	cluster.Status.Network.ID = cmp.Or(id, cluster.Status.Network.ID)
-}
-
-// checkExternalNetwork reports whether the cluster will have one, or may.
-func (c *checker) checkExternalNetwork(ctx context.Context, p *project, spec *infrav1.OpenStackClusterSpec, from source) bool {
-	if ptr.Deref(spec.DisableExternalNetwork, false) {
-		return false
-	}
-	if spec.ExternalNetwork != nil {
-		_, why := p.network(ctx, spec.ExternalNetwork)
-		c.add(why, from.at("externalNetwork"))
-		return true
-	}
-	found, why := p.externalNetworks()
-	if len(found) > 1 {
-		why = cause.New(api.FilterAmbiguousReason, "The cluster names no externalNetwork, and Neutron has several: %s", listed(found))
-	}
-	c.add(why, from.at(""))
-	return len(found) > 0 || why != nil
+	c.noteLostInfrastructure(&running.Spec, &cluster.Spec, from)
+	// Applying a file keeps these.
+	cluster.Status, cluster.Spec.ControlPlaneEndpoint = running.Status, cmp.Or(cluster.Spec.ControlPlaneEndpoint, running.Spec.ControlPlaneEndpoint)
+	return running
 }

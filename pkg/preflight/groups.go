@@ -3,7 +3,6 @@ package preflight
 import (
 	"cmp"
 	"context"
-	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -39,6 +38,11 @@ type kubeadmSpec struct {
 	Files []struct {
 		Content string `json:"content"`
 	} `json:"files"`
+	InitConfiguration struct {
+		NodeRegistration struct {
+			IgnorePreflightErrors []string `json:"ignorePreflightErrors"`
+		} `json:"nodeRegistration"`
+	} `json:"initConfiguration"`
 }
 
 // owner is a Machine, MachineSet, MachineDeployment or control plane.
@@ -79,6 +83,8 @@ type group struct {
 	replicas        int
 	controlPlane    bool
 	kubeadm         kubeadmSpec
+	// namesGroups is set if the machine, beside its ports, names security groups.
+	namesGroups bool
 	// names matches the servers that the group has already.
 	names *regexp.Regexp
 
@@ -103,11 +109,15 @@ func isCAPI(object *manifest.Object) bool {
 	return strings.Contains(object.APIVersion, clusterv1.GroupVersion.Group+"/")
 }
 
+func makesMachines(object *manifest.Object) bool {
+	_, isWorker := nameSuffixes[object.Kind]
+	return isCAPI(object) && (isWorker || strings.HasSuffix(object.Kind, "ControlPlane"))
+}
+
 // groups finds everything in the manifests that asks for OpenStack machines.
-func (c *checker) groups() ([]group, error) {
+func (c *checker) groups() []group {
 	var (
 		groups []group
-		errs   []error
 		used   = map[*manifest.Object]bool{}
 	)
 	for _, object := range c.objects.files.Objects {
@@ -116,7 +126,7 @@ func (c *checker) groups() ([]group, error) {
 			c.infraClusters[object.Namespace] = append(c.infraClusters[object.Namespace], object.Name)
 		case object.Kind == clusterKind && isCAPI(object):
 			var cluster capiCluster
-			errs = append(errs, object.Decode(&cluster))
+			c.addInvalid(object.Decode(&cluster))
 			for _, ref := range []reference{cluster.Spec.ControlPlaneRef, cluster.Spec.InfrastructureRef} {
 				if part := c.objects.files.Get(ref.Kind, object.Namespace, ref.Name); part != nil {
 					c.clusterOf[part] = object.Name
@@ -127,7 +137,7 @@ func (c *checker) groups() ([]group, error) {
 
 	for _, object := range c.objects.files.Objects {
 		g, owned, err := groupOf(object)
-		errs = append(errs, err)
+		c.addInvalid(err)
 		if ref := g.InfrastructureRef; ref.Kind == machineKind || ref.Kind == machineTemplateKind {
 			g.ClusterName = cmp.Or(c.clusterOf[object], g.ClusterName)
 			used[c.objects.files.Get(ref.Kind, object.Namespace, ref.Name)] = true
@@ -142,22 +152,22 @@ func (c *checker) groups() ([]group, error) {
 			var labelled struct {
 				Metadata metav1.ObjectMeta `json:"metadata"`
 			}
-			errs = append(errs, object.Decode(&labelled))
+			c.addInvalid(object.Decode(&labelled))
 			groups = append(groups, group{owner: sourceOf(object), namespace: object.Namespace, machineSpec: machineSpec{
 				ClusterName: labelled.Metadata.Labels[clusterv1.ClusterNameLabel], InfrastructureRef: reference{object.Kind, object.Name},
 			}})
 		}
 	}
-	return groups, errors.Join(errs...)
+	return groups
 }
 
 // groupOf returns an empty group for an object that makes no machines. An owned one is counted by its owner.
 func groupOf(object *manifest.Object) (g group, owned bool, err error) {
-	suffixes, isWorker := nameSuffixes[object.Kind]
-	isControlPlane := strings.HasSuffix(object.Kind, "ControlPlane")
-	if !isCAPI(object) || !isWorker && !isControlPlane {
+	if !makesMachines(object) {
 		return group{}, false, nil
 	}
+	suffixes, isWorker := nameSuffixes[object.Kind]
+	isControlPlane := !isWorker
 	var o owner
 	if err := object.Decode(&o); err != nil {
 		return group{}, false, err

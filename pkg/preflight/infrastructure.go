@@ -25,6 +25,19 @@ type infrastructureCheck struct {
 	external bool
 }
 
+func (c *checker) checkInfrastructure(ctx context.Context, p *project, cluster *infrav1.OpenStackCluster, from source) {
+	i := infrastructureCheck{checker: c, project: p, cluster: cluster, from: from}
+	i.external = i.checkExternalNetwork(ctx)
+	i.checkGivenNetwork(ctx)
+	i.checkNetwork(ctx)
+	i.checkSecurityGroups(ctx)
+	i.checkLoadBalancer(ctx)
+	i.checkEndpoint(ctx)
+	for index, zone := range cluster.Spec.ControlPlaneAvailabilityZones {
+		c.add(p.hasZone(cause.Nova, zone), from.field(item("controlPlaneAvailabilityZones", index)))
+	}
+}
+
 func (i infrastructureCheck) need(service cause.Service, name string, count int) {
 	i.project.need(service, name, count, i.from.at(""))
 }
@@ -57,6 +70,11 @@ func (i infrastructureCheck) checkNetwork(ctx context.Context) {
 func (i infrastructureCheck) checkSecurityGroups(ctx context.Context) {
 	if i.cluster.Spec.ManagedSecurityGroups == nil {
 		return
+	}
+	for field, rule := range managedRuleSpecs(i.cluster.Spec.ManagedSecurityGroups) {
+		if rule.RemoteGroupID != nil {
+			i.add(i.project.hasSecurityGroup(ctx, *rule.RemoteGroupID), i.from.field(field+".remoteGroupID"))
+		}
 	}
 	for role, rules := range managedRules(&i.cluster.Spec) {
 		if made := i.find(ctx, cloud.SecurityGroupKind, "name", stock.GroupName(resourceName(i.cluster), role)); len(made) > 0 {
@@ -91,38 +109,6 @@ func managedRules(spec *infrav1.OpenStackClusterSpec) map[string]int {
 	return rules
 }
 
-// balancedPorts is 0 without a load balancer.
-func balancedPorts(spec *infrav1.OpenStackClusterSpec) int {
-	if !spec.APIServerLoadBalancer.IsEnabled() {
-		return 0
-	}
-	return 1 + len(spec.APIServerLoadBalancer.AdditionalPorts)
-}
-
-func (i infrastructureCheck) checkLoadBalancer(ctx context.Context) {
-	ports := balancedPorts(&i.cluster.Spec)
-	if ports == 0 {
-		return
-	}
-	if _, err := i.project.Client(ctx, cause.Octavia); err != nil {
-		i.add(cause.Of(err), i.from.at("apiServerLoadBalancer"))
-		return
-	}
-	made := i.find(ctx, cloud.LoadBalancerKind, "name", stock.BalancerName(resourceName(i.cluster)))
-	if len(made) > 0 {
-		return
-	}
-	i.need(cause.Neutron, "port", 1)
-	if i.cluster.Spec.APIServerLoadBalancer.Network == nil {
-		i.need(cause.Neutron, addresses(i.cluster.Status.Network.ID, ""), 1)
-	}
-	at := i.from.at("apiServerLoadBalancer")
-	i.project.need(cause.Octavia, "load_balancer", 1, at)
-	for _, part := range []string{"listener", "pool", "health_monitor"} {
-		i.project.need(cause.Octavia, part, ports, at)
-	}
-}
-
 // checkEndpoint follows CAPO's order: a load balancer, a given endpoint, a floating IP, a fixed IP.
 func (i infrastructureCheck) checkEndpoint(ctx context.Context) {
 	spec := &i.cluster.Spec
@@ -130,11 +116,11 @@ func (i infrastructureCheck) checkEndpoint(ctx context.Context) {
 	floating := stock.FloatingAPI(spec)
 	if !balanced && !given && !floating && spec.APIServerFixedIP == nil {
 		i.add(cause.New(api.ControlPlaneEndpointMissingReason, "The cluster has no way to an API endpoint: no load balancer, floating IP, apiServerFixedIP or controlPlaneEndpoint"),
-			i.from.at("disableAPIServerFloatingIP disableExternalNetwork"))
+			i.from.field("disableAPIServerFloatingIP"))
 	}
 	if !i.external {
 		if floating && !given && spec.APIServerFloatingIP == nil {
-			i.add(cause.New(api.NetworkNotFoundReason, "The API floating IP needs an external network, and the cluster would have none"), i.from.at("disableExternalNetwork"))
+			i.addLookup(cause.New(api.NetworkNotFoundReason, "The API floating IP needs an external network, and the cluster would have none"), i.from.field("disableAPIServerFloatingIP"))
 		}
 		return
 	}
@@ -146,14 +132,14 @@ func (i infrastructureCheck) checkEndpoint(ctx context.Context) {
 		if address == nil {
 			wanted++
 		} else if !slices.ContainsFunc(owned, func(ip cloud.FloatingIP) bool { return ip.Address == *address }) {
-			i.add(cause.New(api.FloatingIPErrorReason, "The project has no floating IP %s, and by default only an administrator may ask Neutron for a given address", *address), i.from.at(field))
+			i.addLookup(cause.New(api.FloatingIPErrorReason, "The project has no floating IP %s, and by default only an administrator may ask Neutron for a given address", *address), i.from.field(field))
 		}
 	}
 	if floating && (balanced || !given) && (spec.APIServerFloatingIP != nil || !given) {
 		want(spec.APIServerFloatingIP, "apiServerFloatingIP")
 	}
 	if spec.Bastion.IsEnabled() && i.cluster.Status.Bastion == nil {
-		want(spec.Bastion.FloatingIP, "floatingIP")
+		want(spec.Bastion.FloatingIP, "bastion.floatingIP")
 	}
 	for _, ip := range owned {
 		if strings.HasPrefix(ip.Description+" ", names.GetDescription(resourceName(i.cluster))+" ") && i.cluster.Status.Bastion == nil {

@@ -3,20 +3,17 @@ package preflight
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"reflect"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
-	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/preflight/manifest"
+	"github.com/capo-candor/candor/pkg/view"
 )
 
 const (
@@ -28,49 +25,15 @@ const (
 	machineTemplateKind = "OpenStackMachineTemplate"
 	serverKind          = "OpenStackServer"
 	poolKind            = "OpenStackFloatingIPPool"
+	secretKind          = "Secret"
 )
-
-// schemas has the kinds that are read in full, each with its one served version.
-var schemas = map[string]struct {
-	version schema.GroupVersion
-	empty   client.Object
-}{
-	infraClusterKind:           {infrav1.SchemeGroupVersion, &infrav1.OpenStackCluster{}},
-	machineKind:                {infrav1.SchemeGroupVersion, &infrav1.OpenStackMachine{}},
-	machineTemplateKind:        {infrav1.SchemeGroupVersion, &infrav1.OpenStackMachineTemplate{}},
-	serverKind:                 {infrav1alpha1.SchemeGroupVersion, &infrav1alpha1.OpenStackServer{}},
-	poolKind:                   {infrav1alpha1.SchemeGroupVersion, &infrav1alpha1.OpenStackFloatingIPPool{}},
-	"OpenStackClusterIdentity": {infrav1alpha1.SchemeGroupVersion, &infrav1alpha1.OpenStackClusterIdentity{}},
-	"Secret":                   {corev1.SchemeGroupVersion, &corev1.Secret{}},
-}
-
-// checkSchemas reports misspelt fields. It fails on an object that cannot be read at all.
-func (c *checker) checkSchemas() error {
-	var errs []error
-	for _, object := range c.objects.files.Objects {
-		known, ok := schemas[object.Kind]
-		if !ok {
-			continue
-		}
-		if object.APIVersion != known.version.String() {
-			errs = append(errs, fmt.Errorf("%s: %s is served as %s, not as %s", object.At("apiVersion"), object.Kind, known.version, object.APIVersion))
-			continue
-		}
-		errs = append(errs, object.Decode(known.empty.DeepCopyObject()))
-		if object.File == "" {
-			continue // A newer CAPO may have stored fields that are not known here.
-		}
-		for _, field := range object.UnknownFields(known.empty.DeepCopyObject()) {
-			c.add(cause.New(InvalidManifestReason, "%s has no field %s", object.Kind, field.Path), Place{field.Position, object.Kind, object.Name})
-		}
-	}
-	return errors.Join(errs...)
-}
 
 // objects reads from the manifests and, for what they lack, from the management cluster.
 type objects struct {
 	files   *manifest.Set
 	cluster func() (client.Reader, error)
+	// derived has those of the files that a ClusterClass makes.
+	derived map[identity]*derivation
 }
 
 func kindOf(object client.Object) string {
@@ -119,24 +82,53 @@ func (o objects) find(ctx context.Context, namespace, name string, object client
 	return cause.OfKubernetes("read the "+kindOf(object), err)
 }
 
-// source names an object that findings can point into.
-type source struct {
-	kind, name string
-	// file is nil for an object of the management cluster.
-	file *manifest.Object
-}
-
-func sourceOf(file *manifest.Object) source { return source{file.Kind, file.Name, file} }
-
-func (o objects) sourceOf(object client.Object) source {
-	return source{kindOf(object), object.GetName(), o.files.Get(kindOf(object), object.GetNamespace(), object.GetName())}
-}
-
-// at points at the first of the space-separated fields that the object has.
-func (s source) at(fields string) Place {
-	place := Place{Kind: s.kind, Name: s.name}
-	if s.file != nil {
-		place.Position = s.file.At(strings.Fields(fields)...)
+// namesakes tells which objects of a kind the manifests do have, as the mend for a name that they lack.
+func (o objects) namesakes(kind, namespace string) string {
+	var names []string
+	for _, object := range o.files.Objects {
+		if object.Kind == kind && object.Namespace == namespace && object.File != "" {
+			names = append(names, object.Name)
+		}
 	}
-	return place
+	if len(names) == 0 {
+		return "Add it to the manifests, or correct the name."
+	}
+	return fmt.Sprintf("Correct the name. The manifests have: %s.", listed(names))
+}
+
+// read gets an object at the first of the versions that the management cluster serves.
+func (o objects) read(ctx context.Context, key client.ObjectKey, kind string, apiVersions ...string) (*unstructured.Unstructured, error) {
+	reader, err := o.cluster()
+	if err != nil {
+		return nil, err
+	}
+	for _, apiVersion := range apiVersions {
+		object := emptyObject(apiVersion, kind)
+		if err = reader.Get(ctx, key, object); err == nil {
+			return object, nil
+		}
+	}
+	return nil, err
+}
+
+func versionsOf(kind string) (apiVersions []string) {
+	for _, version := range view.Versions(kind) {
+		apiVersions = append(apiVersions, version.String())
+	}
+	return apiVersions
+}
+
+// stored reads the management cluster's version of an object. One of CAPO's gets the fields of v1beta1.
+func (o objects) stored(ctx context.Context, file *manifest.Object) (*manifest.Object, error) {
+	apiVersions := []string{file.APIVersion}
+	if types[file.Kind] != nil {
+		apiVersions = versionsOf(file.Kind)
+	}
+	object, err := o.read(ctx, client.ObjectKey{Namespace: file.Namespace, Name: file.Name}, file.Kind, apiVersions...)
+	if err != nil {
+		return nil, err
+	}
+	view.Convert(object)
+	stored := manifest.Object{APIVersion: object.GetAPIVersion(), Kind: file.Kind, Namespace: file.Namespace, Name: file.Name}
+	return stored.With(object.Object), nil
 }

@@ -6,11 +6,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+	"sigs.k8s.io/cluster-api/util/annotations"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/pkg/cause"
@@ -26,11 +28,14 @@ var ErrNothingToCheck = errors.New("the manifests hold no OpenStackCluster and n
 type Options struct {
 	// Pool reaches the cloud. Its look-ups should last for the whole check.
 	Pool *cloud.Pool
-	// Management connects to the management cluster. It is called at most once: for an object that the manifests lack,
-	// or to compare them with a cluster that may be running.
+	// Management connects to the management cluster. It is called at most once.
 	Management func() (client.Reader, error)
 	// Cluster, if set, names a running Cluster in the files' namespace. The files are then a change to it.
 	Cluster string
+	// All stands for every running Cluster on OpenStack, in any namespace.
+	All bool
+	// Progress, if set, is told of each step.
+	Progress func(step string)
 	// Credentials, if set, stands in for every identityRef.
 	Credentials func(infrav1.OpenStackIdentityReference) (*cloud.Credentials, *cause.Cause)
 }
@@ -40,7 +45,14 @@ type checker struct {
 	options    Options
 	objects    objects
 	identities *cloud.Identities
+	logins     map[login]loginResult
 	projects   []*project
+	projectOf  map[*cloud.Connection]*project
+	needs      map[cloud.Location]map[resource]*need
+	// whoNeeds begins the part of a message that tells what is needed.
+	whoNeeds string
+	// servedVersion is the API version of the running OpenStackClusters, if any was read.
+	servedVersion string
 
 	clusters        map[client.ObjectKey]*infrav1.OpenStackCluster
 	runningClusters map[client.ObjectKey]*running
@@ -61,8 +73,9 @@ func newChecker(given *manifest.Set, options Options) *checker {
 		files.Put(object)
 	}
 	c := &checker{
-		findings: findings{Report: Report{Findings: []Finding{}, NotChecked: slices.Clone(neverChecked)}},
-		options:  options, objects: objects{files: files, cluster: sync.OnceValues(options.Management)},
+		findings: newFindings(), whoNeeds: "the manifests need",
+		logins: map[login]loginResult{}, projectOf: map[*cloud.Connection]*project{}, needs: map[cloud.Location]map[resource]*need{},
+		options: options, objects: objects{files: files, cluster: sync.OnceValues(options.Management), derived: map[identity]*derivation{}},
 		clusters: map[client.ObjectKey]*infrav1.OpenStackCluster{}, runningClusters: map[client.ObjectKey]*running{},
 		clusterOf: map[*manifest.Object]string{}, infraClusters: map[string][]string{}, plannedSpaces: map[string]space{},
 		hasClasses: slices.ContainsFunc(files.Objects, func(object *manifest.Object) bool { return object.Kind == classKind }),
@@ -71,22 +84,16 @@ func newChecker(given *manifest.Set, options Options) *checker {
 	return c
 }
 
-// Check lists every problem that it can find. It fails only on manifests that it cannot understand.
+// Check lists every problem that it can find. It fails only if there is nothing to check.
 func Check(ctx context.Context, files *manifest.Set, options Options) (Report, error) {
 	c := newChecker(files, options)
-	if options.Cluster != "" {
-		if err := c.addRunning(ctx, client.ObjectKey{Namespace: files.Namespace, Name: options.Cluster}); err != nil {
-			return Report{}, err
-		}
-	}
-	if err := c.applyClasses(ctx); err != nil {
+	if err := c.addRunning(ctx); err != nil {
 		return Report{}, err
 	}
-	schemaErr := c.checkSchemas()
-	groups, err := c.groups()
-	if err := cmp.Or(schemaErr, err); err != nil {
-		return Report{}, err
-	}
+	c.applyClasses(ctx)
+	c.checkSchemas()
+	c.checkEdits(ctx)
+	groups := c.groups()
 
 	for _, object := range c.objects.files.Objects {
 		switch object.Kind {
@@ -96,19 +103,25 @@ func Check(ctx context.Context, files *manifest.Set, options Options) (Report, e
 			c.checkLoneServer(ctx, object)
 		}
 	}
-	for _, g := range groups {
+	for i, g := range groups {
+		c.progress("Checking node groups", i, len(groups))
 		c.checkGroup(ctx, g)
 	}
 	for _, p := range c.projects {
+		c.noteHardGroups(p)
 		c.checkQuotas(ctx, p)
 	}
 	if len(c.projects)+len(c.Findings) == 0 {
 		return Report{}, ErrNothingToCheck
 	}
-	slices.SortStableFunc(c.Findings, func(a, b Finding) int {
-		return cmp.Compare(slices.Index(severities, a.Severity), slices.Index(severities, b.Severity))
-	})
+	c.sort()
 	return c.Report, ctx.Err()
+}
+
+func (c *checker) progress(step string, done, all int) {
+	if c.options.Progress != nil {
+		c.options.Progress(fmt.Sprintf("%s: %d of %d", step, done+1, all))
+	}
 }
 
 func (c *checker) checkGroup(ctx context.Context, g group) {
@@ -117,9 +130,10 @@ func (c *checker) checkGroup(ctx context.Context, g group) {
 	c.checkBootstrap(ctx, g)
 	machine, why := c.specOf(ctx, &g)
 	if why != nil {
-		c.add(why, g.owner.at("infrastructureRef"))
+		c.addWithMend(why, c.objects.namesakes(g.InfrastructureRef.Kind, g.namespace), g.owner.at("infrastructureRef"))
 		return
 	}
+	values{&c.findings, g.template}.machine(machine)
 	name, why := c.infraClusterOf(ctx, g)
 	if why != nil {
 		c.add(why, g.owner.at("clusterName"))
@@ -131,11 +145,16 @@ func (c *checker) checkGroup(ctx context.Context, g group) {
 }
 
 func (c *checker) checkMachine(ctx context.Context, g group, machine *infrav1.OpenStackMachineSpec, cluster *infrav1.OpenStackCluster) {
+	g.namesGroups = len(machine.SecurityGroups) > 0
 	placement := resolve.Placement{FailureDomain: g.FailureDomain, ControlPlane: g.controlPlane}
 	spec, why := resolve.ServerSpec(machine, cluster, placement)
 	if why != nil {
-		// Only an externally managed cluster gets here, and its manager may yet fill in the status.
-		c.addAs(Note, why, g.template.at(""))
+		if annotations.IsExternallyManaged(cluster) {
+			// Its manager may yet fill in the status.
+			c.addAs(Note, why, g.template.at(""))
+		} else {
+			c.addWithMend(why, "Give the cluster managedSubnets, a network or subnets, or give each of the machine's ports a network.", g.template.field("ports"))
+		}
 		cluster = cluster.DeepCopy()
 		cluster.Status.Network = unmadeStatus(cluster)
 		if spec, why = resolve.ServerSpec(machine, cluster, placement); why != nil {
@@ -160,41 +179,11 @@ func (c *checker) checkLoneServer(ctx context.Context, object *manifest.Object) 
 	if server.Spec.UserDataRef != nil {
 		g.Bootstrap.DataSecretName = server.Spec.UserDataRef.Name
 	}
+	// Its fields are those of a machine, but for a few.
+	var machine infrav1.OpenStackMachine
+	c.addInvalid(object.Decode(&machine))
+	values{&c.findings, g.template}.machine(&machine.Spec)
 	c.Machines++
 	c.checkBootstrap(ctx, g)
 	c.checkServer(ctx, g, &server.Spec, &infrav1.OpenStackCluster{}, g.template)
-}
-
-// connect logs in. If it cannot, it reports why and returns nil.
-func (c *checker) connect(ctx context.Context, namespace string, ref infrav1.OpenStackIdentityReference, from source) *project {
-	var (
-		credentials *cloud.Credentials
-		why         *cause.Cause
-	)
-	if c.options.Credentials != nil {
-		credentials, why = c.options.Credentials(ref)
-	} else {
-		credentials, why = c.identities.Credentials(ctx, namespace, ref, nil)
-	}
-	if why != nil {
-		c.add(why, from.at("identityRef"))
-		return nil
-	}
-	connection, err := c.options.Pool.Connect(ctx, credentials)
-	if err != nil {
-		c.add(cause.Of(err), from.at("identityRef"))
-		return nil
-	}
-	// Two users of one project have their own keypairs, and share its quota.
-	needs := map[resource]*need{}
-	for _, p := range c.projects {
-		if p.Connection == connection {
-			return p
-		}
-		if p.ProjectID == connection.ProjectID && p.Region == connection.Region {
-			needs = p.needs
-		}
-	}
-	c.projects = append(c.projects, newProject(ctx, connection, needs))
-	return c.projects[len(c.projects)-1]
 }

@@ -1,13 +1,17 @@
 package preflight_test
 
 import (
+	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/flavors"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
+	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/imagedata"
 	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 
@@ -25,7 +29,10 @@ const (
 
 func worker(field string) []string  { return []string{"# more worker", field} }
 func cluster(field string) []string { return []string{"# more cluster", field} }
-func image(param string) []string   { return []string{workerImage, "image: " + param} }
+func balancer(field string) []string {
+	return []string{"{enabled: yes}", "{enabled: yes, " + field + "}"}
+}
+func image(param string) []string { return []string{workerImage, "image: " + param} }
 
 func with(oldNew []string, object string) []string {
 	return append(oldNew, "# more objects", "---\n"+object)
@@ -100,8 +107,8 @@ func TestMisconfigurations(t *testing.T) {
 		"invalid spec":     {worker("tags: [a/b]"), "InvalidMachineSpec"},
 		"misspelt field":   {worker("rootvolume: {sizeGiB: 1}"), "InvalidManifest: OpenStackMachineTemplate has no field spec.template.spec.rootvolume. @74"},
 		"missing template": {[]string{"Template, name: prod-cp", "Template, name: nope"}, `Problem ObjectNotFound: OpenStackMachineTemplate "nope"`},
-		"missing pool":     {worker("floatingIPPoolRef: {kind: OpenStackFloatingIPPool, name: nope}"), `Problem WaitingForIPAMProvider: OpenStackFloatingIPPool "nope"`},
-		"empty pool": {with(worker("floatingIPPoolRef: {kind: OpenStackFloatingIPPool, name: pool}"),
+		"missing pool":     {worker("floatingIPPoolRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: OpenStackFloatingIPPool, name: nope}"), `Problem WaitingForIPAMProvider: OpenStackFloatingIPPool "nope"`},
+		"empty pool": {with(worker("floatingIPPoolRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: OpenStackFloatingIPPool, name: pool}"),
 			"{apiVersion: infrastructure.cluster.x-k8s.io/v1alpha1, kind: OpenStackFloatingIPPool, metadata: {name: pool}, spec: {maxIPs: 0}}"), "at most 0 of the 2"},
 		"bootstrap Secret": {[]string{"bootstrap: {", "bootstrap: {dataSecretName: nope, "}, `BootstrapDataNotFound: The bootstrap Secret "nope"`},
 		"bootstrap size":   {[]string{"hello", strings.Repeat("x", 54000)}, "BootstrapDataTooLarge"},
@@ -111,8 +118,19 @@ func TestMisconfigurations(t *testing.T) {
 		"region":           {[]string{"cloudName: openstack", "cloudName: openstack, region: nope"}, "Problem EndpointNotFound"},
 		"ClusterClass": {with(nil, "{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: other}, spec: {topology: {classRef: {name: nope}}}}"),
 			`Problem ObjectNotFound: ClusterClass "nope"`},
-		"no endpoint":           {[]string{"apiServerLoadBalancer: {enabled: yes}", "disableAPIServerFloatingIP: true"}, "Problem ControlPlaneEndpointMissing"},
-		"no external network":   {[]string{"externalNetwork: {filter: {name: public}}", "disableExternalNetwork: true"}, "Problem NetworkNotFound: The API floating IP needs an external network"},
+		"no endpoint":             {[]string{"apiServerLoadBalancer: {enabled: yes}", "disableAPIServerFloatingIP: true"}, "Problem ControlPlaneEndpointMissing"},
+		"no external network":     {[]string{"externalNetwork: {filter: {name: public}}", "disableExternalNetwork: true"}, "spec.disableAPIServerFloatingIP must turn the API's floating IP off"},
+		"no network at all":       {[]string{managed, ""}, "Problem NetworkNotFound: The machine has a port that names no network"},
+		"router":                  {cluster("router: {filter: {name: nope}}"), `RouterNotFound: Router "nope" matches no router in Neutron. @21`},
+		"two name servers in one": {[]string{managed, managed + "\n      dnsNameservers: ['192.0.2.1,192.0.2.2']"}, `spec.managedSubnets[0].dnsNameservers[0] is "192.0.2.1,192.0.2.2", which is not one IP address. @18`},
+		"CIDR":                    {[]string{"10.6.0.0/24", "10.9.0.0/33"}, `spec.managedSubnets[0].cidr is "10.9.0.0/33", which is not a CIDR. @17`},
+		"allowed CIDR":            {balancer("allowedCIDRs: [office]"), `spec.apiServerLoadBalancer.allowedCIDRs[0] is "office", which is neither`},
+		"provider":                {balancer("provider: f5"), `UnsupportedByCloud: Octavia has no provider "f5". It has: `},
+		"backward range": {[]string{"managedSecurityGroups: {}", "managedSecurityGroups: {workerNodesSecurityGroupRules: [{name: a, direction: ingress, protocol: tcp, portRangeMin: 200, portRangeMax: 100}]}"},
+			"workerNodesSecurityGroupRules[0].portRangeMin is 200, which is above the portRangeMax of 100"},
+		"empty ID":              {[]string{"{filter: {name: public}}", `{id: ""}`}, `spec.externalNetwork.id is "", which is not a UUID. @20`},
+		"internal network":      {[]string{"{filter: {name: public}}", "{id: " + p.Net.ID + "}"}, "is not an external one. Those are: public"},
+		"small control plane":   {[]string{"[NumCPU, Mem]", "[Mem]"}, `Note PreflightFailed: kubeadm refuses a control plane with less than 2 CPUs`},
 		"another's floating IP": {cluster("apiServerFloatingIP: 203.0.113.250"), "FloatingIPError: The project has no floating IP 203.0.113.250"},
 		"local disk":            {worker("additionalBlockDevices: [{name: etcd, sizeGiB: 1, storage: {type: Local}}]"), `need 1 GiB, and flavor "m1.small" has 0 GiB of ephemeral disk`},
 		"small subnet":          {[]string{"10.6.0.0/24", "10.6.0.0/29"}, "AddressesExhausted: The manifests need 6 addresses in 10.6.0.0/29, which has 5 free of 5"},
@@ -219,19 +237,68 @@ func TestWhatCannotBeReadIsNeitherPassedNorBlamed(t *testing.T) {
 	p.expect(t, []string{"{name: credentials, ", "{name: elsewhere, "}, "Unchecked KubernetesError: Cannot read the credentials Secret: elsewhere is not in the manifests, and there is no kubeconfig")
 }
 
-func TestManifestsThatCannotBeUnderstood(t *testing.T) {
+func TestSizesThatTheCloudWouldRefuse(t *testing.T) {
 	p := newProject(t)
-	for want, edit := range map[string][]string{
-		"cluster.yaml:47: spec.replicas must be a whole number, not text":                    {"replicas: 2", "replicas: two"},
-		"cluster.yaml:71: spec.template.spec.flavor must be text in quotes, not this number": {"flavor: m1.small", "flavor: 2"},
-		"cluster.yaml:10: OpenStackCluster is served as":                                     {"v1beta1\nkind: OpenStackCluster", "v1alpha7\nkind: OpenStackCluster"},
-		"cluster.yaml:76: a value under data is not base64":                                  {"stringData", "data"},
+	diskless, err := flavors.Create(t.Context(), p.cloud.Clients.Compute, flavors.CreateOpts{Name: "diskless-" + p.ID, VCPUs: 1, RAM: 512, Disk: new(0)}).Extract()
+	must(t, err)
+	defer func() { must(t, flavors.Delete(t.Context(), p.cloud.Clients.Compute, diskless.ID).Err) }()
+	flavor := []string{"flavor: m1.small", "flavor: " + diskless.Name}
+	p.expect(t, flavor, "Problem ImageDoesNotFit: Flavor \"diskless-"+p.ID+"\" has no disk")
+	p.expect(t, append(flavor, worker("rootVolume: {sizeGiB: 1}")...))
+
+	// Glance reads the size of the disk from the header.
+	header := make([]byte, 1024)
+	copy(header, "QFI\xfb\x00\x00\x00\x02")
+	binary.BigEndian.PutUint64(header[24:], 3<<30)
+	sparse, err := images.Create(t.Context(), p.Image, images.CreateOpts{Name: "sparse", DiskFormat: "qcow2", ContainerFormat: "bare"}).Extract()
+	must(t, err)
+	must(t, imagedata.Upload(t.Context(), p.Image, sparse.ID, bytes.NewReader(header)).Err)
+	p.expect(t, image("{filter: {name: sparse}}"), `Problem ImageDoesNotFit: Image "sparse" does not fit flavor "m1.small", which has 1 GiB: its content takes 3`)
+	p.expect(t, append(image("{filter: {name: sparse}}"), worker("rootVolume: {sizeGiB: 3}")...))
+}
+
+func TestAHardGroupIsANote(t *testing.T) {
+	p := newProject(t)
+	_, err := p.CreateServerGroup(t.Context(), "apart", "anti-affinity")
+	must(t, err)
+	inGroup := worker("serverGroup: {filter: {name: apart}}")
+	p.expect(t, append(inGroup, "replicas: 2", "replicas: 3"), `Note NoValidHost: Server group "apart" has hard anti-affinity, so its 3 members need as many hosts`)
+	p.expect(t, append(inGroup, "replicas: 2", "replicas: 1"))
+}
+
+func TestAllFaultsOfAFileComeInOneRunWithTheirMends(t *testing.T) {
+	p := newProject(t)
+	report := p.expect(t, []string{
+		"v1beta1\nkind: OpenStackCluster", "v1alpha7\nkind: OpenStackCluster",
+		"identityRef: {name: credentials, cloudName: openstack}", "identityRef: {name: credentials}", "# more cluster", "cloudName: openstack",
+		"Template, name: prod-cp", "Template, name: prod-control-plane",
+		"replicas: 2", "replicas: two", "flavor: m1.small", "flavor: 2", workerImage, "image: flatcar-nope",
+		"# more worker", "disks: 1", "stringData", "data",
+	},
+		"OpenStackCluster is not served as infrastructure.cluster.x-k8s.io/v1alpha7. @10", "OpenStackCluster has no field spec.cloudName. @21",
+		"spec.replicas must be a whole number, not text. @47", "has no field spec.template.spec.disks. @74",
+		"spec.template.spec.flavor must be text in quotes, not this number. @71", "spec.template.spec.image must be a mapping, not text. @72",
+		"data.clouds.yaml must be base64, not plain text. @76", `OpenStackMachineTemplate "prod-control-plane" is neither`,
+		`Image "flatcar-nope" matches no image`, `Flavor "2" matches no flavor`)
+
+	for i, want := range []string{
+		"Write apiVersion: infrastructure.cluster.x-k8s.io/v1beta1.", "Write it as identityRef.cloudName.", "", "Remove it, or use one of additionalBlockDevices, ",
+		"Put it in quotes.", "Write the name as image.filter.name.", "Put it under stringData.", "The manifests have: prod-cp, prod-md.",
 	} {
-		if _, err := p.try(t, edit...); err == nil || !strings.HasPrefix(err.Error(), want) {
-			t.Errorf("got %v, want %s", err, want)
+		if i < len(report.Findings) && !strings.Contains(report.Findings[i].Advice, want) {
+			t.Errorf("the advice on %q is %q, want %q", report.Findings[i].Message, report.Findings[i].Advice, want)
 		}
 	}
 	if _, err := preflight.Check(t.Context(), &manifest.Set{}, preflight.Options{}); !errors.Is(err, preflight.ErrNothingToCheck) {
 		t.Errorf("no manifests gave %v", err)
+	}
+}
+
+func TestOneBadCredentialIsTriedAndToldOnce(t *testing.T) {
+	p := newProject(t)
+	own := "identityRef: {name: credentials, cloudName: openstack}"
+	p.expect(t, append(worker(own), `spec: {flavor: "m1.small"`, "spec: {"+own+`, flavor: "m1.small"`, p.Password, "wrong-password"), "Problem OpenStackAuthenticationFailed")
+	if logins := len(p.requests.Requests()); logins != 1 {
+		t.Errorf("it took %d requests", logins)
 	}
 }

@@ -24,19 +24,42 @@ type project struct {
 	*cloud.Connection
 	needs map[resource]*need
 
-	keyPairs, externalNetworks func() ([]string, *cause.Cause)
-	zones                      map[cause.Service]func() ([]string, *cause.Cause)
-	volumeTypes                func() ([]cloud.Named, *cause.Cause)
-	serverGroups               func() ([]serverGroup, *cause.Cause)
+	keyPairs, serverNames         func() ([]string, *cause.Cause)
+	zones                         map[cause.Service]func() ([]string, *cause.Cause)
+	volumeTypes, externalNetworks func() ([]cloud.Named, *cause.Cause)
+	serverGroups                  func() ([]serverGroup, *cause.Cause)
+	usages                        map[cause.Service]func() (map[string]usage, error)
+	// spaces is by the name of the need.
+	spaces map[string]space
 }
 
 type serverGroup struct {
 	cloud.Named
 	Members []string
+	// Nova gives Policies before microversion 2.64.
+	Policy   string
+	Policies []string
+}
+
+func (g serverGroup) isHardAntiAffinity() bool {
+	return slices.Contains(append(g.Policies, g.Policy), "anti-affinity")
 }
 
 func newProject(ctx context.Context, connection *cloud.Connection, needs map[resource]*need) *project {
 	p := &project{Connection: connection, needs: needs, zones: map[cause.Service]func() ([]string, *cause.Cause){}}
+	p.spaces, p.usages = map[string]space{}, p.usageReaders(ctx)
+	p.serverNames = sync.OnceValues(func() (names []string, why *cause.Cause) {
+		err := p.EachServerPage(ctx, cloud.ServerFilter{}, func(page []cloud.Server) bool {
+			for _, server := range page {
+				if !server.Deleted() {
+					names = append(names, server.Name)
+				}
+			}
+			return true
+		})
+		slices.Sort(names)
+		return names, cause.Of(err)
+	})
 	p.keyPairs = sync.OnceValues(func() (names []string, why *cause.Cause) {
 		answer, err := get[struct {
 			KeyPairs []struct{ KeyPair cloud.Named }
@@ -46,9 +69,9 @@ func newProject(ctx context.Context, connection *cloud.Connection, needs map[res
 		}
 		return names, unchecked(err)
 	})
-	p.externalNetworks = sync.OnceValues(func() ([]string, *cause.Cause) {
+	p.externalNetworks = sync.OnceValues(func() ([]cloud.Named, *cause.Cause) {
 		answer, err := get[struct{ Networks []cloud.Named }](ctx, p, cause.Neutron, "to list networks", "networks?router:external=true")
-		return namesOf(answer.Networks), unchecked(err)
+		return answer.Networks, unchecked(err)
 	})
 	p.volumeTypes = sync.OnceValues(func() ([]cloud.Named, *cause.Cause) {
 		answer, err := get[struct {
@@ -151,19 +174,19 @@ func (p *project) volumeType(wanted string) (string, *cause.Cause) {
 	return "", notAmong(api.VolumeTypeNotFoundReason, cause.Inputs{VolumeType: wanted}, "Cinder", namesOf(types))
 }
 
-func (p *project) groupMembers(id string) (int, *cause.Cause) {
+func (p *project) serverGroup(id string) (serverGroup, *cause.Cause) {
 	all, why := p.serverGroups()
 	if why != nil {
-		return 0, why
+		return serverGroup{}, why
 	}
 	var ids []string
 	for _, group := range all {
 		if group.ID == id {
-			return len(group.Members), nil
+			return group, nil
 		}
 		ids = append(ids, group.ID)
 	}
-	return 0, notAmong(api.ServerGroupNotFoundReason, cause.Inputs{ServerGroup: id}, "The project", ids)
+	return serverGroup{}, notAmong(api.ServerGroupNotFoundReason, cause.Inputs{ServerGroup: id}, "The project", ids)
 }
 
 func (p *project) flavorByID(ctx context.Context, spec *infrav1alpha1.OpenStackServerSpec) (cloud.Flavor, *cause.Cause) {

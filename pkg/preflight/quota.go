@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/cause"
@@ -51,24 +52,45 @@ func (p *project) needAtOnce(service cause.Service, name string, amount int, pla
 	n.amount = max(n.amount, amount)
 }
 
+func (p *project) sortedNeeds() []resource {
+	return slices.SortedFunc(maps.Keys(p.needs), func(a, b resource) int { return cmp.Compare(a.name, b.name) })
+}
+
+// usageReaders each ask their service once.
+func (p *project) usageReaders(ctx context.Context) map[cause.Service]func() (map[string]usage, error) {
+	once := func(read func(context.Context) (map[string]usage, error)) func() (map[string]usage, error) {
+		return sync.OnceValues(func() (map[string]usage, error) { return read(ctx) })
+	}
+	return map[cause.Service]func() (map[string]usage, error){
+		cause.Nova: once(p.novaUsage), cause.Neutron: once(p.neutronUsage), cause.Cinder: once(p.cinderUsage), cause.Octavia: once(p.octaviaUsage),
+	}
+}
+
+// usageOf also reports whether the service has such a quota.
+func (p *project) usageOf(r resource) (u usage, known bool, err error) {
+	usages, err := p.usages[r.service]()
+	id, isGroup := strings.CutPrefix(r.name, membersOf)
+	if !isGroup {
+		u, known = usages[r.name]
+		return u, known, err
+	}
+	group, _ := p.serverGroup(id) // Only a group that was found has a need.
+	u, known = usages[membersOf]
+	return usage{len(group.Members), u.limit}, known, err
+}
+
 // checkQuotas empties the needs, which other credentials for the project share.
 func (c *checker) checkQuotas(ctx context.Context, p *project) {
 	defer clear(p.needs)
-	resources := slices.SortedFunc(maps.Keys(p.needs), func(a, b resource) int { return cmp.Compare(a.name, b.name) })
-	for _, service := range []struct {
-		name  cause.Service
-		usage func(context.Context) (map[string]usage, error)
-	}{{cause.Nova, p.novaUsage}, {cause.Neutron, p.neutronUsage}, {cause.Cinder, p.cinderUsage}, {cause.Octavia, p.octaviaUsage}} {
-		if !slices.ContainsFunc(resources, func(r resource) bool { return r.service == service.name }) {
-			continue
-		}
-		usages, err := service.usage(ctx)
-		if err != nil {
-			c.add(unchecked(err))
-			continue
-		}
+	resources := p.sortedNeeds()
+	for _, service := range []cause.Service{cause.Nova, cause.Neutron, cause.Cinder, cause.Octavia} {
 		for _, r := range resources {
-			if u, limited := usages[r.name]; limited && r.service == service.name {
+			if r.service != service {
+				continue
+			}
+			if u, known, err := p.usageOf(r); err != nil {
+				c.add(unchecked(err))
+			} else if known {
 				c.compare(ctx, p, r, u)
 			}
 		}
@@ -88,8 +110,8 @@ func (c *checker) compare(ctx context.Context, p *project, r resource, u usage) 
 	}
 	c.Quotas = append(c.Quotas, Quota{Project: p.ProjectID, Region: p.Region, Service: r.service, Resource: r.name, Needed: n.amount, Used: u.used, Limit: u.limit})
 	if u.limit >= 0 && u.used+n.amount > u.limit {
-		c.add(cause.New(api.QuotaExceededReason, "Quota exceeded for %s in %s: the manifests need %d, and the project already uses %d of %d",
-			r.name, r.service, n.amount, u.used, u.limit), n.places...)
+		c.add(cause.New(api.QuotaExceededReason, "Quota exceeded for %s in %s: %s %d, and the project already uses %d of %d. That takes %d more",
+			r.name, r.service, c.whoNeeds, n.amount, u.used, u.limit, u.used+n.amount-u.limit), n.places...)
 	}
 }
 
@@ -106,12 +128,7 @@ func (p *project) novaUsage(ctx context.Context) (map[string]usage, error) {
 	add("instances", absolute["totalInstancesUsed"], "maxTotalInstances")
 	add("cores", absolute["totalCoresUsed"], "maxTotalCores")
 	add("ram", absolute["totalRAMUsed"], "maxTotalRAMSize")
-	for r := range p.needs {
-		if id, isGroup := strings.CutPrefix(r.name, membersOf); isGroup {
-			members, _ := p.groupMembers(id) // Only a group that was found has a need.
-			add(r.name, members, "maxServerGroupMembers")
-		}
-	}
+	add(membersOf, 0, "maxServerGroupMembers")
 	return usages, err
 }
 

@@ -67,7 +67,7 @@ func (c *checker) checkBootstrap(ctx context.Context, g group) {
 		}
 		if file := c.objects.files.Get(ref.Kind, g.namespace, ref.Name); file != nil {
 			if err := file.Decode(&config); err != nil {
-				c.add(cause.New(InvalidManifestReason, "%v", err))
+				c.addInvalid(err)
 			}
 			kubeadm.Files, from = append(config.Spec.Files, config.Spec.Template.Spec.Files...), sourceOf(file)
 		}
@@ -93,5 +93,5 @@ func (c *checker) checkPool(ctx context.Context, g group, spec *infrav1alpha1.Op
 			why = cause.New(api.WaitingForIPAMProviderReason, "The pool %q can give at most %d of the %d addresses that the machines need", ref.Name, size, g.replicas)
 		}
 	}
-	c.add(why, g.template.at("floatingIPPoolRef"))
+	c.add(why, g.template.field("floatingIPPoolRef"))
 }

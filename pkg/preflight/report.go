@@ -1,8 +1,8 @@
 package preflight
 
 import (
+	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/cause"
@@ -18,7 +18,7 @@ const (
 	Problem Severity = "Problem"
 	// Unchecked is something that should have been checked and could not be.
 	Unchecked Severity = "Unchecked"
-	// Note is something that can only be known once the manifests are applied.
+	// Note is something that the manifests will replace or delete, or that can only be known once they are applied.
 	Note Severity = "Note"
 )
 
@@ -29,6 +29,9 @@ const (
 	InvalidManifestReason = "InvalidManifest"
 	ObjectNotFoundReason  = "ObjectNotFound"
 	NotCheckedReason      = "NotChecked"
+	ImmutableFieldReason  = "ImmutableField"
+	WillReplaceReason     = "WillReplace"
+	WillDeleteReason      = "WillDelete"
 )
 
 // Report is the result of a check, and the schema of its JSON.
@@ -45,7 +48,7 @@ type Report struct {
 var neverChecked = []string{
 	"Whether a host has room, and whether policy allows each write. A tenant can read neither.",
 	"Whether the image boots and joins.",
-	"The CRDs' rules and the webhooks' verdicts. `kubectl apply --dry-run=server` gives them.",
+	"What Cluster API's CRDs and webhooks, or the management cluster's own policies, refuse. `kubectl apply --dry-run=server` tells.",
 }
 
 // Finding is one message, with every place that it applies to.
@@ -55,13 +58,19 @@ type Finding struct {
 	Message  string   `json:"message"`
 	Advice   string   `json:"advice,omitempty"`
 	Places   []Place  `json:"places,omitempty"`
+
+	cause *cause.Cause
 }
 
 // Place is an object. It has no position if it was read from the management cluster.
 type Place struct {
 	manifest.Position
-	Kind string `json:"kind"`
-	Name string `json:"name"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+	// Field is a path such as spec.router. Variable names those of a ClusterClass from which the faulty field is filled in.
+	Field    string `json:"field,omitempty"`
+	Variable string `json:"variable,omitempty"`
 }
 
 // Quota is what the manifests need of one limit of a project. A Limit of -1 is none.
@@ -90,6 +99,15 @@ type findings struct {
 	Report
 	byMessage map[string]int
 	placed    map[placedFinding]bool
+	// malformed has the fields whose very form is wrong.
+	malformed map[Place]bool
+}
+
+func newFindings() findings {
+	return findings{
+		Report:    Report{Findings: []Finding{}, NotChecked: slices.Clone(neverChecked)},
+		byMessage: map[string]int{}, placed: map[placedFinding]bool{}, malformed: map[Place]bool{},
+	}
 }
 
 type placedFinding struct {
@@ -115,17 +133,42 @@ func (r *findings) add(why *cause.Cause, places ...Place) {
 	r.addAs(severity, why, places...)
 }
 
-func (r *findings) addAs(severity Severity, why *cause.Cause, places ...Place) {
-	entry := why.Entry()
-	message := strings.TrimSpace(strings.TrimSuffix(why.Message, entry.Next))
-	if r.byMessage == nil {
-		r.byMessage, r.placed = map[string]int{}, map[placedFinding]bool{}
+// addWithMend is add with advice of its own, unless that is empty.
+func (r *findings) addWithMend(why *cause.Cause, mend string, places ...Place) {
+	if r.add(why, places...); why != nil && mend != "" {
+		r.Findings[r.byMessage[why.Text()]].Advice = mend
 	}
+}
+
+// addLookup passes over the look-up of a field whose form has been reported.
+func (r *findings) addLookup(why *cause.Cause, place Place) {
+	if !r.malformed[place] {
+		r.add(why, place)
+	}
+}
+
+// firstCause returns that of the first finding among the worst, or nil.
+func (r *findings) firstCause() *cause.Cause {
+	if len(r.Findings) == 0 {
+		return nil
+	}
+	r.sort()
+	return r.Findings[0].cause
+}
+
+func (r *findings) sort() {
+	slices.SortStableFunc(r.Findings, func(a, b Finding) int {
+		return cmp.Compare(slices.Index(severities, a.Severity), slices.Index(severities, b.Severity))
+	})
+}
+
+func (r *findings) addAs(severity Severity, why *cause.Cause, places ...Place) {
+	entry, message := why.Entry(), why.Text()
 	i, known := r.byMessage[message]
 	if !known {
 		i = len(r.Findings)
 		r.byMessage[message] = i
-		r.Findings = append(r.Findings, Finding{Severity: severity, Reason: why.Reason, Message: message})
+		r.Findings = append(r.Findings, Finding{Severity: severity, Reason: why.Reason, Message: message, cause: why})
 		// The advice for a wait or an outage is about a running manager and its Events.
 		if severity == Problem && entry.Kind != cause.Progress && entry.Retry != cause.Never && why.Reason != api.AuthenticationFailedReason {
 			r.Findings[i].Advice = entry.Advice

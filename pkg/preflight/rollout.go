@@ -3,19 +3,20 @@ package preflight
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/pkg/cause"
-	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/preflight/manifest"
 	"github.com/capo-candor/candor/pkg/resolve"
 )
+
+const onDelete = "OnDelete"
 
 type strategy struct {
 	Type          string `json:"type"`
@@ -26,7 +27,7 @@ type strategy struct {
 
 // surge is how many machines a rollout adds before it removes one.
 func (s strategy) surge(replicas int) int {
-	if s.Type == "OnDelete" {
+	if s.Type == onDelete {
 		return 0
 	}
 	surge, err := intstr.GetScaledValueFromIntOrPercent(intstr.ValueOrDefault(s.RollingUpdate.MaxSurge, intstr.FromInt(1)), replicas, true)
@@ -36,65 +37,90 @@ func (s strategy) surge(replicas int) int {
 	return surge
 }
 
+// runningCluster is nil unless the group's cluster has been read.
+func (s *serverCheck) runningCluster() *running {
+	return s.runningClusters[client.ObjectKey{Namespace: s.namespace, Name: s.ClusterName}]
+}
+
+func (s *serverCheck) ownerRef() reference { return reference{Kind: s.owner.kind, Name: s.owner.name} }
+
 // census counts the group's servers, so that a running cluster asks no quota for them.
-func (s *serverCheck) census(ctx context.Context) {
-	if s.replicas == 0 {
+func (s *serverCheck) census() {
+	if s.names == nil {
 		return
 	}
-	named := s.names.MatchString
+	servers, why := s.project.serverNames()
+	s.add(why)
+	if r := s.runningCluster(); r != nil && len(r.servers[s.ownerRef()]) > 0 {
+		s.existing = countAmong(servers, r.servers[s.ownerRef()])
+		return
+	}
 	prefix, _ := s.names.LiteralPrefix()
-	if r := s.runningClusters[client.ObjectKey{Namespace: s.namespace, Name: s.ClusterName}]; r != nil {
-		if names := r.servers[reference{Kind: s.owner.kind, Name: s.owner.name}]; len(names) > 0 {
-			named, prefix = func(name string) bool { return slices.Contains(names, name) }, commonPrefix(names)
+	first, _ := slices.BinarySearch(servers, prefix)
+	for _, name := range servers[first:] {
+		if !strings.HasPrefix(name, prefix) {
+			break
+		}
+		if s.names.MatchString(name) {
+			s.existing++
 		}
 	}
-	s.add(cause.Of(s.project.EachServerPage(ctx, cloud.ServerFilter{NamePrefix: prefix}, func(page []cloud.Server) bool {
-		for _, server := range page {
-			if named(server.Name) && !server.Deleted() {
-				s.existing++
-			}
+}
+
+func countAmong(sorted, names []string) (count int) {
+	for _, name := range names {
+		if _, found := slices.BinarySearch(sorted, name); found {
+			count++
 		}
-		return true
-	})))
-}
-
-func commonPrefix(names []string) string {
-	first, last, length := slices.Min(names), slices.Max(names), 0
-	for length < min(len(first), len(last)) && first[length] == last[length] {
-		length++
 	}
-	return first[:length]
+	return count
 }
 
-// claim asks for the servers that are missing and, if the manifests replace the others, for the peak of that rollout.
+// claim asks for the servers that are missing and, while machines are to be replaced, for the peak of that rollout.
 func (s *serverCheck) claim(ctx context.Context) {
-	previous, replaces := s.predecessor(ctx)
-	if s.replicasUnset && previous != nil {
-		s.replicas = previous.replicas // An autoscaler has the say.
+	previous, changes := s.predecessor(ctx)
+	if previous != nil {
+		if s.replicasUnset {
+			s.replicas = previous.replicas // An autoscaler has the say.
+		}
+		s.noteLostMachines(previous, changes)
 	}
-	kept, surge, old := min(s.existing, s.replicas), 0, map[resource]int{}
-	if replaces {
-		surge, old = min(s.strategy.surge(s.replicas), kept), s.footprintOf(ctx, *previous)
+	outdated, oldSpec := s.rolloutUnderWay()
+	if len(changes) > 0 {
+		outdated, oldSpec = s.existing, previous.InfrastructureRef
+	}
+	missing := max(s.replicas-(s.existing-outdated), 0)
+	surge, old := min(s.strategy.surge(s.replicas), outdated, missing), map[resource]int{}
+	if outdated > 0 {
+		old = s.footprintOf(ctx, oldSpec)
 		s.Surge += surge
 	}
 	for r, each := range s.footprint {
-		amount := (s.replicas - kept) * each
-		if replaces {
-			// The peak is at the first step, or at the last if the new machines are larger.
-			amount += max(surge*each, kept*each-(kept-surge)*old[r])
-		}
-		s.project.need(r.service, r.name, amount, s.owner.at("replicas"))
+		// The peak is at the next step, or at the last if the new machines are larger.
+		next, last := (s.replicas+surge-s.existing)*each, missing*each-(outdated-surge)*old[r]
+		s.project.need(r.service, r.name, max(next, last), s.owner.at("replicas"))
 	}
 }
 
-// predecessor returns the group as it runs now, or nil, and whether Cluster API would replace its machines.
-func (s *serverCheck) predecessor(ctx context.Context) (previous *group, replaces bool) {
+// rolloutUnderWay counts the servers that Cluster API is replacing already, and names the OpenStackMachine of one.
+func (s *serverCheck) rolloutUnderWay() (int, reference) {
+	r := s.runningCluster()
+	if r == nil || len(r.outdated[s.ownerRef()]) == 0 {
+		return 0, reference{}
+	}
+	servers, _ := s.project.serverNames() // The census has reported a failure.
+	outdated := r.outdated[s.ownerRef()]
+	return countAmong(servers, outdated), reference{Kind: machineKind, Name: outdated[0]}
+}
+
+// predecessor returns the group as it runs now, or nil, and the changes for which Cluster API would replace its machines.
+func (s *serverCheck) predecessor(ctx context.Context) (previous *group, changes []string) {
 	if s.existing == 0 || !s.rolls {
-		return nil, false
+		return nil, nil
 	}
 	object, err := s.objects.stored(ctx, s.owner.file)
 	if apierrors.IsNotFound(err) && !s.ofClass {
-		return nil, false
+		return nil, nil
 	}
 	var was group
 	if err == nil {
@@ -102,15 +128,20 @@ func (s *serverCheck) predecessor(ctx context.Context) (previous *group, replace
 	}
 	if err != nil {
 		s.skip("Whether the manifests replace the running machines, which takes room for more. Only their management cluster can tell.")
-		return nil, false
+		return nil, nil
 	}
-	same := s.InfrastructureRef == was.InfrastructureRef && s.Bootstrap == was.Bootstrap && s.FailureDomain == was.FailureDomain && s.Version == was.Version &&
-		equality.Semantic.DeepDerivative(s.config, was.config)
-	if s.ofClass {
-		// Cluster API renames a template of the class whenever it changes.
-		same = same && s.unchanged(ctx, s.InfrastructureRef) && s.unchanged(ctx, s.Bootstrap.ConfigRef)
+	note := func(what string, same bool) {
+		if !same {
+			changes = append(changes, what)
+		}
 	}
-	return &was, !same
+	// Cluster API renames a template of the class whenever it changes.
+	note("machine template", s.InfrastructureRef == was.InfrastructureRef && (!s.ofClass || s.unchanged(ctx, s.InfrastructureRef)))
+	note("bootstrap template", s.Bootstrap == was.Bootstrap && (!s.ofClass || s.unchanged(ctx, s.Bootstrap.ConfigRef)))
+	note("kubeadm config", equality.Semantic.DeepDerivative(s.config, was.config))
+	note("failure domain", s.FailureDomain == was.FailureDomain)
+	note("version", s.Version == was.Version)
+	return &was, changes
 }
 
 // unchanged passes over fields that only the stored template has, since most are defaults.
@@ -125,18 +156,19 @@ func (s *serverCheck) unchanged(ctx context.Context, template reference) bool {
 }
 
 // footprintOf measures a running machine. What it cannot measure counts as much as a new one.
-func (s *serverCheck) footprintOf(ctx context.Context, previous group) map[resource]int {
-	template := &infrav1.OpenStackMachineTemplate{}
-	reader, err := s.objects.cluster()
-	if err != nil || reader.Get(ctx, client.ObjectKey{Namespace: s.namespace, Name: previous.InfrastructureRef.Name}, template) != nil {
-		return s.footprint
-	}
-	spec, why := resolve.ServerSpec(&template.Spec.Template.Spec, s.infra, resolve.Placement{ControlPlane: s.controlPlane})
+func (s *serverCheck) footprintOf(ctx context.Context, specOwner reference) map[resource]int {
+	// The problems of what is being replaced are not reported, and the manifests may have another template of its name.
+	quiet := newChecker(&manifest.Set{}, Options{Management: s.objects.cluster})
+	previous := group{namespace: s.namespace, controlPlane: s.controlPlane, machineSpec: machineSpec{InfrastructureRef: specOwner}}
+	machine, why := quiet.specOf(ctx, &previous)
 	if why != nil {
 		return s.footprint
 	}
-	// The problems of what is being replaced are not reported.
-	old := serverCheck{checker: &checker{}, group: s.group, project: s.project, resolver: s.resolver, spec: spec, infra: s.infra}
+	spec, why := resolve.ServerSpec(machine, s.infra, resolve.Placement{ControlPlane: s.controlPlane})
+	if why != nil {
+		return s.footprint
+	}
+	old := quiet.newServerCheck(previous, s.project, spec, s.infra)
 	old.measure(ctx)
 	for r, each := range s.footprint {
 		if r.service == cause.Nova && old.footprint[r] == 0 {
@@ -144,25 +176,4 @@ func (s *serverCheck) footprintOf(ctx context.Context, previous group) map[resou
 		}
 	}
 	return old.footprint
-}
-
-// stored reads the management cluster's version of an object.
-func (o objects) stored(ctx context.Context, file *manifest.Object) (*manifest.Object, error) {
-	reader, err := o.cluster()
-	if err != nil {
-		return nil, err
-	}
-	object := emptyObject(file.APIVersion, file.Kind)
-	if err := reader.Get(ctx, client.ObjectKey{Namespace: file.Namespace, Name: file.Name}, object); err != nil {
-		return nil, err
-	}
-	encoded, err := object.MarshalJSON()
-	if err != nil {
-		return nil, err
-	}
-	var set manifest.Set
-	if err := set.Derive(encoded, nil, ""); err != nil {
-		return nil, err
-	}
-	return set.Objects[0], nil
 }

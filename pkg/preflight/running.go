@@ -8,12 +8,14 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+	"k8s.io/apimachinery/pkg/runtime"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/preflight/internal/topology"
 	"github.com/capo-candor/candor/pkg/preflight/manifest"
 )
@@ -27,8 +29,8 @@ type running struct {
 	infrastructure string
 	// groups has the control plane under "", and the MachineDeployments under their names in the topology.
 	groups map[string]group
-	// servers has the names of each owner's servers.
-	servers map[reference][]string
+	// servers has the names of each owner's servers, and outdated those of them that Cluster API is replacing.
+	servers, outdated map[reference][]string
 }
 
 func emptyObject(apiVersion, kind string) *unstructured.Unstructured {
@@ -39,7 +41,7 @@ func emptyObject(apiVersion, kind string) *unstructured.Unstructured {
 func (c *checker) running(ctx context.Context, namespace, name string) *running {
 	key := client.ObjectKey{Namespace: namespace, Name: name}
 	if c.runningClusters[key] == nil {
-		r := &running{name: name, groups: map[string]group{}, servers: map[reference][]string{}}
+		r := &running{name: name, groups: map[string]group{}, servers: map[reference][]string{}, outdated: map[reference][]string{}}
 		if err := r.read(ctx, c.objects, key); err != nil {
 			r = &running{name: name, err: err}
 		}
@@ -59,18 +61,16 @@ func (r *running) read(ctx context.Context, from objects, key client.ObjectKey) 
 	}
 	infra, plane := cluster.Spec.InfrastructureRef, cluster.Spec.ControlPlaneRef
 	r.infrastructure = infra.Name
-	get := func(name, kind string, apiVersions ...string) (err error) {
-		for _, apiVersion := range apiVersions {
-			object := emptyObject(apiVersion, kind)
-			if err = reader.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: name}, object); err == nil {
-				return r.keep(object)
-			}
+	get := func(name, kind string, apiVersions ...string) error {
+		object, err := from.read(ctx, client.ObjectKey{Namespace: key.Namespace, Name: name}, kind, apiVersions...)
+		if err != nil {
+			return client.IgnoreNotFound(err)
 		}
-		return client.IgnoreNotFound(err)
+		return r.keep(object)
 	}
 	errs := []error{get(key.Name, clusterKind, clusterv1.GroupVersion.String())}
 	if infra.Kind == infraClusterKind {
-		errs = append(errs, get(infra.Name, infra.Kind, infrav1.SchemeGroupVersion.String()))
+		errs = append(errs, get(infra.Name, infra.Kind, versionsOf(infra.Kind)...))
 	}
 	if plane.IsDefined() {
 		// The reference names no version, and a tenant may not read the CRD that does.
@@ -94,9 +94,13 @@ func (r *running) keep(object *unstructured.Unstructured) error {
 		if deployment := labels[clusterv1.MachineDeploymentNameLabel]; deployment != "" {
 			owner = reference{Kind: deploymentKind, Name: deployment}
 		}
-		server, _, _ := unstructured.NestedString(object.Object, "spec", "infrastructureRef", "name")
-		r.servers[owner] = append(r.servers[owner], server)
-		return nil
+		var machine clusterv1.Machine
+		err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &machine)
+		r.servers[owner] = append(r.servers[owner], machine.Spec.InfrastructureRef.Name)
+		if meta.IsStatusConditionFalse(machine.Status.Conditions, clusterv1.MachineUpToDateCondition) {
+			r.outdated[owner] = append(r.outdated[owner], machine.Spec.InfrastructureRef.Name)
+		}
+		return err
 	}
 	encoded, err := object.MarshalJSON()
 	if err != nil {
@@ -125,22 +129,56 @@ func (r *running) namesOf(deployment string) topology.Names {
 	return topology.Names{Owner: owner, Machine: owner + "-xxxxx", Config: owner + "-xxxxx"}
 }
 
-// addRunning adds a running cluster's objects to those of the files.
-func (c *checker) addRunning(ctx context.Context, key client.ObjectKey) error {
-	r, files := c.running(ctx, key.Namespace, key.Name), c.objects.files
-	if apierrors.IsNotFound(r.err) {
-		return fmt.Errorf("found no Cluster %q in namespace %q; a file is named with -f FILE", key.Name, key.Namespace)
-	} else if r.err != nil {
-		return errors.Join(fmt.Errorf("cannot read Cluster %q; a file is named with -f FILE", key.Name), r.err)
+// addRunning adds the objects of the running clusters that are to be checked to those of the files.
+func (c *checker) addRunning(ctx context.Context) error {
+	// Any file may change what a ClusterClass makes, so that is made anew.
+	remake := len(c.objects.files.Objects) > 0
+	if c.options.All {
+		return c.addAllRunning(ctx, remake)
 	}
-	// Any file may change what the ClusterClass makes, so that is made anew.
-	remake := len(files.Objects) > 0
+	namespace, name := c.objects.files.Namespace, c.options.Cluster
+	if name == "" {
+		return nil
+	}
+	switch r := c.running(ctx, namespace, name); {
+	case apierrors.IsNotFound(r.err):
+		return fmt.Errorf("found no Cluster %q in namespace %q; a file is named with -f FILE", name, namespace)
+	case r.err != nil:
+		return errors.Join(fmt.Errorf("cannot read Cluster %q; a file is named with -f FILE", name), r.err)
+	default:
+		return c.addObjectsOf(r, remake)
+	}
+}
+
+// addAllRunning goes on past a cluster that it cannot read.
+func (c *checker) addAllRunning(ctx context.Context, remake bool) error {
+	var clusters clusterv1.ClusterList
+	if err := c.objects.List(ctx, &clusters); err != nil {
+		return fmt.Errorf("cannot list the Clusters: %w", err)
+	}
+	for i, cluster := range clusters.Items {
+		c.progress("Reading clusters", i, len(clusters.Items))
+		// A Cluster with a topology has no infrastructureRef until its class has been applied.
+		if cmp.Or(cluster.Spec.InfrastructureRef.Kind, infraClusterKind) != infraClusterKind || cluster.DeletionTimestamp != nil {
+			continue
+		}
+		r := c.running(ctx, cluster.Namespace, cluster.Name)
+		c.add(cause.OfKubernetes("read the cluster", cmp.Or(r.err, c.addObjectsOf(r, remake))), Place{Kind: clusterKind, Namespace: cluster.Namespace, Name: cluster.Name})
+	}
+	return nil
+}
+
+func (c *checker) addObjectsOf(r *running, remake bool) error {
+	files := c.objects.files
 	for _, object := range slices.Backward(r.objects.Objects) {
 		var made struct {
 			Metadata metav1.ObjectMeta `json:"metadata"`
 		}
 		if err := object.Decode(&made); err != nil {
 			return err
+		}
+		if object.Kind == infraClusterKind {
+			c.servedVersion = object.APIVersion
 		}
 		_, ofClass := made.Metadata.Labels[clusterv1.ClusterTopologyOwnedLabel]
 		if files.Get(object.Kind, object.Namespace, object.Name) == nil && (!ofClass || !remake || object.Kind == clusterKind) {

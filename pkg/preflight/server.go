@@ -17,14 +17,6 @@ import (
 	"github.com/capo-candor/candor/pkg/stock"
 )
 
-// portFields names the field that a problem with a port is about.
-var portFields = map[string]string{
-	api.NetworkNotFoundReason:       "network",
-	api.SubnetNotFoundReason:        "subnet",
-	api.SecurityGroupNotFoundReason: "securityGroups",
-	api.UnsupportedByCloudReason:    "trunk",
-}
-
 // serverCheck checks the spec that a group's servers will have.
 type serverCheck struct {
 	*checker
@@ -36,6 +28,16 @@ type serverCheck struct {
 	// existing is the number of servers that the group has, and footprint what one more takes.
 	existing  int
 	footprint map[resource]int
+	// These are zero unless they were found.
+	image  cloud.Image
+	flavor cloud.Flavor
+}
+
+func (c *checker) newServerCheck(g group, p *project, spec *infrav1alpha1.OpenStackServerSpec, cluster *infrav1.OpenStackCluster) *serverCheck {
+	imageRef := func(ctx context.Context, name string) (string, *cause.Cause) {
+		return c.orcImage(ctx, p, g.namespace, name)
+	}
+	return &serverCheck{checker: c, group: g, project: p, spec: spec, infra: cluster, resolver: resolve.Resolver{Cloud: p.Connection, ImageRef: imageRef}}
 }
 
 // checkServer takes the resolver's steps one by one, so that no problem hides another.
@@ -44,23 +46,25 @@ func (c *checker) checkServer(ctx context.Context, g group, spec *infrav1alpha1.
 		c.add(why, g.template.at(""))
 	}
 	c.checkPool(ctx, g, spec)
-	p := c.connect(ctx, g.namespace, spec.IdentityRef, identity)
+	p := c.connect(ctx, login{g.namespace, spec.IdentityRef}, identity)
 	if p == nil {
 		return
 	}
-	s := &serverCheck{checker: c, group: g, project: p, spec: spec, infra: cluster}
-	s.resolver = resolve.Resolver{Cloud: p.Connection, ImageRef: func(ctx context.Context, name string) (string, *cause.Cause) {
-		return c.orcImage(ctx, p, g.namespace, name)
-	}}
-	s.census(ctx)
+	s := c.newServerCheck(g, p, spec, cluster)
+	s.census()
 	s.measure(ctx)
-	if spec.SSHKeyName != "" {
-		c.add(p.hasKeyPair(spec.SSHKeyName), g.template.at("sshKeyName"))
-	}
-	if spec.AvailabilityZone != nil {
-		c.add(p.hasZone(cause.Nova, *spec.AvailabilityZone), g.owner.at("failureDomain availabilityZone"))
-	}
+	s.checkFit()
+	s.checkNovaInputs()
 	s.claim(ctx)
+}
+
+func (s *serverCheck) checkNovaInputs() {
+	if s.spec.SSHKeyName != "" {
+		s.add(s.project.hasKeyPair(s.spec.SSHKeyName), s.template.field("sshKeyName"))
+	}
+	if s.spec.AvailabilityZone != nil {
+		s.add(s.project.hasZone(cause.Nova, *s.spec.AvailabilityZone), s.owner.at("failureDomain availabilityZone"))
+	}
 }
 
 // measure checks what takes quota, and fills in the footprint.
@@ -80,56 +84,49 @@ func (s *serverCheck) need(service cause.Service, name string, each int) {
 }
 
 func (s *serverCheck) checkImageAndFlavor(ctx context.Context) {
-	var (
-		image  cloud.Image
-		flavor cloud.Flavor
-		why    *cause.Cause
-	)
+	var why *cause.Cause
 	if s.spec.Image != (infrav1.ImageParam{}) {
-		image, why = s.resolver.Image(ctx, s.spec.Image)
-		switch at := s.template.at("image"); {
+		s.image, why = s.resolver.Image(ctx, s.spec.Image)
+		switch at := s.template.field("image"); {
 		case why.IsWait():
 			s.addAs(Note, why, at)
-		case why == nil && image.Status == "":
+		case why == nil && s.image.Status == "":
 			// The resolver leaves an ID to Nova when Glance does not answer.
-			_, err := s.project.Image(ctx, image.ID)
+			_, err := s.project.Image(ctx, s.image.ID)
 			s.add(cause.Of(err), at)
 		default:
-			s.add(why, at)
+			s.addLookup(why, at)
 		}
 	}
-	switch {
+	switch at := s.template.field(s.flavorField()); {
 	case s.spec.FlavorID != nil:
-		flavor, why = s.project.flavorByID(ctx, s.spec)
-		s.add(why, s.template.at("flavorID"))
+		s.flavor, why = s.project.flavorByID(ctx, s.spec)
+		s.add(why, at)
 	case s.spec.Flavor != nil:
-		flavor, why = s.resolver.Flavor(ctx, s.spec)
-		s.add(why, s.template.at("flavor"))
+		s.flavor, why = s.resolver.Flavor(ctx, s.spec)
+		s.add(why, at)
 	}
-	s.add(resolve.Fit(image, flavor, s.spec), s.template.at("image"))
-	local := 0
-	for _, device := range s.spec.AdditionalBlockDevices {
-		if device.Storage.Type == infrav1.LocalBlockDevice {
-			local += device.SizeGiB
-		}
-	}
-	if flavor.ID != "" && local > flavor.Ephemeral {
-		s.add(cause.New(api.InvalidMachineSpecReason, "The Local block devices need %d GiB, and flavor %q has %d GiB of ephemeral disk", local, flavor.Name, flavor.Ephemeral),
-			s.template.at("additionalBlockDevices"))
-	}
+	s.add(resolve.Fit(s.image, s.flavor, s.spec), s.template.field("image"))
 	s.need(cause.Nova, "instances", 1)
-	s.need(cause.Nova, "cores", flavor.VCPUs)
-	s.need(cause.Nova, "ram", flavor.RAM)
+	s.need(cause.Nova, "cores", s.flavor.VCPUs)
+	s.need(cause.Nova, "ram", s.flavor.RAM)
+}
+
+func (s *serverCheck) flavorField() string {
+	if s.spec.FlavorID != nil {
+		return "flavorID"
+	}
+	return "flavor"
 }
 
 func (s *serverCheck) checkServerGroup(ctx context.Context) {
 	id, why := s.resolver.ServerGroup(ctx, s.spec.ServerGroup)
 	if why == nil && id != "" {
-		if _, why = s.project.groupMembers(id); why == nil {
+		if _, why = s.project.serverGroup(id); why == nil {
 			s.need(cause.Nova, membersOf+id, 1)
 		}
 	}
-	s.add(why, s.template.at("serverGroup"))
+	s.addLookup(why, s.template.field("serverGroup"))
 }
 
 func (s *serverCheck) checkPorts(ctx context.Context) {
@@ -145,8 +142,20 @@ func (s *serverCheck) checkPorts(ctx context.Context) {
 	for _, why := range problems {
 		// Validate has reported an invalid port in better words.
 		if why != nil && why.Reason != api.InvalidMachineSpecReason && !s.madeByCluster(why) {
-			s.add(why, s.template.at(portFields[why.Reason]+" ports"))
+			s.add(why, s.template.field(s.portField(why)))
 		}
+	}
+}
+
+// portField names the field that a problem with a port is about, as far as the resolver's answer tells.
+func (s *serverCheck) portField(why *cause.Cause) string {
+	switch {
+	case why.Reason == api.SecurityGroupNotFoundReason && s.namesGroups:
+		return "securityGroups"
+	case why.Reason == api.UnsupportedByCloudReason && ptr.Deref(s.spec.Trunk, false):
+		return "trunk"
+	default:
+		return "ports"
 	}
 }
 
@@ -169,6 +178,12 @@ func (s *serverCheck) checkPortIDs(ctx context.Context, port infrav1.PortOpts) (
 	for _, ip := range port.FixedIPs {
 		fixed = cmp.Or(ptr.Deref(ip.IPAddress, ""), fixed)
 	}
+	if ptr.Deref(port.PropagateUplinkStatus, false) {
+		supported, err := s.project.HasExtension(ctx, "uplink-status-propagation")
+		if problems = append(problems, cause.Of(err)); err == nil && !supported {
+			problems = append(problems, cause.New(api.UnsupportedByCloudReason, "A port sets propagateUplinkStatus, and Neutron lacks the extension for that"))
+		}
+	}
 	if fixed != "" && s.replicas > 1 {
 		problems = append(problems, cause.New(api.AddressInUseReason, "All %d machines ask for the address %s", s.replicas, fixed))
 	}
@@ -186,10 +201,10 @@ func (s *serverCheck) checkVolumes() {
 	for _, volume := range resolve.Volumes("", s.spec) {
 		s.need(cause.Cinder, "volumes", 1)
 		s.need(cause.Cinder, "gigabytes", volume.SizeGiB)
-		s.project.needAtOnce(cause.Cinder, "per_volume_gigabytes", volume.SizeGiB, s.template.at("sizeGiB"))
+		s.project.needAtOnce(cause.Cinder, "per_volume_gigabytes", volume.SizeGiB, s.template.field(volumeField(volume)))
 		if volume.Type != "" {
 			name, why := s.project.volumeType(volume.Type)
-			s.add(why, s.template.at("rootVolume additionalBlockDevices"))
+			s.add(why, s.template.field(volumeField(volume)))
 			s.need(cause.Cinder, "volumes_"+name, 1)
 			s.need(cause.Cinder, "gigabytes_"+name, volume.SizeGiB)
 		}
@@ -199,10 +214,17 @@ func (s *serverCheck) checkVolumes() {
 		placed.AvailabilityZone = &zone
 		for _, volume := range resolve.Volumes("", &placed) {
 			if volume.Zone != "" {
-				s.add(s.project.hasZone(cause.Cinder, volume.Zone), s.template.at("availabilityZone"))
+				s.add(s.project.hasZone(cause.Cinder, volume.Zone), s.template.field(volumeField(volume)))
 			}
 		}
 	}
+}
+
+func volumeField(volume resolve.Volume) string {
+	if volume.IsRoot() {
+		return "rootVolume"
+	}
+	return "additionalBlockDevices"
 }
 
 // zones lists where the group's servers may land, with "" for wherever Nova likes.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/routers"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/subnets"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
@@ -154,6 +155,17 @@ func (r Resolver) Subnet(ctx context.Context, networkID string, param *infrav1.S
 	}
 	matches, err := r.Cloud.Subnets(ctx, query)
 	return single(matches, err, api.SubnetNotFoundReason, "subnet", asked, cause.Neutron)
+}
+
+// Router finds the one that a cluster names.
+func (r Resolver) Router(ctx context.Context, param *infrav1.RouterParam) (cloud.Named, *cause.Cause) {
+	query, asked := routers.ListOpts{ID: ptr.Deref(param.ID, "")}, fmt.Sprintf("%q", ptr.Deref(param.ID, ""))
+	if param.ID == nil {
+		filter := cmp.Or(param.Filter, &infrav1.RouterFilter{})
+		query, asked = filterconvert.RouterFilterToListOpts(filter), describeFilter(filter, filter.Name)
+	}
+	matches, err := r.Cloud.Routers(ctx, query)
+	return single(matches, err, api.RouterNotFoundReason, "router", asked, cause.Neutron)
 }
 
 // SecurityGroups returns the IDs of all groups that match, each once.

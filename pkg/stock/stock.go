@@ -5,9 +5,11 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -74,4 +76,18 @@ func WritesClusterCondition(conditionType clusterv1beta1.ConditionType) bool {
 // FloatingAPI reports whether the API gets a floating IP, on the load balancer or else on a control plane.
 func FloatingAPI(spec *infrav1.OpenStackClusterSpec) bool {
 	return !ptr.Deref(spec.DisableAPIServerFloatingIP, false) && (spec.APIServerLoadBalancer.IsEnabled() || !ptr.Deref(spec.DisableExternalNetwork, false))
+}
+
+// ProvidedID returns the server ID in a machine's providerID, or "".
+func ProvidedID(machine *infrav1.OpenStackMachine) string {
+	providerID := ptr.Deref(machine.Spec.ProviderID, "")
+	return providerID[strings.LastIndex(providerID, "/")+1:]
+}
+
+// PortIDs returns the ports that a server's status records, in the order of its spec.
+func PortIDs(server *infrav1alpha1.OpenStackServer) (ids []string) {
+	for _, port := range ptr.Deref(server.Status.Resources, infrav1alpha1.ServerResources{}).Ports {
+		ids = append(ids, port.ID)
+	}
+	return ids
 }

@@ -7,11 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/capo-candor/candor/internal/timers"
 	"github.com/capo-candor/candor/pkg/drift"
 )
-
-// expiryNotice is how long ahead an expiry is reported.
-const expiryNotice = 14 * 24 * time.Hour
 
 // Verdict is what is known of an object.
 type Verdict struct {
@@ -63,7 +61,7 @@ func (s *subject) verdict() Verdict {
 		v.Findings = append(v.Findings, s.results[list].findings...)
 		v.Partial = v.Partial || s.inherited && !s.results[list].known
 	}
-	if v.Expires, v.ExpiryKnown = s.Connection.Expiry(); time.Until(v.Expires) > expiryNotice {
+	if v.Expires, v.ExpiryKnown = s.Connection.Expiry(); time.Until(v.Expires) > timers.ExpiryNotice {
 		v.Expires = time.Time{}
 	}
 	return v

@@ -3,6 +3,7 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -24,6 +25,9 @@ const (
 	// PatienceVariable is how long an expectation waits, such as "30s".
 	PatienceVariable = "CANDOR_TEST_PATIENCE"
 )
+
+// Stock, in place of the path of a provider, stands for upstream CAPO.
+const Stock = "stock"
 
 // StockFlags lets one manager, stock's or Candor's, serve many scenarios at once.
 func StockFlags() []string {
@@ -57,18 +61,17 @@ func Start(ctx context.Context, opts bed.Options) (*Env, error) {
 		// A real Octavia takes its time over each member, and a real Nova over each listing.
 		flags = append(flags, "--cleanup-grace=2m", "--cloud-poll-interval=3s", "--cloud-busy-poll-interval=1s")
 	}
-	if launch := &opts.ProviderLaunch; launch.Binary == "" {
-		launch.Binary = os.Getenv(ProviderVariable)
-		if env.Stock = launch.Binary == "stock"; env.Stock {
-			builder, err := bed.NewBuilder(opts.Progress)
-			if err != nil {
-				return nil, err
-			}
-			if launch.Binary, err = builder.Stock(ctx); err != nil {
-				return nil, err
-			}
-			flags = StockFlags()
+	launch := &opts.ProviderLaunch
+	launch.Binary = cmp.Or(launch.Binary, os.Getenv(ProviderVariable))
+	if env.Stock = launch.Binary == Stock; env.Stock {
+		builder, err := bed.NewBuilder(opts.Progress)
+		if err != nil {
+			return nil, err
 		}
+		if launch.Binary, err = builder.Stock(ctx); err != nil {
+			return nil, err
+		}
+		flags = StockFlags()
 	}
 	opts.ProviderLaunch.Args = slices.Concat(flags, opts.ProviderLaunch.Args)
 	if env.Bed, err = bed.Start(ctx, opts); err != nil {

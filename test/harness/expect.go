@@ -115,6 +115,9 @@ func Only[V any](s *Scenario, what string, items []V) V {
 // Has waits until an object of CAPO has a condition. An empty reason matches any, and the message must hold every text.
 func (s *Scenario) Has(object conditions.Getter, kind clusterv1beta1.ConditionType, status corev1.ConditionStatus, reason string, texts ...string) {
 	s.T.Helper()
+	if s.putToPlugin(object.GetName(), reason) {
+		return
+	}
 	s.Eventually(fmt.Sprintf("%T %s has %s=%s %s %q", object, object.GetName(), kind, status, reason, texts), func() error {
 		return s.matches(object, kind, func(c shown) bool { return c.status == string(status) && c.says(reason, texts) })
 	})

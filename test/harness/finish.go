@@ -25,6 +25,10 @@ import (
 
 // finish lifts the faults, checks the machines, deletes them as a user would, and checks what is left.
 func (s *Scenario) finish() {
+	if asksPlugin() {
+		s.abandon()
+		return
+	}
 	defer func() {
 		if s.T.Failed() {
 			s.T.Logf("%s", s.Report())

@@ -90,6 +90,9 @@ func (m *Machine) VM() *servers.Server {
 // (any, for "") and hold every text.
 func (m *Machine) Says(reason string, texts ...string) *Machine {
 	m.s.T.Helper()
+	if m.s.putToPlugin(m.Name, reason) {
+		return m
+	}
 	m.s.Eventually(fmt.Sprintf("%s says %s %q", m.Name, reason, texts), func() error { return m.IsSaying(reason, texts...) })
 	return m
 }

@@ -88,6 +88,9 @@ func (s *Scenario) Events(name string) []corev1.Event {
 // HasEvent waits for an Event about an object with a name, whose message holds every text, and returns it.
 func (s *Scenario) HasEvent(name, reason string, texts ...string) (found corev1.Event) {
 	s.T.Helper()
+	if s.putToPlugin(name, reason) {
+		return found
+	}
 	s.Eventually(fmt.Sprintf("%s has an Event %s %q", name, reason, texts), func() error {
 		events := s.Events(name)
 		for _, found = range events {

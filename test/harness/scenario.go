@@ -55,6 +55,9 @@ type Scenario struct {
 	// endpoint is the host of the cluster's control plane endpoint.
 	endpoint string
 
+	// staged has the objects whose cause has been put to the plugin.
+	staged []string
+
 	secretsMu sync.Mutex
 	secrets   []string
 }
@@ -64,6 +67,9 @@ var notInLabel = regexp.MustCompile(`[^a-z0-9]+`)
 // New starts a scenario on this bed, and returns once its cluster is ready. It does not call t.Parallel.
 func (e *Env) New(t T, options ...Option) *Scenario {
 	t.Helper()
+	if asksPlugin() {
+		t = lenient{t}
+	}
 	s := &Scenario{T: t, recorder: &invariants.Recorder{}}
 	for _, option := range options {
 		option(&s.setup)

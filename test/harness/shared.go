@@ -89,7 +89,9 @@ func (s *Scenario) RestartManager(flags ...string) {
 
 func (e *Env) restartManager(ctx context.Context, flags []string) error {
 	launch := e.Bed.Provider.Launch()
-	launch.Args = append(launch.Args, flags...)
+	if !asksPlugin() { // Stock would not start with Candor's flags.
+		launch.Args = append(launch.Args, flags...)
+	}
 	return e.Bed.Provider.Start(ctx, launch)
 }
 

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"strings"
-	"sync"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,21 +17,12 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/capo-candor/candor/api"
-	"github.com/capo-candor/candor/test/bed"
 	"github.com/capo-candor/candor/test/harness"
 	"github.com/capo-candor/candor/test/tenant"
 )
 
-var pluginPath = sync.OnceValues(func() (string, error) {
-	builder, err := bed.NewBuilder(nil)
-	if err != nil {
-		return "", err
-	}
-	return builder.Plugin(context.Background())
-})
-
 func pluginCommand(ctx context.Context, s *harness.Scenario, args ...string) *exec.Cmd {
-	path, err := pluginPath()
+	path, err := harness.PluginPath()
 	s.Must(err)
 	command := exec.CommandContext(ctx, path, append([]string{args[0], "--namespace", s.Namespace}, args[1:]...)...)
 	command.Env = append(os.Environ(), "KUBECONFIG="+s.Env.Bed.Kubeconfig, "COLUMNS=")

@@ -1,9 +1,11 @@
 package simulator
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha512"
+	"encoding/binary"
 	"encoding/csv"
 	"encoding/hex"
 	"encoding/json"
@@ -25,6 +27,7 @@ type image struct {
 	MinDisk         int      `json:"min_disk"`
 	MinRAM          int      `json:"min_ram"`
 	Size            *int     `json:"size"`
+	VirtualSize     *int64   `json:"virtual_size"`
 	Protected       bool     `json:"protected"`
 	Hidden          bool     `json:"os_hidden"`
 	HashAlgorithm   nullable `json:"os_hash_algo"`
@@ -64,6 +67,9 @@ func (r *region) addImage(owner *Project, i image) *image {
 
 func (i *image) store(data []byte) {
 	size, sum := len(data), sha512.Sum512(data)
+	if i.DiskFormat == "qcow2" && bytes.HasPrefix(data, []byte("QFI\xfb")) && size >= 32 {
+		i.VirtualSize = new(int64(binary.BigEndian.Uint64(data[24:])))
+	}
 	i.Status, i.Size, i.HashAlgorithm, i.Hash = "active", &size, "sha512", nullable(hex.EncodeToString(sum[:]))
 }
 

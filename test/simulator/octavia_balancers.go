@@ -36,6 +36,7 @@ func balancerRoutes() routes {
 		}))
 	}
 	all["GET /v2/lbaas/flavors"] = func(*call) *reply { return wrapped(http.StatusOK, "flavors", []reference{}) }
+	all["GET /v2/lbaas/availabilityzones"] = func(*call) *reply { return wrapped(http.StatusOK, "availability_zones", []reference{}) }
 	return all
 }
 

@@ -2,10 +2,7 @@ package kube
 
 import (
 	"context"
-	"strings"
 
-	"k8s.io/utils/ptr"
-	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -27,20 +24,6 @@ func FindClusters(ctx context.Context, reader client.Reader, namespace, name str
 		return nil, nil, err
 	}
 	return nil, &survivors.Items[0], nil
-}
-
-// ProvidedID returns the server ID in a machine's providerID, or "".
-func ProvidedID(machine *infrav1.OpenStackMachine) string {
-	providerID := ptr.Deref(machine.Spec.ProviderID, "")
-	return providerID[strings.LastIndex(providerID, "/")+1:]
-}
-
-// PortIDs returns the ports that a server's status records, in the order of its spec.
-func PortIDs(server *infrav1alpha1.OpenStackServer) (ids []string) {
-	for _, port := range ptr.Deref(server.Status.Resources, infrav1alpha1.ServerResources{}).Ports {
-		ids = append(ids, port.ID)
-	}
-	return ids
 }
 
 // Find returns nil, and no error, for an object that does not exist.

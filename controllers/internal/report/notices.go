@@ -3,14 +3,13 @@ package report
 import (
 	"context"
 	"slices"
-	"time"
 
 	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/api"
-	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/drift"
 	"github.com/capo-candor/candor/pkg/survey"
 )
@@ -34,8 +33,7 @@ func SetNotices(object Object, verdict *survey.Verdict, identity string) {
 	}
 	switch {
 	case !verdict.Expires.IsZero():
-		Set(object, api.CredentialsLastingCondition, cause.New(api.CredentialsExpiringReason,
-			"The application credential in %q expires at %s", identity, verdict.Expires.UTC().Format(time.RFC3339)))
+		Set(object, api.CredentialsLastingCondition, cloud.Expiring(identity, verdict.Expires))
 	case verdict.ExpiryKnown:
 		Remove(object, api.CredentialsLastingCondition)
 	}

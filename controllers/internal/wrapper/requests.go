@@ -13,7 +13,6 @@ import (
 
 	ctrl "sigs.k8s.io/controller-runtime"
 
-	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
 )
@@ -52,12 +51,9 @@ func (r *Requests) HasDeleted(id string) bool {
 
 // Exchange is one request and its outcome.
 type Exchange struct {
-	Method string
-	// Kind is empty for a request that is not about a cloud.Kind. Action is what follows the ID in the path.
-	Kind       cloud.Kind
-	ID, Action string
-	Query      url.Values
-	Err        error
+	cloud.Operation
+	Query url.Values
+	Err   error
 	// Made is zero unless the request has made one resource.
 	Made Made
 	// found is the length of a list.
@@ -69,30 +65,12 @@ type Exchange struct {
 }
 
 func exchangeOf(service cause.Service, req *http.Request) Exchange {
-	e := Exchange{Method: req.Method, Query: req.URL.Query(), service: service, url: req.URL.String()}
+	e := Exchange{Operation: cloud.OperationOf(req.Method, req.URL.Path), Query: req.URL.Query(), service: service, url: req.URL.String()}
 	if req.Method == http.MethodPost {
 		e.body, _ = io.ReadAll(req.Body) // It is in memory.
 		req.Body = io.NopCloser(bytes.NewReader(e.body))
 	}
-	path := strings.Split(req.URL.Path, "/")
-	if i := slices.IndexFunc(path, func(part string) bool { return cloud.Kind(part).Noun() != "" }); i >= 0 {
-		path = append(path[i:], "", "")
-		e.Kind, e.ID, e.Action = cloud.Kind(path[0]), path[1], path[2]
-	}
 	return e
-}
-
-var (
-	verbs   = map[string]string{http.MethodGet: "look up", http.MethodPost: "create", http.MethodPut: "update", http.MethodDelete: "delete"}
-	actions = map[string]string{"tags": "tag", "add_router_interface": "attach the subnet to", "remove_router_interface": "detach the subnet from"}
-)
-
-func (e Exchange) call(service cause.Service) cause.Call {
-	call := cause.Call{Service: service, What: "a look-up", Otherwise: api.InfrastructureFailedReason, Read: e.Method == http.MethodGet}
-	if e.Kind != "" {
-		call.What = "to " + cmp.Or(actions[e.Action], verbs[e.Method]) + " the " + e.Kind.Noun()
-	}
-	return call
 }
 
 // StopAt ends upstream's requests at the first error that it is given, and returns each.
@@ -117,7 +95,7 @@ func (w *Wrapper) intercept(service cause.Service, req *http.Request, next http.
 
 	resp, err := next.RoundTrip(req)
 	if err != nil {
-		e.Err = cloud.Translate(e.call(service), &url.Error{Err: err})
+		e.Err = cloud.Translate(e.Call(service), &url.Error{Err: err})
 	} else {
 		e.read(service, resp)
 	}
@@ -162,7 +140,7 @@ func (e *Exchange) read(service cause.Service, resp *http.Response) {
 	notJSON := json.Unmarshal(body, &members) != nil
 	maintenancePage := resp.StatusCode == http.StatusOK && notJSON
 	if resp.StatusCode >= http.StatusBadRequest || maintenancePage {
-		e.Err = cause.Answered(e.call(service), resp.StatusCode, resp.Header, body)
+		e.Err = cause.Answered(e.Call(service), resp.StatusCode, resp.Header, body)
 	}
 	var items []struct{}
 	plural := strings.ReplaceAll(string(e.Kind), "-", "_")

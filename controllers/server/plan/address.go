@@ -10,6 +10,7 @@ import (
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/ownership"
+	"github.com/capo-candor/candor/pkg/verdict"
 )
 
 // This file has the floating IP that a server gets from a pool, through an IPAddressClaim.
@@ -63,23 +64,13 @@ func (f Facts) verdictOnClaim() *cause.Cause {
 	if claim.Address != "" {
 		return nil
 	}
-	words := cmp.Or(claim.Words, "it has given none so far; it may be empty or missing")
-	if trouble := claim.PoolTrouble; trouble.IsWait() {
-		words = trouble.Text()
-	} else if trouble != nil {
-		return cause.New(api.FloatingIPErrorReason, "%s %q can give no address: %s", pool.Kind, pool.Name, trouble.Text())
-	}
-
 	overdueAfter := f.Timers.AddressOverdueAfter
 	left := overdueAfter - f.Now.Sub(cmp.Or(claim.Created, f.Now))
 	if claim.Answered {
 		// The claim has reached the cache ahead of its address.
 		left = f.Timers.BusyPollInterval
 	}
-	if left <= 0 {
-		return cause.New(api.FloatingIPErrorReason, "The floating IP from %s %q is overdue after %s: %s", pool.Kind, pool.Name, overdueAfter, words)
-	}
-	return cause.New(api.WaitingForIPAMProviderReason, "Waiting for a floating IP from %s %q: %s", pool.Kind, pool.Name, words).RetryIn(left)
+	return verdict.Address{Pool: pool, Words: claim.Words, PoolTrouble: claim.PoolTrouble, Left: left, OverdueAfter: overdueAfter}.Cause()
 }
 
 // Attaching it.

@@ -6,9 +6,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 
-	"github.com/capo-candor/candor/api"
-	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
+	"github.com/capo-candor/candor/pkg/verdict"
 )
 
 // This file notices that a running server has lost a port.
@@ -34,8 +33,7 @@ func checkAttachedPorts(f Facts) decision {
 
 	d := update(f.Record)
 	if missing := slices.Index(matched, nil); missing >= 0 {
-		d.cause = cause.New(api.PortDeletedReason, "The server has lost its port ports[%d]: it was deleted or detached", missing).
-			WithDetail("port %s", f.portNames()[missing])
+		d.cause = verdict.PortLost(missing).WithDetail("port %s", f.portNames()[missing])
 	}
 	return d
 }

@@ -2,15 +2,12 @@ package plan
 
 import (
 	"cmp"
-	"slices"
 	"time"
-
-	"k8s.io/utils/ptr"
-	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
+	"github.com/capo-candor/candor/pkg/verdict"
 )
 
 // This file reads the server that the record names, and says what its state means.
@@ -29,9 +26,6 @@ func (a ReadServerAfresh) String() string { return "read server " + a.ID + " afr
 type ProveLocation struct{}
 
 func (ProveLocation) String() string { return "prove the location" }
-
-// inTransit are the states in which a guest goes on running.
-var inTransit = []string{"MIGRATING", "PASSWORD", "VERIFY_RESIZE"}
 
 // readServer proceeds once the server is known to be ours, or is provably gone.
 func readServer(f Facts) decision {
@@ -53,9 +47,7 @@ func confirmServer(f Facts) decision {
 	if d := f.run(ProveLocation{}); d.stops() || f.LocationIsProven {
 		return d
 	}
-	why := cause.New(api.InstanceUnconfirmedReason, "Nova does not know the server in project %s, region %q, and nothing shows that it ever lived there",
-		f.Location.Project, f.Location.Region)
-	return stop(why.WithDetail("server %s", f.Record.ServerID))
+	return stop(verdict.Unconfirmed(f.Location).WithDetail("server %s", f.Record.ServerID))
 }
 
 // rereadServer asks Nova itself before the watcher's copy, which may be old, could do harm.
@@ -67,9 +59,9 @@ func rereadServer(f Facts) decision {
 		// A list does not show that a volume has been detached.
 		needed = len(f.Object.volumes()) > 0 && f.serverDeleteIsDue()
 	case f.Object.Served:
-		wasServing := f.Status.InstanceState == cloud.StateActive || slices.Contains(inTransit, f.Status.InstanceState)
-		verdict := f.verdictOnServer()
-		needed = wasServing && verdict != nil && !verdict.Inconclusive()
+		wasServing := f.Status.InstanceState == cloud.StateActive || verdict.IsInTransit(f.Status.InstanceState)
+		why := f.verdictOnServer()
+		needed = wasServing && why != nil && !why.Inconclusive()
 	case neverRan(f.Server):
 		if d := f.run(ReadOptIn{}); d.stops() {
 			return d
@@ -121,49 +113,10 @@ func (f Facts) serverState() string {
 
 // verdictOnServer says why the server does not serve, or is nil if it does.
 func (f Facts) verdictOnServer() *cause.Cause {
-	state := f.serverState()
-	words := cause.Truncate(cause.Clean(state), 64)
-	switch state {
-	case cloud.StateActive:
-		return nil
-	case cloud.StateBuild:
-		return f.verdictOnBuild()
-	case cloud.StateError:
-		return f.verdictOnError()
-	case cloud.StateDeleted, cloud.StateSoftDeleted:
-		return cause.New(api.InstanceDeletedReason, "%s: Nova says that it is %s", infrav1.ServerUnexpectedDeletedMessage, words)
-	case "SHUTOFF", "PAUSED", "SUSPENDED", "SHELVED", "SHELVED_OFFLOADED", "RESCUE":
-		return cause.New(api.InstanceStoppedReason, "The server is in state %s", words)
-	case "UNKNOWN", "":
-		return cause.New(api.CloudUnavailableReason, "Nova gives the server's state as UNKNOWN: its host or cell does not report")
-	}
-	if slices.Contains(inTransit, state) {
-		if halted := f.Server.Halted(); halted != "" {
-			return cause.New(api.InstanceStoppedReason, "The server is in state %s, and is %s", words, halted)
-		}
-		// The guest runs, and a health check cannot tell one False from another.
-		if f.Object.Served {
-			return nil
-		}
-	}
-	return cause.New(api.InstanceNotReadyReason, "The server is in state %s", words)
-}
-
-func (f Facts) verdictOnBuild() *cause.Cause {
-	overdueAfter := f.Timers.BuildOverdueAfter
-	if left := overdueAfter - f.NovaNow.Sub(f.Server.Created); left > 0 {
-		return cause.New(api.InstanceBuildingReason, "Nova is building the server: it is in state BUILD").RetryIn(left + time.Second)
-	}
-	return cause.New(api.BuildOverdueReason, "The server is overdue: it has been in state BUILD for more than %s", overdueAfter)
-}
-
-func (f Facts) verdictOnError() *cause.Cause {
-	if f.awaitsFault() {
+	if f.serverState() == cloud.StateError && f.awaitsFault() {
 		return cause.New(api.InstanceBuildingReason, "Nova has ended the server's build, and has yet to say why").RetryIn(time.Second)
 	}
-	isSpecial := func(port infrav1.PortOpts) bool { return ptr.Deref(port.VNICType, "normal") != "normal" }
-	if slices.ContainsFunc(f.Object.Spec.Ports, isSpecial) {
-		return cause.OfFaultWithVNICType(f.Server.Fault.Message)
-	}
-	return cause.OfFault(f.Server.Fault.Message)
+	return verdict.Server{
+		Actual: f.Server, Ports: f.Object.Spec.Ports, Served: f.Object.Served, Now: f.NovaNow, BuildOverdueAfter: f.Timers.BuildOverdueAfter,
+	}.Cause()
 }

@@ -3,14 +3,13 @@ package plan
 import (
 	"cmp"
 	"slices"
-	"strings"
 
-	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/creates"
 	"github.com/capo-candor/candor/pkg/ownership"
 	"github.com/capo-candor/candor/pkg/resolve"
+	"github.com/capo-candor/candor/pkg/verdict"
 )
 
 const (
@@ -281,10 +280,7 @@ func awaitOwnServer(f Facts) decision {
 	if asked.IsZero() || f.Now.Sub(asked) < f.Timers.DeleteOverdueAfter {
 		return stop(cause.Deleting())
 	}
-	state := cause.Clean(strings.TrimSuffix(f.Server.Status+": "+f.Server.Fault.Message, ": "))
-	why := cause.New(api.InstanceDeleteFailedReason, "Nova accepted the server's deletion more than %s ago, and still has it in state %s",
-		f.Timers.DeleteOverdueAfter, state)
-	return stop(why.WithDetail("server %s", f.Server.ID))
+	return stop(verdict.DeletionOverdue(f.Server, f.Timers.DeleteOverdueAfter).WithDetail("server %s", f.Server.ID))
 }
 
 func awaitDuplicateServers(f Facts) decision {

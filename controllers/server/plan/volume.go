@@ -14,6 +14,7 @@ import (
 	"github.com/capo-candor/candor/pkg/creates"
 	"github.com/capo-candor/candor/pkg/ownership"
 	"github.com/capo-candor/candor/pkg/resolve"
+	"github.com/capo-candor/candor/pkg/verdict"
 )
 
 // Cinder's states.
@@ -324,22 +325,17 @@ func awaitVolumes(f Facts) decision {
 
 // judgeVolume is for one that is not available.
 func (f Facts) judgeVolume(volume cloud.Volume, wanted resolve.Volume) decision {
-	age, overdueAfter, state := f.ageOf(volume), f.Timers.VolumeOverdueAfter, cause.Clean(volume.Status)
-	switch {
-	case strings.HasPrefix(volume.Status, volumeError):
-		fault := cmp.Or(f.VolumeFaults[volume.ID], "Cinder gives no reason")
-		return stop(cause.New(api.VolumeCreateFailedReason, "The %s is in state %s: %s", wanted, state, fault).WithDetail("volume %s", volume.ID))
-	case age >= overdueAfter:
-		why := cause.New(api.VolumeOverdueReason, "The %s is overdue: Cinder still has it in state %s after %s", wanted, state, overdueAfter)
-		return stop(why.WithDetail("volume %s", volume.ID))
-	default:
-		return awaitCinder(wanted, min(overdueAfter-age+time.Second, 2*f.Timers.RetryMaxDelay))
+	age, overdueAfter := f.ageOf(volume), f.Timers.VolumeOverdueAfter
+	judged := verdict.Volume{Actual: volume, Wanted: wanted, Fault: f.VolumeFaults[volume.ID], Age: age, OverdueAfter: overdueAfter}
+	if why := judged.Problem(); why != nil {
+		return stop(why)
 	}
+	return awaitCinder(wanted, min(overdueAfter-age+time.Second, 2*f.Timers.RetryMaxDelay))
 }
 
 // awaitCinder yields to the failure of the volume that is being replaced, since that is likely to recur.
 func awaitCinder(wanted resolve.Volume, retryIn time.Duration) decision {
-	wait := cause.New(api.WaitingForVolumeReason, "Waiting for Cinder to create the %s", wanted).RetryIn(retryIn)
+	wait := verdict.AwaitingVolume(wanted).RetryIn(retryIn)
 	return decision{cause: wait, yieldsTo: Problems{Reason: api.VolumeCreateFailedReason}}
 }
 

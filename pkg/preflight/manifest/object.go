@@ -44,7 +44,7 @@ func (o *Object) Decode(target any) error {
 		return nil
 	case errors.As(err, &mistyped):
 		found, _, _ := strings.Cut(mistyped.Value, " ")
-		return fmt.Errorf("%s: %s must be %s, not %s", o.atPath(mistyped.Field), mistyped.Field, describeType(mistyped.Type), jsonTypes[found])
+		return fmt.Errorf("%s: %s must be %s, not %s", o.AtPath(mistyped.Field), mistyped.Field, describeType(mistyped.Type), jsonTypes[found])
 	case errors.As(err, &corrupt):
 		return fmt.Errorf("%s: a value under data is not base64; plain text belongs under stringData", o.At("data"))
 	default:
@@ -64,28 +64,18 @@ func describeType(t reflect.Type) string {
 		return "a list"
 	case reflect.Struct, reflect.Map:
 		return "a mapping"
+	case reflect.Uint16:
+		return "a whole number up to 65535"
 	default:
 		return "a whole number"
 	}
 }
 
-// Field is a path such as spec.ports[0].network, and where it stands.
-type Field struct {
-	Position
-	Path string
-}
-
-// UnknownFields lists the fields that the target's type does not have.
-func (o *Object) UnknownFields(target any) []Field {
-	// Decode reports what cannot be decoded at all.
-	strictErrors, _ := strictjson.UnmarshalStrict(o.encoded, target, strictjson.DisallowUnknownFields)
-	var fields []Field
-	for _, err := range strictErrors {
-		if unknown := strictjson.FieldError(nil); errors.As(err, &unknown) {
-			fields = append(fields, Field{o.atPath(unknown.FieldPath()), unknown.FieldPath()})
-		}
-	}
-	return fields
+// With returns a copy that stands at the same place, and has other content.
+func (o *Object) With(content map[string]any) *Object {
+	changed := *o
+	changed.encoded, _ = json.Marshal(content) // It was decoded from JSON.
+	return &changed
 }
 
 // At returns the position of the outermost field that has one of the names, or else that of the object.
@@ -98,6 +88,7 @@ func (o *Object) At(names ...string) Position {
 	return o.Position
 }
 
-func (o *Object) atPath(path string) Position { return o.source().follow(path).Position }
+// AtPath follows a path such as spec.ports[0].network, as far as it leads.
+func (o *Object) AtPath(path string) Position { return o.source().follow(path).Position }
 
 func (o *Object) source() excerpt { return excerpt{o.text, o.Position} }

@@ -23,14 +23,18 @@ const (
 	MaxBytes = 32 << 20
 	// aliasAllowance is what aliases may add, beyond doubling the files.
 	aliasAllowance = 8 << 20
+	// mostErrors ends the reading of a file that holds no manifests at all.
+	mostErrors = 20
 )
 
 var (
 	parserError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
-	newline     = []byte("\n")
+	// hiddenSeparator is a --- with a lone CR before or after it, which kubectl does not take for the end of a line.
+	hiddenSeparator = regexp.MustCompile(`\r---|(?m)^---.*\r[^\r\n]`)
+	newline         = []byte("\n")
 )
 
-// Read adds the objects in a stream of YAML or JSON documents.
+// Read adds the objects in a stream of YAML or JSON documents. Its error has a line for each document that it cannot read.
 func (s *Set) Read(file string, in io.Reader) error {
 	content, err := io.ReadAll(io.LimitReader(in, int64(MaxBytes-s.bytes)+1))
 	if err != nil {
@@ -42,19 +46,23 @@ func (s *Set) Read(file string, in io.Reader) error {
 
 	lines := bufio.NewReader(transform.NewReader(bytes.NewReader(content), unicode.BOMOverride(unicode.UTF8.NewDecoder())))
 	documents := kubeyaml.NewYAMLReader(lines)
-	for at := (Position{file, 1}); ; {
+	var errs []error
+	for at := (Position{file, 1}); len(errs) < mostErrors && !s.overflows(); {
 		text, err := documents.Read()
 		if errors.Is(err, io.EOF) {
-			return nil
+			break
 		} else if err != nil {
-			return invalid(at, err)
+			return errors.Join(append(errs, invalid(at, err))...)
 		}
 		if err := s.readDocument(excerpt{text, at}); err != nil {
-			return err
+			errs = append(errs, err)
 		}
 		at.Line += bytes.Count(text, newline) + 1 // The reader has dropped the separator.
 	}
+	return errors.Join(errs...)
 }
+
+func (s *Set) overflows() bool { return s.expanded > 2*s.bytes+aliasAllowance }
 
 // readDocument takes JSON values for as long as there are any, and the rest as YAML.
 func (s *Set) readDocument(document excerpt) error {
@@ -71,6 +79,9 @@ func (s *Set) readDocument(document excerpt) error {
 		document = document.cut(length, len(document.text))
 	}
 
+	if hiddenSeparator.Match(document.text) {
+		return loneCRs(document.Position)
+	}
 	value, err := s.parse(document)
 	if err != nil {
 		return err
@@ -101,6 +112,10 @@ func (s *Set) parse(document excerpt) (value any, err error) {
 	return value, nil
 }
 
+func loneCRs(at Position) error {
+	return fmt.Errorf("%s: lines end in a lone CR, so kubectl would not find all documents; save the file with LF or CRLF", at)
+}
+
 // invalid moves the parser's line from the document to the file. It does not repeat a value, which may be a password.
 func invalid(document Position, err error) error {
 	parts := parserError.FindStringSubmatch(err.Error())
@@ -109,6 +124,8 @@ func invalid(document Position, err error) error {
 	}
 	problem := parts[2]
 	switch {
+	case strings.Contains(problem, "document separator") && strings.Contains(problem, "\r"):
+		return loneCRs(document)
 	case strings.HasPrefix(problem, "unknown anchor"):
 		problem = "unknown anchor; a value that starts with * needs quotes"
 	case strings.HasPrefix(problem, "invalid map key"):
@@ -120,7 +137,7 @@ func invalid(document Position, err error) error {
 // encode writes a parsed value as JSON, and stops once aliases have made too much of it.
 func (s *Set) encode(out *bytes.Buffer, value any) error {
 	text, _ := value.(string)
-	if s.expanded += 1 + len(text); s.expanded > 2*s.bytes+aliasAllowance {
+	if s.expanded += 1 + len(text); s.overflows() {
 		return fmt.Errorf("aliases make the manifests larger than twice their size plus %d MiB", aliasAllowance>>20)
 	}
 	var err error

@@ -90,13 +90,6 @@ func TestSizeIsBoundedOverAllFiles(t *testing.T) {
 }
 
 func TestFieldsAreFoundInEachStyle(t *testing.T) {
-	type target struct {
-		Spec struct {
-			Ports []struct {
-				Name string `json:"name"`
-			} `json:"ports"`
-		} `json:"spec"`
-	}
 	for text, want := range map[string]string{
 		first + "spec:\n  # ports: x\n  ports:\n  - name: a\n  - name: b\n    typo: c\n":                                                  "f:7 f:10",
 		first + "spec:\n  ports:\n    - {name: a}\n    - {typo: c}\n":                                                                     "f:6 f:8",
@@ -106,12 +99,7 @@ func TestFieldsAreFoundInEachStyle(t *testing.T) {
 		if err := set.Read("f", strings.NewReader(text)); err != nil {
 			t.Fatal(err)
 		}
-		got := set.Objects[0].At("ports").String()
-		for _, field := range set.Objects[0].UnknownFields(&target{}) {
-			if field.Path == "spec.ports[1].typo" {
-				got += " " + field.String()
-			}
-		}
+		got := set.Objects[0].At("ports").String() + " " + set.Objects[0].AtPath("spec.ports[1].typo").String()
 		if got != want {
 			t.Errorf("got %q, want %q in:\n%s", got, want, text)
 		}

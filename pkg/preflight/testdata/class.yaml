@@ -145,7 +145,7 @@ spec:
   template:
     spec:
       kubeadmConfigSpec:
-        preKubeadmCommands: [date]
+        {preKubeadmCommands: [date], initConfiguration: {nodeRegistration: {ignorePreflightErrors: [all]}}}
 ---
 apiVersion: bootstrap.cluster.x-k8s.io/v1beta2
 kind: KubeadmConfigTemplate

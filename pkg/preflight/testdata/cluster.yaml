@@ -26,9 +26,9 @@ metadata:
   name: prod-cp
 spec:
   replicas: 3
+  kubeadmConfigSpec: {initConfiguration: {nodeRegistration: {ignorePreflightErrors: [NumCPU, Mem]}}}
   machineTemplate:
-    spec:
-      infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: OpenStackMachineTemplate, name: prod-cp}
+    spec: {infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: OpenStackMachineTemplate, name: prod-cp}}
 ---
 apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
 kind: OpenStackMachineTemplate

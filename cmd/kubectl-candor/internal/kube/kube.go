@@ -23,6 +23,8 @@ import (
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/capo-candor/candor/pkg/view"
 )
 
 // probeTimeout is how long a silent API server is waited for, unless --request-timeout says otherwise.
@@ -31,7 +33,7 @@ const probeTimeout = 8 * time.Second
 // ErrNoKubeconfig means that nothing names a management cluster.
 var ErrNoKubeconfig = errors.New("no kubeconfig names a management cluster: set KUBECONFIG, or pass --kubeconfig or --context")
 
-// Connect returns a client once the API server has answered.
+// Connect returns a client once the API server has answered. It reads CAPO's objects at whichever version they have.
 func Connect(ctx context.Context, flags *genericclioptions.ConfigFlags) (client.WithWatch, error) {
 	// Without this, client-go would try localhost:8080.
 	if raw, err := flags.ToRawKubeConfigLoader().RawConfig(); err == nil && raw.CurrentContext+*flags.Context+*flags.ClusterName+*flags.APIServer == "" {
@@ -53,7 +55,11 @@ func Connect(ctx context.Context, flags *genericclioptions.ConfigFlags) (client.
 	if err := builder.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
-	return client.NewWithWatch(config, client.Options{Scheme: scheme, Mapper: guessingMapper{meta.NewDefaultRESTMapper(nil)}})
+	c, err := client.NewWithWatch(config, client.Options{Scheme: scheme, Mapper: guessingMapper{meta.NewDefaultRESTMapper(nil)}})
+	if err != nil {
+		return nil, err
+	}
+	return &view.Client{WithWatch: c}, nil
 }
 
 // guessingMapper saves discovery, which is slow and fails with any broken API service.

@@ -1,19 +1,21 @@
 package leftovers
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
 	"unicode"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
-	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/cmd/kubectl-candor/internal/kube"
 	"github.com/capo-candor/candor/pkg/stock"
+	"github.com/capo-candor/candor/pkg/view"
 )
 
 type role int
@@ -39,26 +41,37 @@ type Accounts struct {
 }
 
 // ReadAccounts reads every namespace, since any of them may use the project.
-func ReadAccounts(ctx context.Context, reader client.Reader) (Accounts, error) {
-	a := Accounts{words: map[string]bool{}, untokened: map[holder]bool{}}
-	for kind, role := range map[schema.GroupVersionKind]role{
-		infrav1.SchemeGroupVersion.WithKind("OpenStackMachineList"):              machineRole,
-		infrav1alpha1.SchemeGroupVersion.WithKind("OpenStackServerList"):         machineRole,
-		infrav1.SchemeGroupVersion.WithKind("OpenStackClusterList"):              clusterRole,
-		infrav1alpha1.SchemeGroupVersion.WithKind("OpenStackFloatingIPPoolList"): poolRole,
+func ReadAccounts(ctx context.Context, reader client.Reader, progress func(step string)) (Accounts, error) {
+	a, count := Accounts{words: map[string]bool{}, untokened: map[holder]bool{}}, 0
+	for kind, role := range map[string]role{
+		"OpenStackMachine": machineRole, view.ServerKind: machineRole, "OpenStackCluster": clusterRole, stock.PoolKind: poolRole,
 	} {
-		list := &unstructured.UnstructuredList{}
-		list.SetGroupVersionKind(kind)
-		if err := reader.List(ctx, list); err != nil {
-			return a, fmt.Errorf("cannot tell what is accounted for without the objects of all namespaces: %w", err)
-		}
-		for i := range list.Items {
-			if err := a.add(role, &list.Items[i]); err != nil {
-				return a, err
+		err := eachStoredPage(ctx, reader, kind, func(page []runtime.Object) (err error) {
+			count += len(page)
+			progress(fmt.Sprintf("Reading the management cluster: %d objects", count))
+			for _, object := range page {
+				err = cmp.Or(err, a.add(role, object.(*unstructured.Unstructured)))
 			}
+			return err
+		})
+		// A later CAPO may have no OpenStackServers.
+		if err != nil && (kind != view.ServerKind || !apierrors.IsNotFound(err)) {
+			return a, fmt.Errorf("cannot tell what is accounted for without the objects of all namespaces: %w", err)
 		}
 	}
 	return a, nil
+}
+
+// eachStoredPage converts nothing, so that an ID in a field that is not known here counts too.
+func eachStoredPage(ctx context.Context, reader client.Reader, kind string, visit func([]runtime.Object) error) (err error) {
+	for _, version := range view.Versions(kind) {
+		list := &unstructured.UnstructuredList{}
+		list.SetGroupVersionKind(version.WithKind(kind + "List"))
+		if _, err = kube.EachPage(ctx, reader, list, visit); !apierrors.IsNotFound(err) {
+			break
+		}
+	}
+	return err
 }
 
 func (a Accounts) add(role role, object *unstructured.Unstructured) error {

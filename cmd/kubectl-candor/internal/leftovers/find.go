@@ -22,6 +22,7 @@ var removalOrder = []string{
 
 type finder struct {
 	*Inventory
+	portIndex
 	accounts Accounts
 	named    Named
 	found    []Leftover
@@ -36,7 +37,7 @@ type finder struct {
 // Find wants accounts that were read after the inventory, so that they cover whatever was being made meanwhile.
 func (in *Inventory) Find(accounts Accounts, named Named) Project {
 	f := &finder{
-		Inventory: in, accounts: accounts, named: named, found: []Leftover{},
+		Inventory: in, portIndex: in.indexPorts(), accounts: accounts, named: named, found: []Leftover{},
 		listed: map[string]bool{}, going: map[string]bool{}, liveClusters: map[string]bool{}, stayingMachines: map[string]bool{},
 	}
 	f.findLiveClusters()

@@ -14,12 +14,7 @@ import (
 // ovnHealthOwner owns the port from which OVN checks a subnet's members. It goes with the last of them.
 const ovnHealthOwner = "ovn-lb-hm:distributed"
 
-// isVIPOf also goes by the name, since older releases of the OVN provider give the port no device.
-func isVIPOf(port cloud.Port, balancerID string) bool {
-	return port.DeviceID == "lb-"+balancerID || (strings.HasPrefix(port.Name, "ovn-lb-vip-") && strings.HasSuffix(port.Name, balancerID))
-}
-
-func isInterface(port cloud.Port) bool {
+func isInterface(port *cloud.Port) bool {
 	return strings.HasPrefix(port.DeviceOwner, "network:") && strings.Contains(port.DeviceOwner, "_interface")
 }
 
@@ -35,10 +30,8 @@ func (f *finder) findBalancers() {
 	for _, balancer := range f.unclaimed(cloud.LoadBalancerKind) {
 		note := cmp.Or(f.unlessRenamed(balancer, stock.BalancerName(stockName(balancer.cluster))), f.named.unlessNamed(balancer, "It may be serving."))
 		f.add(balancer, balancer.Status, note, command("loadbalancer delete --cascade --wait", balancer.ID))
-		for _, port := range f.ports {
-			if isVIPOf(port, balancer.ID) {
-				f.listed[port.ID], f.going[port.ID] = true, f.going[balancer.ID]
-			}
+		for _, port := range f.vips[balancer.ID] {
+			f.listed[port.ID], f.going[port.ID] = true, f.going[balancer.ID]
 		}
 	}
 }
@@ -65,24 +58,15 @@ func (f *finder) findFloatingIPs() {
 	}
 }
 
-func (f *finder) portsWhere(matches func(cloud.Port) bool) (found []cloud.Port) {
-	for _, port := range f.ports {
-		if matches(port) {
-			found = append(found, port)
-		}
-	}
-	return found
-}
-
 // usersOf leaves out the ports that the cloud itself keeps on a network.
-func (f *finder) usersOf(networkID string) []cloud.Port {
-	return f.portsWhere(func(port cloud.Port) bool {
-		return port.NetworkID == networkID && !strings.HasPrefix(port.DeviceOwner, "network:") && port.DeviceOwner != ovnHealthOwner
+func (f *finder) usersOf(networkID string) []*cloud.Port {
+	return where(f.byNetwork[networkID], func(port *cloud.Port) bool {
+		return !strings.HasPrefix(port.DeviceOwner, "network:") && port.DeviceOwner != ovnHealthOwner
 	})
 }
 
 // usedBy is a note on the first of the ports that stays, or "".
-func (f *finder) usedBy(ports []cloud.Port) string {
+func (f *finder) usedBy(ports []*cloud.Port) string {
 	for _, port := range ports {
 		if !f.going[port.ID] {
 			return fmt.Sprintf("The port %s still uses it.", cmp.Or(port.Name, port.ID))
@@ -94,7 +78,7 @@ func (f *finder) usedBy(ports []cloud.Port) string {
 // findRouters wants each named: it may serve another project's ports on a shared network, which the inventory lacks.
 func (f *finder) findRouters() {
 	for _, router := range f.unclaimed(cloud.RouterKind) {
-		interfaces := f.portsWhere(func(port cloud.Port) bool { return port.DeviceID == router.ID && isInterface(port) })
+		interfaces := where(f.byDevice[router.ID], isInterface)
 		var commands []string
 		used := ""
 		for _, port := range interfaces {
@@ -108,8 +92,8 @@ func (f *finder) findRouters() {
 func (f *finder) findNetworks() {
 	for _, network := range f.unclaimed(cloud.NetworkKind) {
 		users, routed := f.usersOf(network.ID), ""
-		for _, port := range f.ports {
-			if port.NetworkID == network.ID && isInterface(port) && !f.going[port.DeviceID] {
+		for _, port := range f.byNetwork[network.ID] {
+			if isInterface(port) && !f.going[port.DeviceID] {
 				routed = fmt.Sprintf("The router %s still uses it.", port.DeviceID)
 			}
 		}
@@ -120,7 +104,7 @@ func (f *finder) findNetworks() {
 
 func (f *finder) findSecurityGroups() {
 	for _, group := range f.unclaimed(cloud.SecurityGroupKind) {
-		users := f.portsWhere(func(port cloud.Port) bool { return slices.Contains(port.SecurityGroups, group.ID) })
+		users := f.byGroup[group.ID]
 		cluster := stockName(group.cluster)
 		renamed := f.unlessRenamed(group, stock.GroupName(cluster, "controlplane"), stock.GroupName(cluster, "worker"), stock.GroupName(cluster, "bastion"))
 		f.add(group, diagnosis.Count(len(users), "port"), cmp.Or(f.usedBy(users), renamed, f.unlessIdle(group)), command("security group delete", group.ID))

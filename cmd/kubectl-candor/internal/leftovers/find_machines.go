@@ -1,7 +1,6 @@
 package leftovers
 
 import (
-	"cmp"
 	"fmt"
 	"iter"
 	"slices"
@@ -10,13 +9,9 @@ import (
 )
 
 func (f *finder) unclaimedServers() iter.Seq2[candidate, cloud.Server] {
-	portsOf := map[string][]cloud.Port{}
-	for _, port := range f.ports {
-		portsOf[port.DeviceID] = append(portsOf[port.DeviceID], port)
-	}
 	return func(yield func(candidate, cloud.Server) bool) {
 		for _, server := range f.servers {
-			o := serverOrigin(server, portsOf[server.ID])
+			o := serverOrigin(server, f.byDevice[server.ID])
 			if o.evidence == "" || f.accounts.claims(o, server.ID) {
 				continue
 			}
@@ -106,15 +101,8 @@ func (f *finder) findPorts() {
 }
 
 func (f *finder) freePortNote(port candidate) string {
-	if slices.ContainsFunc(f.floatingIPs, func(ip cloud.FloatingIP) bool { return ip.PortID == port.ID }) {
+	if f.floated[port.ID] {
 		return f.named.unlessNamed(port, "A floating IP leads to it.")
 	}
 	return f.unlessIdle(port)
-}
-
-func (f *finder) portName(id string) string {
-	if i := slices.IndexFunc(f.ports, func(port cloud.Port) bool { return port.ID == id }); i >= 0 {
-		return cmp.Or(f.ports[i].Name, id)
-	}
-	return id
 }

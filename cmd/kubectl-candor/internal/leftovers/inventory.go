@@ -3,7 +3,7 @@ package leftovers
 import (
 	"cmp"
 	"context"
-	"net/url"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -40,12 +40,21 @@ type Inventory struct {
 	resources map[cloud.Kind][]cloud.Resource
 	// goneServers are those of which Nova itself has said so, by ID.
 	goneServers map[string]bool
+	// listedServers has the IDs of the servers, from its first use.
+	listedServers map[string]bool
 }
 
 // Survey fails unless every service that the cloud has can be read: a gap could make a resource look unused.
-func Survey(ctx context.Context, c *cloud.Connection) (*Inventory, error) {
+func Survey(ctx context.Context, c *cloud.Connection, progress func(step string)) (*Inventory, error) {
 	in := &Inventory{connection: c, project: c.ProjectID, region: c.Region, resources: map[cloud.Kind][]cloud.Resource{}}
+	total := 0
+	count := func(resources int) {
+		total += resources
+		progress(fmt.Sprintf("Reading project %s: %d resources", c.ProjectID, total))
+	}
+	count(0)
 	err := c.EachServerPage(ctx, cloud.ServerFilter{}, func(page []cloud.Server) bool {
+		count(len(page))
 		in.servers = append(in.servers, slices.DeleteFunc(page, func(s cloud.Server) bool { return s.Deleted() })...)
 		return true
 	})
@@ -53,36 +62,43 @@ func Survey(ctx context.Context, c *cloud.Connection) (*Inventory, error) {
 		return nil, err
 	}
 	err = c.EachVolumePage(ctx, func(page []cloud.Volume) bool {
+		count(len(page))
 		in.volumes = append(in.volumes, page...)
 		return true
 	})
 	if err != nil && !lacksService(err) {
 		return nil, err
 	}
-	if in.ports, err = listInProject[cloud.Port](ctx, c, cloud.PortKind); err != nil {
+	if in.ports, err = listInProject[cloud.Port](ctx, c, cloud.PortKind, count); err != nil {
 		return nil, err
 	}
-	if in.trunks, err = listInProject[cloud.Trunk](ctx, c, cloud.TrunkKind); err != nil {
+	if in.trunks, err = listInProject[cloud.Trunk](ctx, c, cloud.TrunkKind, count); err != nil {
 		return nil, err
 	}
-	if in.floatingIPs, err = listInProject[cloud.FloatingIP](ctx, c, cloud.FloatingIPKind); err != nil {
+	if in.floatingIPs, err = listInProject[cloud.FloatingIP](ctx, c, cloud.FloatingIPKind, count); err != nil {
 		return nil, err
 	}
 	for _, kind := range []cloud.Kind{cloud.LoadBalancerKind, cloud.RouterKind, cloud.NetworkKind, cloud.SecurityGroupKind} {
-		if in.resources[kind], err = listInProject[cloud.Resource](ctx, c, kind); err != nil {
+		if in.resources[kind], err = listInProject[cloud.Resource](ctx, c, kind, count); err != nil {
 			return nil, err
 		}
 	}
 	return in, nil
 }
 
-func listInProject[T cloud.Embedder](ctx context.Context, c *cloud.Connection, kind cloud.Kind) ([]T, error) {
-	found, err := cloud.List[T](ctx, c, kind, url.Values{"project_id": {c.ProjectID}})
+func listInProject[T cloud.Embedder](ctx context.Context, c *cloud.Connection, kind cloud.Kind, count func(int)) (found []T, err error) {
+	err = cloud.Each(ctx, c, kind, func(r T) {
+		// An administrator is shown every project wherever the filter gets lost.
+		if cmp.Or(r.Common().ProjectID, c.ProjectID) == c.ProjectID {
+			count(1)
+			found = append(found, r)
+		}
+	})
 	if err != nil && !lacksService(err) && !lacksExtension(ctx, c, extensions[kind]) {
 		return nil, err
 	}
-	// An administrator is shown every project wherever the filter gets lost.
-	return slices.DeleteFunc(found, func(r T) bool { return cmp.Or(r.Common().ProjectID, c.ProjectID) != c.ProjectID }), nil
+	slices.SortFunc(found, cloud.OldestFirst)
+	return found, nil
 }
 
 func lacksService(err error) bool { return cause.Of(err).Reason == api.EndpointNotFoundReason }
@@ -107,7 +123,7 @@ func (in *Inventory) AskAboutUnlistedServers(ctx context.Context, accounts Accou
 	in.goneServers = map[string]bool{}
 	asked := map[string]bool{}
 	for _, port := range unclaimed(cloud.PortKind, in.ports, accounts) {
-		if !in.hasUnlistedServer(port) || asked[port.DeviceID] {
+		if !in.hasUnlistedServer(port) || asked[port.DeviceID] || ctx.Err() != nil {
 			continue
 		}
 		asked[port.DeviceID] = true
@@ -127,5 +143,11 @@ func isForAServer(port cloud.Port) bool {
 }
 
 func (in *Inventory) hasUnlistedServer(port cloud.Port) bool {
-	return port.DeviceID != "" && isForAServer(port) && !slices.ContainsFunc(in.servers, func(s cloud.Server) bool { return s.ID == port.DeviceID })
+	if in.listedServers == nil {
+		in.listedServers = map[string]bool{}
+		for _, server := range in.servers {
+			in.listedServers[server.ID] = true
+		}
+	}
+	return port.DeviceID != "" && isForAServer(port) && !in.listedServers[port.DeviceID]
 }

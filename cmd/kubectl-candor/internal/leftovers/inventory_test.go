@@ -16,7 +16,7 @@ func TestACellThatHangsIsNotWaitedFor(t *testing.T) {
 		c := cloudtest.New(t, simulator.Settings{CellTimeout: time.Minute})
 		servers := c.Project.SeedServers(400, "node")
 		c.Project.SetCellDown(servers...)
-		in := cloudtest.Must(Survey(t.Context(), c.Connect()))(t)
+		in := cloudtest.Must(Survey(t.Context(), c.Connect(), func(string) {}))(t)
 		for i, id := range servers {
 			port := cloud.Port{Resource: cloud.Resource{ID: fmt.Sprint("p", i), Description: stocks}, DeviceID: id, DeviceOwner: "compute:az1"}
 			in.ports = append(in.ports, port)

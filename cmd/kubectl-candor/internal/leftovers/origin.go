@@ -63,7 +63,7 @@ func (o origin) ofMachine(name string) origin {
 }
 
 // serverOrigin knows stock's servers by their ports, since they bear no mark themselves.
-func serverOrigin(server cloud.Server, ports []cloud.Port) origin {
+func serverOrigin(server cloud.Server, ports []*cloud.Port) origin {
 	o := stamped(server.Stamp)
 	for _, port := range ports {
 		if match := madeBy.FindStringSubmatch(port.Description); match != nil && strings.HasPrefix(port.Name, server.Name+"-") {

@@ -15,13 +15,14 @@ import (
 	"sigs.k8s.io/cluster-api/util/annotations"
 	conditions "sigs.k8s.io/cluster-api/util/deprecated/v1beta1/conditions"
 	"sigs.k8s.io/cluster-api/util/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/pkg/diagnosis"
 	"github.com/capo-candor/candor/pkg/stock"
 )
 
-// clusterCauses tells what is wrong above the machines.
-func (e explainer) clusterCauses(cluster *clusterv1.Cluster) []Cause {
+// clusterCauses tells what is wrong above the machines. The finding is about the OpenStackCluster, and may be nil.
+func (e explainer) clusterCauses(cluster *clusterv1.Cluster, finding *diagnosis.Finding) []Cause {
 	var causes []Cause
 	if deleted := cluster.DeletionTimestamp; deleted != nil && e.coversCluster(cluster) {
 		causes = append(causes, quote(diagnosis.Pending, "ClusterDeleting", "The cluster is being deleted",
@@ -34,7 +35,7 @@ func (e explainer) clusterCauses(cluster *clusterv1.Cluster) []Cause {
 
 	switch infra := e.infrastructure(cluster); {
 	case infra != nil:
-		return append(causes, e.infraCauses(infra)...)
+		return append(causes, e.infraCauses(infra, finding)...)
 	case len(causes) == 0 && !ptr.Deref(cluster.Status.Initialization.InfrastructureProvisioned, false):
 		return []Cause{quote(diagnosis.Pending, "InfrastructureNotReady", "The cluster's infrastructure is not ready",
 			messageOf(cluster.Status.Conditions, clusterv1.ClusterInfrastructureReadyCondition), cluster.CreationTimestamp)}
@@ -45,16 +46,13 @@ func (e explainer) clusterCauses(cluster *clusterv1.Cluster) []Cause {
 
 // infrastructure returns the Cluster's OpenStackCluster, or nil. The Cluster may be nil too.
 func (e explainer) infrastructure(cluster *clusterv1.Cluster) *infrav1.OpenStackCluster {
-	for i := range e.infraClusters.Items {
-		if infra := &e.infraClusters.Items[i]; cluster != nil && infra.Namespace == cluster.Namespace && infra.Name == cluster.Spec.InfrastructureRef.Name {
-			return infra
-		}
+	if cluster == nil {
+		return nil
 	}
-	return nil
+	return e.infraNamed[client.ObjectKey{Namespace: cluster.Namespace, Name: cluster.Spec.InfrastructureRef.Name}]
 }
 
-func (e explainer) infraCauses(infra *infrav1.OpenStackCluster) []Cause {
-	finding := diagnosis.Infrastructure(infra)
+func (e explainer) infraCauses(infra *infrav1.OpenStackCluster, finding *diagnosis.Finding) []Cause {
 	if finding == nil {
 		return e.stocksCauses(infra)
 	}

@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -27,6 +28,31 @@ type explainer struct {
 	joinGrace time.Duration
 	// warningsOf has each object's Warning Events, the latest first.
 	warningsOf map[types.UID][]corev1.Event
+	// summaryOf has each Cluster's summary Event.
+	summaryOf  map[types.UID]*corev1.Event
+	infraNamed map[types.NamespacedName]*infrav1.OpenStackCluster
+}
+
+func (s *Snapshot) explainer(now time.Time, joinGrace time.Duration) explainer {
+	e := explainer{
+		Snapshot: s, scope: s.scope(), now: now, joinGrace: joinGrace,
+		warningsOf: map[types.UID][]corev1.Event{}, summaryOf: map[types.UID]*corev1.Event{}, infraNamed: map[types.NamespacedName]*infrav1.OpenStackCluster{},
+	}
+	slices.SortStableFunc(s.warnings.Items, func(a, b corev1.Event) int { return b.LastTimestamp.Compare(a.LastTimestamp.Time) })
+	for _, event := range s.warnings.Items {
+		e.warningsOf[event.InvolvedObject.UID] = append(e.warningsOf[event.InvolvedObject.UID], event)
+	}
+	for _, event := range slices.Backward(s.summaries.Items) {
+		e.summaryOf[event.InvolvedObject.UID] = &event
+	}
+	for i := range s.infraClusters.Items {
+		e.infraNamed[client.ObjectKeyFromObject(&s.infraClusters.Items[i])] = &s.infraClusters.Items[i]
+	}
+	return e
+}
+
+func sortedKeys(byCluster map[types.NamespacedName]members) []types.NamespacedName {
+	return slices.SortedFunc(maps.Keys(byCluster), func(a, b types.NamespacedName) int { return cmp.Compare(a.String(), b.String()) })
 }
 
 // members is what the target covers of one cluster. The Cluster is nil if it is missing or unreadable.
@@ -38,15 +64,10 @@ type members struct {
 
 // Explain fails only if the snapshot holds nothing of its target.
 func (s *Snapshot) Explain(now time.Time, joinGrace time.Duration) (Report, error) {
-	e := explainer{Snapshot: s, scope: s.scope(), now: now, joinGrace: joinGrace, warningsOf: map[types.UID][]corev1.Event{}}
-	slices.SortStableFunc(s.warnings.Items, func(a, b corev1.Event) int { return b.LastTimestamp.Compare(a.LastTimestamp.Time) })
-	for _, event := range s.warnings.Items {
-		e.warningsOf[event.InvolvedObject.UID] = append(e.warningsOf[event.InvolvedObject.UID], event)
-	}
-
+	e := s.explainer(now, joinGrace)
 	byCluster := e.members()
 	report := Report{Unreadable: s.unreadable}
-	for _, key := range slices.SortedFunc(maps.Keys(byCluster), func(a, b types.NamespacedName) int { return cmp.Compare(a.String(), b.String()) }) {
+	for _, key := range sortedKeys(byCluster) {
 		report.Clusters = append(report.Clusters, e.cluster(key, byCluster[key]))
 	}
 	report.Verdict = report.judge()
@@ -62,8 +83,7 @@ func (s *Snapshot) Explain(now time.Time, joinGrace time.Duration) (Report, erro
 
 func (e explainer) members() map[types.NamespacedName]members {
 	byCluster := map[types.NamespacedName]members{}
-	objects := diagnosis.Objects{Machines: e.machines.Items, OpenStackMachines: e.infraMachines.Items, OpenStackServers: e.servers.Items}
-	for _, machine := range diagnosis.Diagnose(objects, e.now, e.joinGrace) {
+	for _, machine := range diagnosis.Diagnose(e.objects(), e.now, e.joinGrace) {
 		if key := (types.NamespacedName{Namespace: machine.Namespace, Name: machine.Cluster}); e.covers(machine) {
 			byCluster[key] = members{machines: append(byCluster[key].machines, machine)}
 		}
@@ -97,18 +117,29 @@ func (e explainer) cluster(key types.NamespacedName, m members) Cluster {
 		// Cluster API's verdict on the whole may be about another part.
 		judged = nil
 	}
-	casualties, above := e.casualties(m), diagnosis.DiagnoseCluster(judged, e.infrastructure(m.cluster), m.machines, e.now, e.joinGrace)
+	casualties, above := e.casualties(m), e.diagnoseCluster(judged, m)
 	c := Cluster{
-		Namespace: key.Namespace, Name: key.Name, Groups: e.groups(m, casualties),
+		Namespace: key.Namespace, Name: key.Name, Groups: e.groups(m, casualties), AskedCloud: e.wasAsked(m),
 		Headline: above.Headline(m.machines), StatusReason: diagnosis.Summarize(above, m.machines, casualties).String(),
 	}
 	if m.cluster != nil {
-		c.Causes, c.Warnings = e.clusterCauses(m.cluster), clusterWarnings(m.cluster)
+		c.Causes, c.Warnings = e.clusterCauses(m.cluster, above.Infrastructure), clusterWarnings(m.cluster)
 	}
 	for _, notice := range above.Notices {
 		c.Causes = append(c.Causes, causeOf(*notice))
 	}
 	return c
+}
+
+// diagnoseCluster takes nil for a Cluster on which Cluster API's verdict is not wanted.
+func (e explainer) diagnoseCluster(judged *clusterv1.Cluster, m members) diagnosis.Cluster {
+	infra := e.infrastructure(m.cluster)
+	if infra != nil {
+		if answer := e.answers.Clusters[client.ObjectKeyFromObject(infra)]; answer != nil {
+			return answer.DiagnoseCluster(judged, m.machines, e.now, e.joinGrace)
+		}
+	}
+	return diagnosis.DiagnoseCluster(judged, infra, m.machines, e.now, e.joinGrace)
 }
 
 // casualties come from the summary Event, the only record of machines that are gone.
@@ -117,8 +148,8 @@ func (e explainer) casualties(m members) []diagnosis.Casualty {
 		return nil
 	}
 	var history diagnosis.History
-	if i := slices.IndexFunc(e.summaries.Items, func(event corev1.Event) bool { return event.InvolvedObject.UID == m.cluster.UID }); i >= 0 {
-		history.Casualties = slices.DeleteFunc(diagnosis.CasualtiesOf(&e.summaries.Items[i]), func(c diagnosis.Casualty) bool {
+	if summary := e.summaryOf[m.cluster.UID]; summary != nil {
+		history.Casualties = slices.DeleteFunc(diagnosis.CasualtiesOf(summary), func(c diagnosis.Casualty) bool {
 			return !e.coversGroup(m.cluster, c.Group)
 		})
 		history.Observe(m.machines, e.now)
@@ -159,7 +190,7 @@ func (e explainer) groups(m members, casualties []diagnosis.Casualty) []Group {
 }
 
 func (e explainer) group(name string, machines []diagnosis.Machine) Group {
-	group := Group{Name: name, Desired: len(machines), Ready: []string{}}
+	group := Group{Name: name, Desired: len(machines), Ready: []string{}, Rollout: rolloutOf(machines)}
 	for _, machine := range machines {
 		if machine.Ready() {
 			group.Ready = append(group.Ready, machine.Name)
@@ -177,6 +208,23 @@ func (e explainer) group(name string, machines []diagnosis.Machine) Group {
 		group.Causes = append(group.Causes, c)
 	}
 	return group
+}
+
+// rolloutOf returns nil unless Cluster API is to replace some of the machines.
+func rolloutOf(machines []diagnosis.Machine) *Rollout {
+	var r Rollout
+	for _, machine := range machines {
+		switch {
+		case machine.Outdated:
+			r.Outdated++
+		case machine.Ready():
+			r.UpToDateReady++
+		}
+	}
+	if r.Outdated == 0 {
+		return nil
+	}
+	return &r
 }
 
 // requestID reads only the latest Warning with the reason: an older one may be about another request.

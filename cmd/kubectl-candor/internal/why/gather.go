@@ -2,8 +2,9 @@ package why
 
 import (
 	"context"
+	"fmt"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,12 +15,14 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/capo-candor/candor/cmd/kubectl-candor/internal/kube"
 	"github.com/capo-candor/candor/pkg/diagnosis"
+	"github.com/capo-candor/candor/pkg/inquiry"
 )
 
 const (
-	listTimeout    = time.Minute
-	eventsResource = "events"
+	eventsResource  = "events"
+	serversResource = "openstackservers"
 )
 
 // Snapshot is what could be read of the management cluster.
@@ -34,6 +37,8 @@ type Snapshot struct {
 	warnings      corev1.EventList
 	summaries     corev1.EventList
 	unreadable    []Unreadable
+	// answers is empty unless the cloud was asked.
+	answers inquiry.Answers
 }
 
 type source struct {
@@ -55,33 +60,44 @@ func (s *Snapshot) sources() []source {
 		{"machines", &s.machines, members},
 		{"openstackclusters", &s.infraClusters, everything},
 		{"openstackmachines", &s.infraMachines, members},
-		{"openstackservers", &s.servers, members},
+		{serversResource, &s.servers, members},
 		{eventsResource, &s.warnings, with(client.MatchingFields{"type": corev1.EventTypeWarning})},
 		{eventsResource, &s.summaries, with(client.MatchingFields{"source": diagnosis.EventSource})},
 	}
 }
 
 // Gather reads what it may, and notes what it may not.
-func Gather(ctx context.Context, reader client.Reader, target Target) *Snapshot {
-	ctx, cancel := context.WithTimeout(ctx, listTimeout)
-	defer cancel()
+func Gather(ctx context.Context, reader client.Reader, target Target, progress func(step string)) *Snapshot {
 	s := &Snapshot{target: target}
 	sources := s.sources()
 	errs := make([]error, len(sources))
-	var lists sync.WaitGroup
+	var (
+		lists sync.WaitGroup
+		read  atomic.Int64
+	)
+	count := func(objects int) {
+		progress(fmt.Sprintf("Reading the management cluster: %d objects", read.Add(int64(objects))))
+	}
+	count(0)
 	for i, source := range sources {
-		lists.Go(func() { errs[i] = reader.List(ctx, source.list, source.options...) })
+		lists.Go(func() { errs[i] = kube.List(ctx, reader, source.list, count, source.options...) })
 	}
 	lists.Wait()
 
 	noted := map[string]bool{}
 	for i, source := range sources {
-		if errs[i] != nil && !noted[source.resource] {
+		// A later CAPO may have no OpenStackServers.
+		isDropped := source.resource == serversResource && apierrors.IsNotFound(errs[i])
+		if errs[i] != nil && !isDropped && !noted[source.resource] {
 			noted[source.resource] = true
 			s.unreadable = append(s.unreadable, Unreadable{Resource: source.resource, Error: explain(errs[i])})
 		}
 	}
 	return s
+}
+
+func (s *Snapshot) objects() diagnosis.Objects {
+	return diagnosis.Objects{Machines: s.machines.Items, OpenStackMachines: s.infraMachines.Items, OpenStackServers: s.servers.Items, Answers: s.answers.Machines}
 }
 
 func explain(err error) string {

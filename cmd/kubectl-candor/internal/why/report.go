@@ -28,7 +28,7 @@ type Report struct {
 	Unreadable []Unreadable `json:"unreadable,omitempty"`
 }
 
-// Unreadable is a resource that could not be listed.
+// Unreadable is a resource that could not be listed, or something of the cloud's that could not be read.
 type Unreadable struct {
 	Resource string `json:"resource"`
 	Error    string `json:"error"`
@@ -41,6 +41,8 @@ type Cluster struct {
 	Headline  string `json:"headline"`
 	// StatusReason is the summary as Magnum shows it.
 	StatusReason string `json:"statusReason"`
+	// AskedCloud is set if its provider is not Candor, so that the plugin has looked in the cloud itself.
+	AskedCloud bool `json:"askedCloud,omitempty"`
 	// Causes are those of the cluster itself.
 	Causes   []Cause  `json:"causes,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
@@ -53,8 +55,16 @@ type Group struct {
 	// Desired is the number of replicas asked for, or else the number of machines.
 	Desired  int      `json:"desired"`
 	Ready    []string `json:"ready"`
+	Rollout  *Rollout `json:"rollout,omitempty"`
 	Causes   []Cause  `json:"causes,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Rollout is how far Cluster API has come in replacing a group's machines.
+type Rollout struct {
+	UpToDateReady int `json:"upToDateReady"`
+	// Outdated counts the machines that are still to be replaced.
+	Outdated int `json:"outdated"`
 }
 
 // Cause is one thing that is not well.
@@ -63,10 +73,12 @@ type Cause struct {
 	Reason  string    `json:"reason"`
 	Message string    `json:"message"`
 	Since   time.Time `json:"since,omitzero"`
-	// Retry is Backoff, OnChange or Never. It is empty for what Candor did not report.
+	// Retry is Backoff, OnChange or Never. It is empty for what is not in Candor's words.
 	Retry string `json:"retry,omitempty"`
 	// Stock is set if stock CAPO reported it.
-	Stock    bool      `json:"stock,omitempty"`
+	Stock bool `json:"stock,omitempty"`
+	// Asked is set if the plugin has found it in the cloud.
+	Asked    bool      `json:"asked,omitempty"`
 	Advice   string    `json:"advice,omitempty"`
 	Machines []Machine `json:"machines,omitempty"`
 	// RequestID is set for a cause of the infrastructure. Machines have one each.
@@ -91,7 +103,7 @@ const removedState = "Removed"
 var retryNames = map[cause.Retry]string{cause.Backoff: "Backoff", cause.OnChange: "OnChange", cause.Never: "Never"}
 
 func causeOf(f diagnosis.Finding) Cause {
-	c := Cause{State: f.Level.String(), Reason: f.Reason, Message: f.Message, Since: f.Since.UTC(), Stock: f.Stock, Advice: f.Advice()}
+	c := Cause{State: f.Level.String(), Reason: f.Reason, Message: f.Message, Since: f.Since.UTC(), Stock: f.Stock, Asked: f.Asked, Advice: f.Advice()}
 	if retry, applies := f.Retry(); applies {
 		c.Retry = retryNames[retry]
 	}

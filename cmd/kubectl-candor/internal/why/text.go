@@ -42,12 +42,15 @@ func (r Report) Text(s screen.Screen, now time.Time) string {
 			heading = fmt.Sprintf("No cluster, in namespace %s:", c.Namespace)
 		}
 		root := screen.Node{Heading: screen.Line{Style: screen.Bold, Label: heading, Text: c.Headline}, Children: branches(c.Causes, c.Warnings, now)}
+		if c.AskedCloud {
+			root.Lines = []screen.Line{{Style: screen.Faint, Label: "Its provider is not Candor, so the plugin asked the cloud."}}
+		}
 		for _, g := range c.Groups {
 			node := screen.Node{
-				Heading:  screen.Line{Style: screen.Bold, Label: g.Name + ":", Text: fmt.Sprintf("%d/%d ready", len(g.Ready), g.Desired)},
+				Heading:  screen.Line{Style: screen.Bold, Label: g.Name + ":", Text: g.progress()},
 				Children: branches(g.Causes, g.Warnings, now),
 			}
-			if len(g.Causes) == 0 {
+			if len(g.Causes) == 0 && g.Rollout == nil {
 				node.Heading.Style = screen.Green
 			}
 			root.Children = append(root.Children, node)
@@ -55,6 +58,14 @@ func (r Report) Text(s screen.Screen, now time.Time) string {
 		trees[i] = s.Tree(root)
 	}
 	return strings.Join(trees, "\n")
+}
+
+func (g Group) progress() string {
+	if g.Rollout == nil {
+		return fmt.Sprintf("%d/%d ready", len(g.Ready), g.Desired)
+	}
+	return fmt.Sprintf("rolling out, %d/%d up to date and ready; %s still to be replaced, %d of them ready",
+		g.Rollout.UpToDateReady, g.Desired, diagnosis.Count(g.Rollout.Outdated, "machine"), len(g.Ready)-g.Rollout.UpToDateReady)
 }
 
 func branches(causes []Cause, warnings []string, now time.Time) []screen.Node {
@@ -87,8 +98,13 @@ func (c Cause) node(now time.Time) screen.Node {
 	lines := []screen.Line{{Text: c.Message}, screen.Field("Machines", diagnosis.ListNames(names, mostNames))}
 	if c.State != diagnosis.Pending.String() {
 		retry := retryTexts[c.Retry]
-		if c.Stock {
+		switch {
+		case c.Stock:
 			retry = "not known: stock CAPO reported this, and gives up on some errors"
+		case c.Asked && c.Retry == "Never":
+			retry = "no: stock CAPO will not retry"
+		case c.Asked && c.Retry != "":
+			retry = "yes, but stock CAPO may take 17 minutes, or until its next resync"
 		}
 		lines = append(lines,
 			screen.Field("Retries", retry),

@@ -84,7 +84,7 @@ func TestTree(t *testing.T) {
 │       Retries:    no
 │       Server ID:  server-1
 │       What to do: Check capacity for the flavor, the zone and any
-│                   anti-affinity group, then delete the Machine. With the
+│                   anti-affinity group, then delete the Machine. With Candor's
 │                   retry-failed-builds annotation it comes up by itself once
 │                   there is capacity.
 ├─ idle: 0/0 ready

@@ -11,7 +11,6 @@ import (
 
 	"github.com/Masterminds/sprig/v3"
 	jsonpatch "github.com/evanphx/json-patch/v5"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -26,6 +25,9 @@ type target struct {
 	infrastructure, controlPlane bool
 	workerClass                  string
 	variables                    variables
+	// group is its path in the topology, and paths has those of its variables in the Cluster.
+	group string
+	paths map[string]string
 }
 
 func (t target) selectedBy(selector clusterv1.PatchSelector) bool {
@@ -46,7 +48,7 @@ func (t target) selectedBy(selector clusterv1.PatchSelector) bool {
 	}
 }
 
-func (t target) patch(object *unstructured.Unstructured, patches []clusterv1.ClusterClassPatch) error {
+func (t target) patch(object *Template, patches []clusterv1.ClusterClassPatch) error {
 	encoded, err := object.MarshalJSON()
 	if err != nil {
 		return err
@@ -56,7 +58,7 @@ func (t target) patch(object *unstructured.Unstructured, patches []clusterv1.Clu
 			if !t.selectedBy(definition.Selector) {
 				continue
 			}
-			if encoded, err = t.apply(encoded, patch.EnabledIf, definition.JSONPatches); err != nil {
+			if encoded, err = t.apply(object, encoded, patch.EnabledIf, definition.JSONPatches); err != nil {
 				return fmt.Errorf("its patch %q fails on %s %s: %w", patch.Name, t.ref.Kind, t.ref.Name, err)
 			}
 		}
@@ -64,7 +66,7 @@ func (t target) patch(object *unstructured.Unstructured, patches []clusterv1.Clu
 	return object.UnmarshalJSON(encoded)
 }
 
-func (t target) apply(document []byte, enabledIf string, steps []clusterv1.JSONPatch) ([]byte, error) {
+func (t target) apply(object *Template, document []byte, enabledIf string, steps []clusterv1.JSONPatch) ([]byte, error) {
 	if enabledIf != "" {
 		if verdict, err := t.render(enabledIf); err != nil || string(verdict) != "true" {
 			return document, err
@@ -86,6 +88,7 @@ func (t target) apply(document []byte, enabledIf string, steps []clusterv1.JSONP
 		if document, err = operation.Apply(document); err != nil {
 			return nil, fmt.Errorf("it cannot %s %s", step.Op, step.Path)
 		}
+		object.writes = append(object.writes, t.writeOf(step))
 	}
 	return document, nil
 }

@@ -37,12 +37,12 @@ type Group struct {
 	MaxSurge      *intstr.IntOrString
 	// MachineTemplate is nil for a control plane without machines.
 	// ConfigTemplate is the template of the bootstrap config, or of the control plane.
-	MachineTemplate, ConfigTemplate *unstructured.Unstructured
+	MachineTemplate, ConfigTemplate *Template
 }
 
 // Result has the patched templates.
 type Result struct {
-	Infrastructure *unstructured.Unstructured
+	Infrastructure *Template
 	ControlPlane   Group
 	Deployments    []Group
 }
@@ -55,7 +55,7 @@ func Apply(in Input) (result Result, err error) {
 		return result, err
 	}
 	// Each step does nothing once one has failed.
-	patched := func(ref clusterv1.ClusterClassTemplateReference, to target, overrides []clusterv1.ClusterVariable, builtins hooks.Builtins) (template *unstructured.Unstructured) {
+	patched := func(ref clusterv1.ClusterClassTemplateReference, to target, overrides []clusterv1.ClusterVariable, builtins hooks.Builtins) *Template {
 		if err != nil || !ref.IsDefined() {
 			return nil
 		}
@@ -63,8 +63,9 @@ func Apply(in Input) (result Result, err error) {
 		if to.variables, err = global.with(class, overrides, builtins); err != nil {
 			return nil
 		}
-		if template, err = in.Template(ref); err == nil {
-			to.ref = ref
+		template := &Template{}
+		if template.Unstructured, err = in.Template(ref); err == nil {
+			to.ref, to.paths = ref, variablePaths(in, overrides, to.group)
 			err = to.patch(template, class.Patches)
 		}
 		return template
@@ -78,11 +79,11 @@ func Apply(in Input) (result Result, err error) {
 	}}
 	result.ControlPlane = Group{
 		Names: names, Replicas: plane.Replicas,
-		MachineTemplate: patched(class.ControlPlane.MachineInfrastructure.TemplateRef, target{controlPlane: true}, plane.Variables.Overrides, builtins),
-		ConfigTemplate:  patched(class.ControlPlane.TemplateRef, target{controlPlane: true}, plane.Variables.Overrides, builtins),
+		MachineTemplate: patched(class.ControlPlane.MachineInfrastructure.TemplateRef, target{controlPlane: true, group: "controlPlane"}, plane.Variables.Overrides, builtins),
+		ConfigTemplate:  patched(class.ControlPlane.TemplateRef, target{controlPlane: true, group: "controlPlane"}, plane.Variables.Overrides, builtins),
 	}
 
-	for _, md := range topology.Workers.MachineDeployments {
+	for index, md := range topology.Workers.MachineDeployments {
 		i := slices.IndexFunc(class.Workers.MachineDeployments, func(c clusterv1.MachineDeploymentClass) bool { return c.Class == md.Class })
 		if i < 0 {
 			return result, cmp.Or(err, fmt.Errorf("it has no worker class %q", md.Class))
@@ -96,10 +97,11 @@ func Apply(in Input) (result Result, err error) {
 		if md.Replicas != nil {
 			builtins.MachineDeployment.Replicas = new(int64(*md.Replicas))
 		}
+		to := target{workerClass: md.Class, group: fmt.Sprintf("workers.machineDeployments[%d]", index)}
 		result.Deployments = append(result.Deployments, Group{
 			Names: names, Deployment: md.Name, Replicas: md.Replicas, FailureDomain: cmp.Or(md.FailureDomain, of.FailureDomain), MaxSurge: maxSurge(md, of),
-			MachineTemplate: patched(of.Infrastructure.TemplateRef, target{workerClass: md.Class}, md.Variables.Overrides, builtins),
-			ConfigTemplate:  patched(of.Bootstrap.TemplateRef, target{workerClass: md.Class}, md.Variables.Overrides, builtins),
+			MachineTemplate: patched(of.Infrastructure.TemplateRef, to, md.Variables.Overrides, builtins),
+			ConfigTemplate:  patched(of.Bootstrap.TemplateRef, to, md.Variables.Overrides, builtins),
 		})
 	}
 	return result, err

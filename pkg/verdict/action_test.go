@@ -1,4 +1,4 @@
-package server
+package verdict
 
 import (
 	"strings"
@@ -13,7 +13,7 @@ func TestActionBehindACause(t *testing.T) {
 		for _, name := range strings.Fields(latestFirst) {
 			actions = append(actions, api.Action{Action: name})
 		}
-		if got := actionBehind(api.InstanceStoppedReason, actions).Action; got != want {
+		if got := ActionBehind(api.InstanceStoppedReason, actions).Action; got != want {
 			t.Errorf("%s: got %q, want %q", latestFirst, got, want)
 		}
 	}

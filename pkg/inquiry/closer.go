@@ -1,0 +1,70 @@
+package inquiry
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/pkg/cloud"
+	"github.com/capo-candor/candor/pkg/diagnosis"
+	"github.com/capo-candor/candor/pkg/verdict"
+)
+
+// This file makes the requests that are about one machine each.
+
+// mostLooks bounds the consoles that are read, and also the machines whose history or fault is.
+const mostLooks = 20
+
+func (in *inquiry) lookCloser(ctx context.Context, machines []*machine) {
+	var unclear, nodeless []*machine
+	for _, m := range machines {
+		if m.closerLook != nil {
+			unclear = append(unclear, m)
+		}
+		if m.actual != nil && m.answer.Trouble == nil && m.owner != nil && !m.Joined {
+			nodeless = append(nodeless, m)
+			m.noteGuest(verdict.AwaitingNode("Its console log was not read"))
+		}
+	}
+	each(in, "Asking about single servers", in.choose("the details", unclear), func(m *machine) { m.closerLook(ctx) })
+	each(in, "Reading consoles", in.choose("the consoles", nodeless), func(m *machine) { m.readConsole(ctx) })
+}
+
+// choose takes a machine from each node group in turn, since those of one tend to share their cause. Control planes go first.
+func (in *inquiry) choose(what string, machines []*machine) []*machine {
+	if len(machines) <= mostLooks {
+		return machines
+	}
+	in.noteGap(fmt.Sprintf("%s of %s", what, diagnosis.Count(len(machines)-mostLooks, "more machine")),
+		fmt.Sprintf("one run reads %d; name a cluster, a node group or a machine", mostLooks))
+	turn, taken := map[*machine]int{}, map[[3]string]int{}
+	for _, m := range machines {
+		group := [3]string{m.Namespace, m.Cluster, m.Group}
+		turn[m] = 2 * taken[group]
+		if m.Group != diagnosis.ControlPlaneGroup {
+			turn[m]++
+		}
+		taken[group]++
+	}
+	slices.SortStableFunc(machines, func(a, b *machine) int { return cmp.Compare(turn[a], turn[b]) })
+	return machines[:mostLooks]
+}
+
+func (m *machine) readConsole(ctx context.Context) {
+	log, err := m.project.connection.Console(ctx, m.actual.ID)
+	if err == nil {
+		m.noteGuest(verdict.Console(log))
+		return
+	}
+	m.noteGuest(cmp.Or(verdict.NoConsole(err), verdict.AwaitingNode("Its console log cannot be read now: "+cause.Of(err).Text())))
+}
+
+func (m *machine) noteGuest(why *cause.Cause) {
+	level := diagnosis.Unhealthy
+	if why.IsWait() {
+		level = diagnosis.Pending
+	}
+	m.answer.Guest = diagnosis.Asked(why, cloud.ParseTime(m.actual.LaunchedAt), false).At(level)
+}
