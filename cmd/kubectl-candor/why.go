@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,6 +16,7 @@ import (
 	"github.com/capo-candor/candor/cmd/kubectl-candor/internal/kube"
 	"github.com/capo-candor/candor/cmd/kubectl-candor/internal/screen"
 	"github.com/capo-candor/candor/cmd/kubectl-candor/internal/why"
+	"github.com/capo-candor/candor/internal/timers"
 	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/diagnosis"
 	"github.com/capo-candor/candor/pkg/inquiry"
@@ -36,10 +38,11 @@ type whyOptions struct {
 	console, askCloud    bool
 	osCloud, selector    string
 	cloud                cloud.Options
+	timers               timers.Timers
 }
 
 func newWhy(name string, flags *genericclioptions.ConfigFlags) *cobra.Command {
-	o := &whyOptions{kube: flags, cloud: cloud.DefaultOptions()}
+	o := &whyOptions{kube: flags, cloud: cloud.DefaultOptions(), timers: timers.Defaults()}
 	// A watch sees what has changed in the cloud at its next look.
 	o.cloud.LookupTTL = longestWatchPause
 	cmd := &cobra.Command{
@@ -68,6 +71,11 @@ The exit code is 0 if all is well, 1 if something is not, and 2 if it cannot tel
 	cmd.Flags().StringVar(&o.osCloud, "os-cloud", "", "Use this entry of your own clouds.yaml instead of the cluster's Secret")
 	cmd.Flags().BoolVar(&o.askCloud, askCloudFlag, true, "Ask the cloud where the provider is not Candor; if given, also where Candor has reported, as after a rollback")
 	addCloudTimeout(cmd, &o.cloud)
+	for _, row := range o.timers.Table() {
+		if strings.HasSuffix(row.Flag, "-overdue-after") {
+			cmd.Flags().DurationVar(row.Value, row.Flag, *row.Value, o.timers.Usage(row))
+		}
+	}
 	for _, other := range []string{"watch", "all-namespaces", "output", "selector"} {
 		cmd.MarkFlagsMutuallyExclusive("console", other)
 	}
@@ -127,7 +135,8 @@ func (o *whyOptions) gatherer(cmd *cobra.Command, reader client.Reader, target w
 	credentials, err := localCredentials(o.osCloud)
 	progress := screen.NewProgress(cmd.ErrOrStderr())
 	options := inquiry.Options{
-		Pool: cloud.NewPool(o.cloud), Management: reader, Credentials: credentials, Always: cmd.Flags().Changed(askCloudFlag), Progress: progress.Show,
+		Pool: cloud.NewPool(o.cloud), Management: reader, Credentials: credentials, Timers: o.timers.Resolved(),
+		Always: cmd.Flags().Changed(askCloudFlag), Progress: progress.Show,
 	}
 	return func() *why.Snapshot {
 		defer progress.Clear()
@@ -136,7 +145,7 @@ func (o *whyOptions) gatherer(cmd *cobra.Command, reader client.Reader, target w
 			snapshot.AskCloud(cmd.Context(), options)
 		}
 		return snapshot
-	}, err
+	}, errors.Join(err, o.timers.Validate())
 }
 
 func exitFor(verdict why.Verdict) error {

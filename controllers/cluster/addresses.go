@@ -14,6 +14,7 @@ import (
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/ownership"
+	"github.com/capo-candor/candor/pkg/verdict"
 )
 
 // This file has the floating IPs of a cluster's API and bastion. Its first methods implement wrapper.Kind.
@@ -74,7 +75,7 @@ func (n clusterNetwork) CreateFloatingIP(options floatingips.CreateOptsBuilder) 
 	if s.atBastion() && !s.Supplied(wanted.FloatingIP) {
 		return nil, s.replaceBastionAddress()
 	}
-	return nil, s.StopAt(cause.New(api.FloatingIPNotFoundReason, "The project has no floating IP %s, which %s names", wanted.FloatingIP, s.fieldOfAddress()))
+	return nil, s.StopAt(verdict.AddressNotFound(wanted.FloatingIP, s.fieldOfAddress()))
 }
 
 func (s *subject) fieldOfAddress() string {

@@ -15,6 +15,7 @@ import (
 	"github.com/capo-candor/candor/pkg/creates"
 	"github.com/capo-candor/candor/pkg/ownership"
 	"github.com/capo-candor/candor/pkg/stock"
+	"github.com/capo-candor/candor/pkg/verdict"
 )
 
 const (
@@ -119,7 +120,7 @@ func (in ingress) ensureMembers(ctx context.Context) *cause.Cause {
 	f := memberFacts{timers: in.Timers, served: hasServed(in.machine), memberIsNew: in.record.ingress.NewMember, knownAddresses: in.addresses()}
 	_, f.address = in.clusterPort(ports)
 	if f.address == "" {
-		return cause.New(api.LoadBalancerMemberErrorReason, "The control plane has no address on the cluster's network %q; it needs a port there", network.Name)
+		return verdict.OffNetwork(network.Name)
 	}
 	for name, troubled := range peers(ctx, in.Client, in.machine) {
 		if !troubled {
@@ -196,7 +197,7 @@ func (in ingress) changed(ctx context.Context, p balancerPool, err error, pendin
 	}
 	if id := balancerID(in.openStackCluster); id != "" {
 		if balancer, _ := in.cloud.LoadBalancer(ctx, id); balancer != nil && balancer.Status == octaviaError {
-			return cause.New(api.LoadBalancerMemberErrorReason, "The load balancer is in state ERROR, and Octavia refuses changes to it: %s", cause.Words(err)).
+			return verdict.MemberRefused(cause.Words(err)).
 				WithDetail("load balancer %s", balancer.ID)
 		}
 	}

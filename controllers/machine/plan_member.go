@@ -12,6 +12,7 @@ import (
 	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/creates"
 	"github.com/capo-candor/candor/pkg/ownership"
+	"github.com/capo-candor/candor/pkg/verdict"
 )
 
 // memberFacts is all that the plan for a control plane's member in one pool is made from.
@@ -76,8 +77,7 @@ func planFailedMember(f memberFacts, member *cloud.Member) memberPlan {
 		// It may carry traffic. Were all members marked so, replacing them would take the API away.
 		return memberPlan{warnOf: member.ID}
 	}
-	why := cause.New(api.LoadBalancerMemberErrorReason, "The control plane's load balancer member for port %d is in state ERROR", f.pool.port)
-	plan := memberPlan{cause: why.WithDetail("member %s", member.ID)}
+	plan := memberPlan{cause: verdict.MemberFailed(*member, f.pool.port)}
 	// A broken load balancer gets one try per delay.
 	if f.octaviaNow.Sub(cloud.ParseTime(member.Created)) >= f.timers.MemberReplaceAfter {
 		plan.replace = member

@@ -18,6 +18,7 @@ import (
 	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/stock"
+	"github.com/capo-candor/candor/pkg/verdict"
 )
 
 // ShowPause implements reconcile.Subject.
@@ -248,8 +249,7 @@ func (s *subject) waitForOctavia(state string) *cause.Cause {
 		return shown
 	case shown.Reason == api.WaitingForLoadBalancerReason:
 		if since := conditions.GetLastTransitionTime(s.machine, api.APIServerIngressReadyCondition); s.Clock.Since(since.Time) >= overdueAfter {
-			return cause.New(api.LoadBalancerMemberErrorReason,
-				"Octavia has not added the control plane to the API load balancer after %s: %s", overdueAfter, state)
+			return verdict.MemberOverdue(overdueAfter, state)
 		}
 	}
 	wait := cause.New(api.WaitingForLoadBalancerReason, "Waiting for Octavia to update the API load balancer: %s", state)

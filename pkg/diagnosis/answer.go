@@ -45,7 +45,8 @@ func (j *judge) answered() *Finding {
 		return nil
 	}
 	switch trouble := j.answer.Trouble; {
-	case trouble == nil || trouble.Level == Unobserved:
+	// Stock takes the same 404 for a deletion, so its words must not stand.
+	case trouble == nil || trouble.Level == Unobserved && trouble.Reason != api.InstanceUnconfirmedReason:
 		return nil
 	case trouble.Reason == api.ProvisioningReason && j.overdue(trouble.Since):
 		f := unhealthy(NotReportedReason, "The machine has no server, and neither the provider nor the cloud shows why", "", trouble.Since)

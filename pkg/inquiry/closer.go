@@ -18,17 +18,22 @@ import (
 const mostLooks = 20
 
 func (in *inquiry) lookCloser(ctx context.Context, machines []*machine) {
-	var unclear, nodeless []*machine
-	for _, m := range machines {
-		if m.closerLook != nil {
-			unclear = append(unclear, m)
+	unclear := slices.DeleteFunc(slices.Clone(machines), func(m *machine) bool { return len(m.closerLooks) == 0 })
+	each(in, "Asking about single servers", in.choose("the details", unclear), func(m *machine) {
+		for i := 0; i < len(m.closerLooks); i++ {
+			m.closerLooks[i](ctx)
 		}
+	})
+}
+
+func (in *inquiry) readConsoles(ctx context.Context, machines []*machine) {
+	var nodeless []*machine
+	for _, m := range machines {
 		if m.actual != nil && m.answer.Trouble == nil && m.owner != nil && !m.Joined {
 			nodeless = append(nodeless, m)
 			m.noteGuest(verdict.AwaitingNode("Its console log was not read"))
 		}
 	}
-	each(in, "Asking about single servers", in.choose("the details", unclear), func(m *machine) { m.closerLook(ctx) })
 	each(in, "Reading consoles", in.choose("the consoles", nodeless), func(m *machine) { m.readConsole(ctx) })
 }
 

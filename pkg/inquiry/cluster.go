@@ -22,7 +22,7 @@ func (p *project) examineCluster(ctx context.Context, connection *cloud.Connecti
 		p.findClusterDrift(ctx, c, seen)
 	}
 	if balancer != nil {
-		why := verdict.Balancer(*balancer, p.connection.Now(cause.Octavia), p.timers.LoadBalancerOverdueAfter)
+		why := verdict.Balancer(*balancer, p.connection.Now(cause.Octavia), p.Timers.LoadBalancerOverdueAfter)
 		if why != nil && (!why.IsWait() || !infra.Status.Ready) {
 			c.report(why, cloud.ParseTime(balancer.Updated))
 			return
@@ -32,6 +32,10 @@ func (p *project) examineCluster(ctx context.Context, connection *cloud.Connecti
 		return
 	}
 
+	if why, since := addressRefusal(infra); why != nil {
+		c.report(why, since)
+		return
+	}
 	if why, since := infrastructureRefusal(infra, p.Warnings[infra.UID]); why != nil {
 		c.report(why, since)
 		return

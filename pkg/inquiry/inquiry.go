@@ -33,6 +33,8 @@ type Options struct {
 	Management client.Reader
 	// Credentials, if set, stands in for every identityRef.
 	Credentials func(infrav1.OpenStackIdentityReference) (*cloud.Credentials, *cause.Cause)
+	// Timers says when a wait is overdue.
+	Timers timers.Timers
 	// Always includes the objects on which Candor has reported, as is right after a rollback.
 	Always bool
 	// Progress, if set, is told of each step, from any goroutine.
@@ -62,7 +64,6 @@ type Gap struct{ What, Why string }
 type inquiry struct {
 	Options
 	Question
-	timers     timers.Timers
 	identities *cloud.Identities
 
 	mu   sync.Mutex
@@ -72,13 +73,14 @@ type inquiry struct {
 // Ask makes no request unless the question holds an object that another provider than Candor reconciles.
 func Ask(ctx context.Context, question Question, options Options) Answers {
 	in := &inquiry{
-		Options: options, Question: question, timers: timers.Defaults().Resolved(),
+		Options: options, Question: question,
 		identities: cloud.NewIdentities(options.Management, options.Management, nil), gaps: map[Gap]bool{},
 	}
 	machines, clusters := in.machines(), in.clusters()
 	projects := in.logIn(ctx, machines, clusters)
 	each(in, "Reading the cloud's projects", projects, func(p *project) { p.examine(ctx) })
 	in.lookCloser(ctx, machines)
+	in.readConsoles(ctx, machines)
 
 	answers := Answers{Machines: map[types.NamespacedName]*diagnosis.Answer{}, Clusters: map[types.NamespacedName]*diagnosis.Answer{}}
 	for _, m := range machines {

@@ -22,14 +22,18 @@ type project struct {
 	prober     *preflight.Prober
 
 	servers func() (serverList, error)
-	// inventories has nil for a list that could not be read.
+	// inventories has nil for a list that could not be read, and failures the cause of that.
 	inventories map[drift.List]*drift.Inventory
+	failures    map[drift.List]*cause.Cause
 }
 
 type serverList struct{ byID, byName map[string]*cloud.Server }
 
 func newProject(ctx context.Context, in *inquiry, connection *cloud.Connection) *project {
-	p := &project{inquiry: in, connection: connection, prober: preflight.NewProber(in.Management), inventories: map[drift.List]*drift.Inventory{}}
+	p := &project{
+		inquiry: in, connection: connection, prober: preflight.NewProber(in.Management),
+		inventories: map[drift.List]*drift.Inventory{}, failures: map[drift.List]*cause.Cause{},
+	}
 	p.servers = sync.OnceValues(func() (serverList, error) {
 		list := serverList{map[string]*cloud.Server{}, map[string]*cloud.Server{}}
 		return list, connection.EachServerPage(ctx, cloud.ServerFilter{}, func(page []cloud.Server) bool {
@@ -63,7 +67,7 @@ func (p *project) inventory(ctx context.Context, list drift.List) *drift.Invento
 	}
 	inventory, err := drift.Read(ctx, p.connection, list)
 	if err != nil {
-		inventory = nil
+		inventory, p.failures[list] = nil, cause.Of(err)
 		if !cause.IsRefusal(err) && !cloud.LacksExtension(err) {
 			p.noteGap("the cloud's "+string(list), cause.Of(err).Text())
 		}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
 	conditions "sigs.k8s.io/cluster-api/util/deprecated/v1beta1/conditions"
 
@@ -19,6 +20,8 @@ import (
 	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/resolve"
 	"github.com/capo-candor/candor/pkg/stock"
+	"github.com/capo-candor/candor/pkg/verdict"
+	"github.com/capo-candor/candor/pkg/view"
 )
 
 // This file reads the cloud's refusals that stock quotes in its conditions and Events, and explains them as if they were new.
@@ -132,7 +135,7 @@ func (p *project) deletionRefusal(m *machine) (*cause.Cause, time.Time) {
 }
 
 // ingressRefusal is about a running server's floating IP, or its member in the API load balancer.
-func (p *project) ingressRefusal(m *machine) (*cause.Cause, time.Time) {
+func ingressRefusal(m *machine) (*cause.Cause, time.Time) {
 	var found []*quote
 	if c := conditions.Get(m.server, api.FloatingAddressFromPoolReadyCondition); c != nil {
 		found = append(found, quoteIn(c.Message, c.LastTransitionTime.Time))
@@ -143,6 +146,19 @@ func (p *project) ingressRefusal(m *machine) (*cause.Cause, time.Time) {
 		}
 	}
 	return machineRefusal(m, slices.DeleteFunc(found, func(q *quote) bool { return q == nil }), false)
+}
+
+// addressRefusal is for stock's attempt to make the API floating IP that the spec names.
+func addressRefusal(infra *infrav1.OpenStackCluster) (*cause.Cause, time.Time) {
+	c := conditions.Get(infra, infrav1.APIEndpointReadyCondition)
+	if c == nil || infra.Spec.APIServerFloatingIP == nil {
+		return nil, time.Time{}
+	}
+	q := quoteIn(c.Message, c.LastTransitionTime.Time)
+	if q == nil || q.status != http.StatusForbidden || cloud.OperationOf(q.method, q.path) != (cloud.Operation{Method: http.MethodPost, Kind: cloud.FloatingIPKind}) {
+		return nil, time.Time{}
+	}
+	return verdict.AddressNotFound(*infra.Spec.APIServerFloatingIP, view.Path(infra.APIVersion, infra.Kind, "spec.apiServerFloatingIP")), q.at
 }
 
 // infrastructureRefusal is for an OpenStackCluster or a pool. A look-up that has found nothing is left to a new one.

@@ -50,6 +50,11 @@ func (p *project) examineMachines(ctx context.Context, l *login) (unlisted []*ma
 
 func (p *project) examineServer(ctx context.Context, m *machine) {
 	m.answer.InstanceID = m.actual.ID
+	if m.actual.Status == cloud.StateError && m.actual.Fault.Message == "" {
+		// Nova's list lacks the fault of a server that got no host.
+		m.actual.Fault.Message = "its fault was not read"
+		m.lookCloser(func(ctx context.Context) { p.askAboutServer(ctx, m) })
+	}
 	if p.judgeState(m) {
 		return
 	}
@@ -61,7 +66,7 @@ func (p *project) examineServer(ctx context.Context, m *machine) {
 			return
 		}
 	}
-	if why, since := p.ingressRefusal(m); why != nil {
+	if why, since := p.examineIngress(ctx, m); why != nil {
 		m.report(why, since)
 		return
 	}
@@ -73,7 +78,7 @@ func (p *project) examineServer(ctx context.Context, m *machine) {
 	}
 	// Without its history, a server whose image was looked up again would seem rebuilt.
 	noteDrift(&m.answer, found)
-	m.closerLook = func(ctx context.Context) {
+	m.lookCloser(func(ctx context.Context) {
 		history, err := drift.ReadHistory(ctx, p.connection, m.actual.ID)
 		if err != nil && !cause.IsRefusal(err) {
 			p.noteGap("a server's history", cause.Of(err).Text())
@@ -81,14 +86,14 @@ func (p *project) examineServer(ctx context.Context, m *machine) {
 		}
 		m.answer.Notices = slices.DeleteFunc(m.answer.Notices, func(f *diagnosis.Finding) bool { return f.Level == diagnosis.Drifted })
 		noteDrift(&m.answer, append(history.Attribute(found), server.Compare(history)...))
-	}
+	})
 }
 
 // judgeState reports whether the state of the server, which may be gone, holds the machine up.
 func (p *project) judgeState(m *machine) bool {
 	why := verdict.Server{
 		Actual: m.actual, Ports: m.server.Spec.Ports, Served: m.hasServed(),
-		Now: p.connection.Now(cause.Nova), BuildOverdueAfter: p.timers.BuildOverdueAfter,
+		Now: p.connection.Now(cause.Nova), BuildOverdueAfter: p.Timers.BuildOverdueAfter,
 	}.Cause()
 	if why == nil {
 		return false
@@ -105,16 +110,16 @@ func (p *project) judgeState(m *machine) bool {
 // attribute has a closer look tell who brought a cause about.
 func (p *project) attribute(m *machine, why *cause.Cause) {
 	if id := cmp.Or(m.answer.InstanceID, m.InstanceID); verdict.ComesFromAction(why.Reason) && id != "" {
-		m.closerLook = func(ctx context.Context) {
+		m.lookCloser(func(ctx context.Context) {
 			history, _ := p.connection.ServerActions(ctx, id) // The cause stands without it.
 			m.answer.Action = verdict.ActionBehind(why.Reason, history)
-		}
+		})
 	}
 }
 
 // needsHistory is true if something hints at a resize, a rebuild or a detachment.
 func (p *project) needsHistory(m *machine, server drift.Server, found []drift.Finding) bool {
-	builtBy := m.actual.Created.Add(p.timers.BuildOverdueAfter)
+	builtBy := m.actual.Created.Add(p.Timers.BuildOverdueAfter)
 	if ready := conditions.Get(m.server, api.ReadyCondition); ready != nil && ready.Status == corev1.ConditionTrue {
 		builtBy = diagnosis.Earliest(builtBy, ready.LastTransitionTime.Add(timers.ClockAllowance))
 	}
@@ -124,7 +129,7 @@ func (p *project) needsHistory(m *machine, server drift.Server, found []drift.Fi
 
 func (p *project) examineDeletion(m *machine) {
 	why, since := p.deletionRefusal(m)
-	switch overdueAfter := p.timers.DeleteOverdueAfter; {
+	switch overdueAfter := p.Timers.DeleteOverdueAfter; {
 	case why != nil:
 		m.report(why, since)
 		p.attribute(m, why)
@@ -158,18 +163,18 @@ func (p *project) explainUnlisted(ctx context.Context, unlisted []*machine) {
 	})
 	for _, m := range unlisted {
 		if m.actual == nil {
-			m.closerLook = func(ctx context.Context) { p.askAboutServer(ctx, m) }
+			m.lookCloser(func(ctx context.Context) { p.askAboutServer(ctx, m) })
 		}
 	}
 }
 
 func (p *project) askAboutServer(ctx context.Context, m *machine) {
-	var err error
-	if m.actual, err = p.connection.Server(ctx, m.InstanceID); err != nil {
+	actual, err := p.connection.Server(ctx, cmp.Or(m.answer.InstanceID, m.InstanceID))
+	if err != nil {
 		p.cannotAsk(&login{machines: []*machine{m}}, "a server", cause.Of(err))
 		return
 	}
-	if m.actual == nil && !p.isHomeOf(ctx, m) {
+	if m.actual = actual; actual == nil && !p.isHomeOf(ctx, m) {
 		m.report(verdict.Unconfirmed(p.connection.Location()), time.Time{})
 		return
 	}

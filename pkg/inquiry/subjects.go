@@ -43,9 +43,11 @@ type machine struct {
 	// actual is nil until Nova has shown the server.
 	actual *cloud.Server
 	answer diagnosis.Answer
-	// closerLook, if set, would tell more with a request or two about this machine alone.
-	closerLook func(context.Context)
+	// closerLooks would tell more, each with a request or two about this machine alone. One may lead to another.
+	closerLooks []func(context.Context)
 }
+
+func (m *machine) lookCloser(look func(context.Context)) { m.closerLooks = append(m.closerLooks, look) }
 
 // cluster is an OpenStackCluster that another provider than Candor reconciles.
 type cluster struct {

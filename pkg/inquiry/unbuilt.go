@@ -58,14 +58,14 @@ func (p *project) examineVolumes(ctx context.Context, m *machine) (made int, why
 			}
 			judged := verdict.Volume{
 				Actual: volume, Wanted: wanted, Fault: "its message was not read",
-				Age: p.connection.Now(cause.Cinder).Sub(volume.Created()), OverdueAfter: p.timers.VolumeOverdueAfter,
+				Age: p.connection.Now(cause.Cinder).Sub(volume.Created()), OverdueAfter: p.Timers.VolumeOverdueAfter,
 			}
 			why = cause.FirstProblem(why, judged.Problem(), verdict.AwaitingVolume(wanted))
-			if why.Reason == api.VolumeCreateFailedReason && m.closerLook == nil {
-				m.closerLook = func(ctx context.Context) {
+			if why.Reason == api.VolumeCreateFailedReason && len(m.closerLooks) == 0 {
+				m.lookCloser(func(ctx context.Context) {
 					judged.Fault = p.connection.VolumeFault(ctx, volume.ID)
 					m.report(judged.Problem(), volume.Created())
-				}
+				})
 			}
 		}
 	}
@@ -78,7 +78,7 @@ func (p *project) examineAddress(ctx context.Context, m *machine) *cause.Cause {
 	if ref == nil || claim == nil || claim.Status == corev1.ConditionTrue || len(stock.PortIDs(m.server)) > 0 {
 		return nil
 	}
-	overdueAfter := p.timers.AddressOverdueAfter
+	overdueAfter := p.Timers.AddressOverdueAfter
 	address := verdict.Address{Pool: ref, Left: overdueAfter - time.Since(claim.LastTransitionTime.Time), OverdueAfter: overdueAfter}
 	pool := &infrav1alpha1.OpenStackFloatingIPPool{}
 	if ref.Kind == stock.PoolKind && p.Management.Get(ctx, client.ObjectKey{Namespace: m.Namespace, Name: ref.Name}, pool) == nil {

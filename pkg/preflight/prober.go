@@ -9,6 +9,7 @@ import (
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/preflight/manifest"
@@ -49,14 +50,16 @@ func (p *Prober) Server(ctx context.Context, connection *cloud.Connection, names
 	if _, asked := p.known[key]; !asked {
 		p.known[key] = p.probeServer(ctx, connection, namespace, spec, made)
 	}
-	if p.known[key] != nil || spec.UserDataRef == nil {
-		return p.known[key]
+	// A controller reads the bootstrap data after its look-ups, and before it meets a quota.
+	known := p.known[key]
+	if known != nil && known.Reason != api.QuotaExceededReason || spec.UserDataRef == nil {
+		return known
 	}
 	c, _ := p.begin(ctx, connection, "")
 	g := group{namespace: namespace}
 	g.Bootstrap.DataSecretName = spec.UserDataRef.Name
 	c.checkBootstrap(ctx, g)
-	return c.firstCause()
+	return cause.FirstProblem(c.firstCause(), known)
 }
 
 func (p *Prober) probeServer(ctx context.Context, connection *cloud.Connection, namespace string, spec *infrav1alpha1.OpenStackServerSpec, made Made) *cause.Cause {

@@ -33,3 +33,8 @@ func (a Address) Cause() *cause.Cause {
 	}
 	return cause.New(api.WaitingForIPAMProviderReason, "Waiting for a floating IP from %s %q: %s", a.Pool.Kind, a.Pool.Name, words).RetryIn(a.Left)
 }
+
+// AddressNotFound is for a field that names a floating IP. Only an administrator may ask Neutron for a given one.
+func AddressNotFound(address, field string) *cause.Cause {
+	return cause.New(api.FloatingIPNotFoundReason, "The project has no floating IP %s, which %s names", address, field)
+}

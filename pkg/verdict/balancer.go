@@ -25,3 +25,23 @@ func Balancer(balancer cloud.Resource, now time.Time, overdueAfter time.Duration
 	}
 	return why.WithDetail("load balancer %s", balancer.ID)
 }
+
+// OffNetwork is for a control plane that can be no member.
+func OffNetwork(network string) *cause.Cause {
+	return cause.New(api.LoadBalancerMemberErrorReason, "The control plane has no address on the cluster's network %q; it needs a port there", network)
+}
+
+// MemberRefused is for a load balancer in ERROR. It takes Octavia's words, if it has been asked.
+func MemberRefused(words string) *cause.Cause {
+	return cause.New(api.LoadBalancerMemberErrorReason, "%s", strings.TrimSuffix("The load balancer is in state ERROR, and Octavia refuses changes to it: "+words, ": "))
+}
+
+// MemberFailed is for a member in ERROR.
+func MemberFailed(member cloud.Member, port int) *cause.Cause {
+	return cause.New(api.LoadBalancerMemberErrorReason, "The control plane's load balancer member for port %d is in state ERROR", port).WithDetail("member %s", member.ID)
+}
+
+// MemberOverdue takes what Octavia is still at.
+func MemberOverdue(after time.Duration, state string) *cause.Cause {
+	return cause.New(api.LoadBalancerMemberErrorReason, "Octavia has not added the control plane to the API load balancer after %s: %s", after, state)
+}

@@ -48,6 +48,8 @@ type Env struct {
 	Cloud *Cloud
 	// Stock says that upstream CAPO is the provider, which waives the invariants that only Candor keeps.
 	Stock bool
+
+	pluginFlags []string
 }
 
 // Start opens the cloud and starts a bed. The provider gets CandorFlags, then those of opts.ProviderLaunch.

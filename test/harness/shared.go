@@ -5,7 +5,9 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 
@@ -68,7 +70,7 @@ func Serial(t *testing.T, flags []string, options ...Option) *Scenario {
 	t.Cleanup(func() {
 		env.Bed.RestoreAPI()
 		if provider.PID() != pid {
-			if err := provider.Start(context.Background(), usual); err != nil {
+			if err := env.StartManager(context.Background(), usual, nil); err != nil {
 				t.Error(err)
 			}
 		}
@@ -88,9 +90,15 @@ func (s *Scenario) RestartManager(flags ...string) {
 }
 
 func (e *Env) restartManager(ctx context.Context, flags []string) error {
-	launch := e.Bed.Provider.Launch()
-	if !asksPlugin() { // Stock would not start with Candor's flags.
-		launch.Args = append(launch.Args, flags...)
+	return e.StartManager(ctx, e.Bed.Provider.Launch(), flags)
+}
+
+// StartManager restarts the provider with more flags. Where the plugin is tested, that gets those that it has, and stock none.
+func (e *Env) StartManager(ctx context.Context, launch bed.Launch, flags []string) error {
+	if asksPlugin() {
+		e.pluginFlags = slices.DeleteFunc(slices.Clone(flags), func(flag string) bool { return !strings.Contains(flag, "-overdue-after=") })
+	} else {
+		launch.Args = slices.Concat(launch.Args, flags)
 	}
 	return e.Bed.Provider.Start(ctx, launch)
 }

@@ -64,8 +64,9 @@ func (s *Scenario) whyGives(object, reason string) error {
 	}
 	plugin, err := PluginPath()
 	s.Must(err)
+	args := []string{"why", "--kubeconfig", s.Env.Bed.Kubeconfig, "-n", s.Namespace, "-o", "json", "--cloud-request-timeout=5s"}
 	// The exit code says only that something is wrong.
-	out, _ := exec.CommandContext(s.Ctx, plugin, "why", "--kubeconfig", s.Env.Bed.Kubeconfig, "-n", s.Namespace, "-o", "json", "--cloud-request-timeout=5s").Output()
+	out, _ := exec.CommandContext(s.Ctx, plugin, append(args, s.Env.pluginFlags...)...).Output()
 	if err := json.Unmarshal(out, &report); err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/rules"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -191,7 +192,10 @@ func TestClusterWithTheNameOfAnother(t *testing.T) {
 	second.OwnerReferences, second.Spec.ControlPlaneEndpoint = first.OwnerReferences, nil
 	endpoint := first.Spec.ControlPlaneEndpoint.DeepCopy()
 	// To the cloud, this is the same as a second management cluster.
-	s.Patch(first, func() { first.Annotations[clusterv1.PausedAnnotation], first.Finalizers = "", nil })
+	s.Patch(first, func() {
+		metav1.SetMetaDataAnnotation(&first.ObjectMeta, clusterv1.PausedAnnotation, "")
+		first.Finalizers = nil
+	})
 	s.Delete(first)
 	s.Gone(first)
 	untouched := noWrites(s)

@@ -1,7 +1,6 @@
 package scenarios
 
 import (
-	"slices"
 	"sync"
 	"testing"
 
@@ -61,9 +60,7 @@ func TestOwnManager(t *testing.T) {
 	usual := env.Bed.Provider.Launch()
 	for _, manager := range ownManagers {
 		t.Run(manager.name, func(t *testing.T) {
-			launch := usual
-			launch.Args = slices.Concat(usual.Args, manager.flags)
-			if err := env.Bed.Provider.Start(t.Context(), launch); err != nil {
+			if err := env.StartManager(t.Context(), usual, manager.flags); err != nil {
 				t.Fatal(err)
 			}
 			// With t.Parallel, each manager's scenarios would queue behind all those of the shared bed.

@@ -1,6 +1,7 @@
 package understock
 
 import (
+	"bytes"
 	"encoding/json"
 	"flag"
 	"os"
@@ -18,6 +19,8 @@ const (
 	leastShare = 0.9
 	// leastStaged fails a run in which the scenarios end before they stage anything.
 	leastStaged = 80
+	// patience outlasts a few of stock's polls. Most scenarios wait it out once, for something that only Candor does.
+	patience = "45s"
 )
 
 func TestWhyGivesCandorsReason(t *testing.T) {
@@ -25,13 +28,13 @@ func TestWhyGivesCandorsReason(t *testing.T) {
 		t.Skip("it takes minutes: make test-why-under-stock")
 	}
 	verdicts := filepath.Join(t.TempDir(), "verdicts")
-	run := exec.CommandContext(t.Context(), "go", "test", "-count=1", "-timeout=30m", "-run", *scenarios, "../scenarios")
-	run.Env = append(os.Environ(), harness.ProviderVariable+"="+harness.Stock, harness.VerdictsVariable+"="+verdicts, harness.PatienceVariable+"=20s")
+	run := exec.CommandContext(t.Context(), "go", "test", "-count=1", "-timeout=1h", "-parallel=32", "-run", *scenarios, "../scenarios")
+	run.Env = append(os.Environ(), harness.ProviderVariable+"="+harness.Stock, harness.VerdictsVariable+"="+verdicts, harness.PatienceVariable+"="+patience)
 	// A scenario that fails for want of Candor has given its verdicts by then.
 	output, _ := run.CombinedOutput()
 	lines, err := os.ReadFile(verdicts)
-	if err != nil {
-		t.Fatalf("%v\n%s", err, output)
+	if err != nil || bytes.Contains(output, []byte("\npanic: ")) {
+		t.Fatalf("the scenarios have not run to their end: %v\n%s", err, output)
 	}
 
 	staging, missing, causes := map[string]bool{}, map[string]bool{}, 0
