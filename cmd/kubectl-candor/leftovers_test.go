@@ -16,6 +16,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
 
 	"github.com/capo-candor/candor/test/cloudtest"
+	"github.com/capo-candor/candor/test/faults"
 	"github.com/capo-candor/candor/test/simulator"
 	"github.com/capo-candor/candor/test/tenant"
 )
@@ -25,13 +26,16 @@ const byStock = "Created by cluster-api-provider-openstack cluster team-prod"
 // orphanage is a simulated project, and a management cluster that has no objects.
 type orphanage struct {
 	*tenant.Project
-	t         *testing.T
+	t         testing.TB
 	cloud     *tenant.Cloud
 	simulated *simulator.Project
 	line      string
+	// clouds is a clouds.yaml that leads through the proxy.
+	clouds string
+	proxy  *faults.Proxy
 }
 
-func newOrphanage(t *testing.T, settings simulator.Settings) *orphanage {
+func newOrphanage(t testing.TB, settings simulator.Settings) *orphanage {
 	simulated := simulator.New(simulator.Settings{})
 	cloud := cloudtest.Must(tenant.Connect(t.Context(), tenant.Access{
 		Admin: gophercloud.AuthOptions{
@@ -46,13 +50,11 @@ func newOrphanage(t *testing.T, settings simulator.Settings) *orphanage {
 	o.simulated = simulated.Project(o.ID)
 	o.simulated.Configure(func(s *simulator.Settings) { *s = settings })
 
-	clouds := cloudtest.Must(tenant.CloudsYAML("mine", o.Entry(cloud.AuthURL())))(t)
-	t.Setenv("OS_CLIENT_CONFIG_FILE", write(t, t.TempDir(), "clouds.yaml", string(clouds)))
-	management := serve(t, func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		_, _ = w.Write([]byte(`{"apiVersion": "v1", "kind": "List", "items": []}`))
-	})
-	o.line = "kubectl-candor leftovers --os-cloud mine -s " + management.URL
+	o.proxy = cloudtest.Must(faults.NewProxy(cloud.AuthURL(), faults.ProxyOptions{}))(t)
+	t.Cleanup(o.proxy.Close)
+	o.clouds = string(cloudtest.Must(tenant.CloudsYAML("mine", o.Entry(o.proxy.AuthURL())))(t))
+	t.Setenv("OS_CLIENT_CONFIG_FILE", write(t, t.TempDir(), "clouds.yaml", o.clouds))
+	o.line = "kubectl-candor leftovers --os-cloud mine" + newManagement(t).flags
 	return o
 }
 

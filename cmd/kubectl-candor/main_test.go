@@ -16,7 +16,7 @@ import (
 	"github.com/capo-candor/candor/test/simulator"
 )
 
-func write(t *testing.T, dir, name, content string) string {
+func write(t testing.TB, dir, name, content string) string {
 	t.Helper()
 	path := filepath.Join(dir, name)
 	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
@@ -26,7 +26,7 @@ func write(t *testing.T, dir, name, content string) string {
 }
 
 // invoke runs a command line with an empty kubeconfig, and wants an exit code and a text on either stream.
-func invoke(t *testing.T, line, stdin string, code int, text string) string {
+func invoke(t testing.TB, line, stdin string, code int, text string) string {
 	t.Helper()
 	t.Setenv("KUBECONFIG", write(t, t.TempDir(), "kubeconfig", ""))
 	t.Setenv("KUBERNETES_SERVICE_HOST", "")
@@ -40,7 +40,7 @@ func invoke(t *testing.T, line, stdin string, code int, text string) string {
 	return out.String()
 }
 
-func serve(t *testing.T, handler http.HandlerFunc) *httptest.Server {
+func serve(t testing.TB, handler http.HandlerFunc) *httptest.Server {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	return server

@@ -10,6 +10,8 @@ import (
 // Answer is what the cloud itself has told of a machine or a cluster whose provider is not Candor.
 // It takes the place of the conditions that Candor would have set.
 type Answer struct {
+	// Asked is false if there were no credentials to ask with, or no need to.
+	Asked bool
 	// Trouble is nil if the cloud shows nothing that holds it up. The provider's own words then stand.
 	Trouble *Finding
 	// Guest is what the console of a server without a Node shows.

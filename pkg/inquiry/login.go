@@ -47,7 +47,7 @@ func (in *inquiry) logIn(ctx context.Context, machines []*machine, clusters []*c
 			l.machines = append(l.machines, m)
 		}
 	}
-	each(in, "Logging in to the cloud", logins, func(l *login) { l.connection, l.trouble = in.connect(ctx, l.identity) })
+	each(in, "Logging in to the cloud", logins, func(l *login) { in.connect(ctx, l) })
 
 	byLocation := map[cloud.Location]*project{}
 	for _, l := range logins {
@@ -65,21 +65,24 @@ func (in *inquiry) logIn(ctx context.Context, machines []*machine, clusters []*c
 	return projects
 }
 
-func (in *inquiry) connect(ctx context.Context, id identity) (*cloud.Connection, *cause.Cause) {
-	var (
-		credentials *cloud.Credentials
-		why         *cause.Cause
-	)
+func (in *inquiry) connect(ctx context.Context, l *login) {
+	var credentials *cloud.Credentials
 	if in.Credentials != nil {
-		credentials, why = in.Credentials(id.ref)
+		credentials, l.trouble = in.Credentials(l.ref)
 	} else {
-		credentials, why = in.identities.Credentials(ctx, id.namespace, id.ref, nil)
+		credentials, l.trouble = in.identities.Credentials(ctx, l.namespace, l.ref, nil)
 	}
-	if why != nil {
-		return nil, why
+	if l.trouble != nil {
+		return
+	}
+	for _, m := range l.machines {
+		m.answer.Asked = true
+	}
+	for _, c := range l.clusters {
+		c.answer.Asked = true
 	}
 	connection, err := in.Pool.Connect(ctx, credentials)
-	return connection, cause.Of(err)
+	l.connection, l.trouble = connection, cause.Of(err)
 }
 
 // cannotAsk notes the gap, and makes it the answer for all of a login's objects if their provider meets it too.

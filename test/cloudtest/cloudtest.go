@@ -51,8 +51,8 @@ func (c *Cloud) Connect() *cloud.Connection {
 }
 
 // Must ends the test on an error: Must(call())(t).
-func Must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
+func Must[T any](value T, err error) func(testing.TB) T {
+	return func(t testing.TB) T {
 		t.Helper()
 		if err != nil {
 			t.Fatal(err)

@@ -35,10 +35,13 @@ func (s *Snapshot) AskCloud(ctx context.Context, options inquiry.Options) {
 // AskedCloud reports whether anything was left for the cloud to tell.
 func (s *Snapshot) AskedCloud() bool { return len(s.answers.Machines)+len(s.answers.Clusters) > 0 }
 
-// wasAsked reports whether the cloud has answered for the cluster or one of its machines.
+// wasAsked reports whether the cloud was asked about the cluster or one of its machines.
 func (e explainer) wasAsked(m members) bool {
-	infra := e.infrastructure(m.cluster)
-	return infra != nil && e.answers.Clusters[client.ObjectKeyFromObject(infra)] != nil || slices.ContainsFunc(m.machines, func(machine diagnosis.Machine) bool {
-		return e.answers.Machines[types.NamespacedName{Namespace: machine.Namespace, Name: machine.InfraName}] != nil
+	asked := func(answer *diagnosis.Answer) bool { return answer != nil && answer.Asked }
+	if infra := e.infrastructure(m.cluster); infra != nil && asked(e.answers.Clusters[client.ObjectKeyFromObject(infra)]) {
+		return true
+	}
+	return slices.ContainsFunc(m.machines, func(machine diagnosis.Machine) bool {
+		return asked(e.answers.Machines[types.NamespacedName{Namespace: machine.Namespace, Name: machine.InfraName}])
 	})
 }

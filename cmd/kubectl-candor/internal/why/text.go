@@ -43,7 +43,7 @@ func (r Report) Text(s screen.Screen, now time.Time) string {
 		}
 		root := screen.Node{Heading: screen.Line{Style: screen.Bold, Label: heading, Text: c.Headline}, Children: branches(c.Causes, c.Warnings, now)}
 		if c.AskedCloud {
-			root.Lines = []screen.Line{{Style: screen.Faint, Label: "Its provider is not Candor, so the plugin asked the cloud."}}
+			root.Lines = []screen.Line{{Text: "Its provider is not Candor, so the plugin asked the cloud."}}
 		}
 		for _, g := range c.Groups {
 			node := screen.Node{

@@ -1,0 +1,99 @@
+package scenarios
+
+import (
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/test/bed"
+	"github.com/capo-candor/candor/test/harness"
+	"github.com/capo-candor/candor/test/tenant"
+)
+
+const (
+	askedTheCloud = "Its provider is not Candor, so the plugin asked the cloud."
+	stockGivesUp  = "no: stock CAPO will not retry"
+)
+
+var whyAlone = []string{"why"}
+
+// `make test-why-under-stock` puts the causes of all other scenarios to the plugin.
+func TestWhyUnderStock(t *testing.T) {
+	env := harness.OwnBed(t, bed.Options{ORC: bed.CRDsOnly, ProviderLaunch: bed.Launch{Binary: harness.Stock}})
+	var running sync.WaitGroup
+	for _, c := range []ownScenario{
+		scenario("FailedBuilds", stockFailsBuilds),
+		scenario("ChangesByHand", stockMissesChangesByHand, harness.ManagedNetwork()),
+		scenario("FailedBoot", stockMissesAFailedBoot, harness.Hypervisor()),
+		scenario("ClusterOverQuota", stockClusterIsOverQuota, harness.NoCluster(), harness.ManagedNetwork()),
+		scenario("NoAccessToSecrets", whyMayNotReadSecrets),
+	} {
+		running.Go(func() { t.Run(c.name, func(t *testing.T) { c.run(env.New(t, c.options...)) }) })
+	}
+	running.Wait()
+}
+
+func stockFailsBuilds(s *harness.Scenario) {
+	s.Machine("no-image", harness.Image("flatcar-nope"))
+	pluginPrints(s, 1, whyAlone, askedTheCloud, api.ImageNotFoundReason, `Image "flatcar-nope" matches no image`)
+	s.Machine("no-host", harness.Flavor(tenant.ImpossibleFlavor))
+	pluginPrints(s, 1, whyAlone, api.NoValidHostReason, "No valid host was found", stockGivesUp)
+
+	s.Must(s.Project.SetQuota(s.Ctx, tenant.Instances, 1))
+	s.Machine("no-room")
+	pluginPrints(s, 1, whyAlone, api.QuotaExceededReason, "Quota exceeded for instances", "Stock CAPO will not retry")
+	pluginPrints(s, 1, []string{"why", "-o", "json"}, `"askedCloud": true`)
+
+	unasked := pluginPrints(s, 1, []string{"why", "--ask-cloud=false"}, "3 of 3 machines are not ready")
+	harness.Equal(s, "whether it has asked", strings.Contains(unasked, askedTheCloud) || strings.Contains(unasked, api.ImageNotFoundReason), false)
+}
+
+func stockMissesChangesByHand(s *harness.Scenario) {
+	s.Machine("control-plane", harness.ControlPlane()).Join()
+	deleted, stopped := s.Machine("deleted").Join(), s.Machine("stopped").Join()
+	pluginPrints(s, 0, whyAlone, "All 3 machines are ready", askedTheCloud)
+
+	byHand(s, s.Project.Compute, http.MethodDelete, "servers/"+deleted.InstanceID(), "")
+	byHand(s, s.Project.Compute, http.MethodPost, "servers/"+stopped.InstanceID()+"/action", `{"os-stop": null}`)
+	byHand(s, s.Project.Network, http.MethodPut, "routers/"+s.OpenStackCluster().Status.Router.ID, `{"router": {"external_gateway_info": {}}}`)
+	pluginPrints(s, 1, whyAlone, "2 of 3 machines are not ready", api.InstanceDeletedReason, "Action:     delete at",
+		api.InstanceStoppedReason, "SHUTOFF", "Action:     stop at", api.RouterDriftedReason, "lacks its gateway")
+}
+
+func stockMissesAFailedBoot(s *harness.Scenario) {
+	s.Secret(joinToken)
+	m := s.Machine(s.Unique("plane"), harness.ControlPlane())
+	pluginPrints(s, 1, whyAlone, "running for", "no Node yet")
+	s.SetConsole(m.Name, tooSmall)
+	printed := pluginPrints(s, 1, whyAlone, api.PreflightFailedReason, "CPU")
+	harness.Equal(s, "whether it shows the token", strings.Contains(printed, joinToken), false)
+	m.Join()
+	pluginPrints(s, 0, whyAlone, "The only machine is ready")
+}
+
+func stockClusterIsOverQuota(s *harness.Scenario) {
+	s.Must(s.Project.SetQuota(s.Ctx, tenant.Routers, 0))
+	s.CreateCluster()
+	pluginPrints(s, 1, whyAlone, askedTheCloud, api.QuotaExceededReason, "router")
+}
+
+func whyMayNotReadSecrets(s *harness.Scenario) {
+	s.Create(
+		&corev1.ServiceAccount{ObjectMeta: s.Meta("viewer")},
+		&rbacv1.Role{ObjectMeta: s.Meta("viewer"), Rules: []rbacv1.PolicyRule{
+			{APIGroups: []string{"cluster.x-k8s.io", "infrastructure.cluster.x-k8s.io"}, Resources: []string{"*"}, Verbs: []string{"list"}},
+			{APIGroups: []string{""}, Resources: []string{"events"}, Verbs: []string{"list"}},
+		}},
+		&rbacv1.RoleBinding{ObjectMeta: s.Meta("viewer"), RoleRef: rbacv1.RoleRef{Kind: "Role", Name: "viewer"}, Subjects: []rbacv1.Subject{{Kind: "ServiceAccount", Name: "viewer"}}},
+	)
+	as := "--as=system:serviceaccount:" + s.Namespace + ":viewer"
+	s.Machine("good", harness.ControlPlane()).Join()
+	pluginPrints(s, 0, []string{"why", as, "--ask-cloud=false"}, "The only machine is ready")
+	printed := pluginPrints(s, 2, []string{"why", as}, "The only machine is ready", "warning: could not read")
+	harness.Equal(s, "whether it claims to have asked", strings.Contains(printed, askedTheCloud), false)
+}
