@@ -26,9 +26,9 @@ func (s *subject) networkName() string { return stock.NetworkPrefix + s.resource
 
 // recordedID returns the ID that the status has for a name, or "".
 func (s *subject) recordedID(kind cloud.Kind, name string) string {
-	for _, r := range s.recorded() {
-		if r.kind == kind && r.name == name {
-			return r.id
+	for _, r := range cloud.RecordedBy(s.infra) {
+		if r.Kind == kind && r.Name == name {
+			return r.ID
 		}
 	}
 	return ""
@@ -129,16 +129,16 @@ func (s *subject) checkNewName(ctx context.Context) *cause.Cause {
 
 // leaveRenamed ends a deletion, with a Warning for what upstream could not find by its name any more.
 func (s *subject) leaveRenamed(ctx context.Context) *cause.Cause {
-	for _, r := range s.recorded() {
-		if s.HasDeleted(r.id) {
+	for _, r := range cloud.RecordedBy(s.infra) {
+		if s.HasDeleted(r.ID) {
 			continue
 		}
-		found, err := s.Cloud.Resource(ctx, r.kind, r.id)
+		found, err := s.Cloud.Resource(ctx, r.Kind, r.ID)
 		if err != nil {
 			return cause.Of(err)
 		}
-		if found != nil && found.Name != r.name {
-			s.leaveResource(ctx, r.kind, *found, "Somebody has renamed it")
+		if found != nil && found.Name != r.Name {
+			s.leaveResource(ctx, r.Kind, *found, "Somebody has renamed it")
 		}
 	}
 	return nil

@@ -15,32 +15,6 @@ import (
 
 // This file tells what an OpenStackCluster's spec and status say about its resources.
 
-// recordedResource is one that upstream has made or adopted for the cluster, and finds by name.
-type recordedResource struct {
-	kind     cloud.Kind
-	id, name string
-}
-
-// recorded lists those of the stored status. A network or router that the spec supplies is not among them.
-func (s *subject) recorded() (all []recordedResource) {
-	spec, status := s.infra.Spec, s.infra.Status
-	if network := status.Network; network != nil && s.managesNetwork() {
-		all = append(all, recordedResource{cloud.NetworkKind, network.ID, network.Name})
-	}
-	if router := status.Router; router != nil && spec.Router == nil {
-		all = append(all, recordedResource{cloud.RouterKind, router.ID, router.Name})
-	}
-	for _, group := range []*infrav1.SecurityGroupStatus{status.ControlPlaneSecurityGroup, status.WorkerSecurityGroup, status.BastionSecurityGroup} {
-		if group != nil {
-			all = append(all, recordedResource{cloud.SecurityGroupKind, group.ID, group.Name})
-		}
-	}
-	if balancer := status.APIServerLoadBalancer; balancer != nil {
-		all = append(all, recordedResource{cloud.LoadBalancerKind, balancer.ID, balancer.Name})
-	}
-	return slices.DeleteFunc(all, func(r recordedResource) bool { return r.id == "" })
-}
-
 func (s *subject) managesNetwork() bool { return len(s.infra.Spec.ManagedSubnets) > 0 }
 
 // Description implements wrapper.Kind.
@@ -61,9 +35,9 @@ func (s *subject) bastionAddress() string {
 
 // FindOwn implements wrapper.Kind.
 func (s *subject) FindOwn(ctx context.Context) (found *cloud.Resource, expected string, err error) {
-	recorded := s.recorded()
+	recorded := cloud.RecordedBy(s.infra)
 	for _, r := range recorded {
-		if found, err = s.Cloud.Resource(ctx, r.kind, r.id); found != nil || err != nil {
+		if found, err = s.Cloud.Resource(ctx, r.Kind, r.ID); found != nil || err != nil {
 			return found, "", err
 		}
 	}

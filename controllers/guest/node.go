@@ -4,20 +4,17 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/cluster-api/util/secret"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/controllers/internal/pace"
 	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/pkg/verdict"
+	"github.com/capo-candor/candor/pkg/workload"
 )
 
 // nodeSearch is what came of looking for a machine's Node.
@@ -25,7 +22,7 @@ type nodeSearch struct {
 	// why is set if the guest has registered a Node that Cluster API has not matched.
 	why      *cause.Cause
 	answered bool
-	refusal  refusal
+	refusal  workload.Refusal
 	// parked means that another machine is asking the cluster. This one is woken afterwards.
 	parked bool
 }
@@ -39,7 +36,7 @@ type nodeList struct {
 
 // findNode asks only a workload cluster that Cluster API itself reaches.
 func (r *reconciler) findNode(ctx context.Context, s *subject) nodeSearch {
-	if !meta.IsStatusConditionTrue(s.cluster.Status.Conditions, clusterv1.ClusterRemoteConnectionProbeCondition) {
+	if !workload.IsReached(s.cluster) {
 		return nodeSearch{}
 	}
 	leave := r.workloads.Enter(pace.Lane{Cloud: s.cluster.Namespace, Tenant: s.cluster.Name}, client.ObjectKeyFromObject(s.machine), false)
@@ -52,33 +49,22 @@ func (r *reconciler) findNode(ctx context.Context, s *subject) nodeSearch {
 	if list.trouble != nil {
 		return *list.trouble
 	}
-	name := r.nodeOf(ctx, s, list.names)
+	name := workload.NodeOf(s.machine.Name, list.names, func(node string) bool { return r.isAnothers(ctx, s, node) })
 	if name == "" {
 		return nodeSearch{answered: true}
 	}
 	var providerID string
-	err := r.askWorkload(ctx, s.cluster, func(w *workload) (err error) {
-		providerID, err = w.providerID(ctx, name)
+	err := r.askWorkload(ctx, s.cluster, func(w *workload.Client) (err error) {
+		providerID, err = w.ProviderID(ctx, name)
 		return err
 	})
 	switch {
-	case errors.Is(err, errNotFound):
+	case errors.Is(err, workload.ErrNotFound):
 		return nodeSearch{answered: true}
 	case err != nil:
 		return *r.share(ctx, s.cluster, nil, err).trouble
 	default:
-		return nodeSearch{why: whyUnmatched(providerID, ptr.Deref(s.machine.Spec.ProviderID, "")), answered: true}
-	}
-}
-
-func whyUnmatched(providerID, wanted string) *cause.Cause {
-	switch {
-	case providerID == "":
-		return cause.New(api.NodeWithoutProviderIDReason, "The Node has registered, but has no providerID: the cloud controller manager has not initialised it")
-	case wanted != "" && providerID != wanted:
-		return cause.New(api.NodeWithoutProviderIDReason, "The Node has registered, but its providerID is not the machine's: the cloud controller manager or the kubelet sets another")
-	default:
-		return cause.New(api.WaitingForNodeReason, "The Node has registered, and Cluster API has yet to match it to the machine")
+		return nodeSearch{why: verdict.UnmatchedNode(providerID, ptr.Deref(s.machine.Spec.ProviderID, "")), answered: true}
 	}
 }
 
@@ -87,8 +73,8 @@ func (r *reconciler) listNodes(ctx context.Context, cluster *clusterv1.Cluster) 
 		return list.(nodeList)
 	}
 	var names []string
-	err := r.askWorkload(ctx, cluster, func(w *workload) (err error) {
-		names, err = w.nodeNames(ctx)
+	err := r.askWorkload(ctx, cluster, func(w *workload.Client) (err error) {
+		names, err = w.NodeNames(ctx)
 		return err
 	})
 	return r.share(ctx, cluster, names, err)
@@ -105,43 +91,17 @@ func (r *reconciler) share(ctx context.Context, cluster *clusterv1.Cluster, name
 	return list
 }
 
-func (r *reconciler) askWorkload(ctx context.Context, cluster *clusterv1.Cluster, ask func(*workload) error) error {
-	kubeconfig := &corev1.Secret{}
-	if err := r.Live.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: secret.Name(cluster.Name, secret.Kubeconfig)}, kubeconfig); err != nil {
-		return err
-	}
-	w, err := newWorkload(kubeconfig.Data[secret.KubeconfigDataName], r.budget.NewTenant())
+func (r *reconciler) askWorkload(ctx context.Context, cluster *clusterv1.Cluster, ask func(*workload.Client) error) error {
+	w, err := workload.Open(ctx, r.Live, cluster, r.budget.NewTenant())
 	if err != nil {
 		return err
 	}
-	defer w.close()
+	defer w.Close()
 	return ask(w)
 }
 
-// nodeOf returns the Node that has the machine's name or host name, with or without a domain, or "".
-func (r *reconciler) nodeOf(ctx context.Context, s *subject, nodes []string) string {
-	if slices.Contains(nodes, s.machine.Name) {
-		return s.machine.Name
-	}
-	for _, name := range []string{s.machine.Name, hostName(s.machine.Name)} {
-		for _, node := range nodes {
-			if domain, found := strings.CutPrefix(node, name); found && (domain == "" || domain[0] == '.') && !r.isAnothers(ctx, s, node) {
-				return node
-			}
-		}
-	}
-	return ""
-}
-
-// isAnothers is needed because two machines' names can give one host name.
 func (r *reconciler) isAnothers(ctx context.Context, s *subject, node string) bool {
 	machines := &clusterv1.MachineList{}
 	kube.ListInCluster(ctx, r.Client, machines, s.cluster)
 	return slices.ContainsFunc(machines.Items, func(m clusterv1.Machine) bool { return m.Status.NodeRef.Name == node })
-}
-
-// hostName is what Nova makes of a server's name, for the characters that an object's name may have. Older releases keep the dots.
-func hostName(server string) string {
-	const longest = 63
-	return strings.Trim(strings.ReplaceAll(server[:min(len(server), longest)], ".", "-"), "-")
 }

@@ -24,3 +24,9 @@ func WrongLocation(credentials, resources Location) *cause.Cause {
 	return cause.New(api.WrongProjectReason, "The credentials are for project %s in region %q, but the resources are in project %s in region %q",
 		credentials.Project, credentials.Region, resources.Project, resources.Region)
 }
+
+// EmptyLocation is the cause for credentials that find nothing of an object whose location is not on record.
+func EmptyLocation(credentials Location) *cause.Cause {
+	return cause.New(api.WrongProjectReason, "The credentials are for project %s in region %q, which has none of the resources that were made",
+		credentials.Project, credentials.Region)
+}

@@ -35,6 +35,11 @@ func Asked(why *cause.Cause, since time.Time, givenUp bool) *Finding {
 	return f
 }
 
+// OutOfReach is for a machine whose cloud the plugin cannot reach, which need not be so for the provider.
+func OutOfReach(why *cause.Cause) *Finding {
+	return &Finding{Level: Unobserved, Reason: why.Reason, Message: why.Text() + " That is the plugin's request: the provider may get through.", Asked: true}
+}
+
 // At returns the finding at another level.
 func (f Finding) At(level Level) *Finding {
 	f.Level = level

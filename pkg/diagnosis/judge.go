@@ -134,6 +134,10 @@ func (j *judge) silence() *Finding {
 	if j.deleted.IsZero() && j.overdue(j.created) {
 		f.Level = Unhealthy
 	}
+	if j.answer != nil && j.answer.Trouble != nil {
+		// What kept the plugin from asking is the only hint.
+		return j.answer.Trouble.At(f.Level)
+	}
 	return f
 }
 

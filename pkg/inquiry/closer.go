@@ -6,10 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/capo-candor/candor/pkg/cause"
-	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/diagnosis"
-	"github.com/capo-candor/candor/pkg/verdict"
 )
 
 // This file makes the requests that are about one machine each.
@@ -24,17 +21,6 @@ func (in *inquiry) lookCloser(ctx context.Context, machines []*machine) {
 			m.closerLooks[i](ctx)
 		}
 	})
-}
-
-func (in *inquiry) readConsoles(ctx context.Context, machines []*machine) {
-	var nodeless []*machine
-	for _, m := range machines {
-		if m.actual != nil && m.answer.Trouble == nil && m.owner != nil && !m.Joined {
-			nodeless = append(nodeless, m)
-			m.noteGuest(verdict.AwaitingNode("Its console log was not read"))
-		}
-	}
-	each(in, "Reading consoles", in.choose("the consoles", nodeless), func(m *machine) { m.readConsole(ctx) })
 }
 
 // choose takes a machine from each node group in turn, since those of one tend to share their cause. Control planes go first.
@@ -55,21 +41,4 @@ func (in *inquiry) choose(what string, machines []*machine) []*machine {
 	}
 	slices.SortStableFunc(machines, func(a, b *machine) int { return cmp.Compare(turn[a], turn[b]) })
 	return machines[:mostLooks]
-}
-
-func (m *machine) readConsole(ctx context.Context) {
-	log, err := m.project.connection.Console(ctx, m.actual.ID)
-	if err == nil {
-		m.noteGuest(verdict.Console(log))
-		return
-	}
-	m.noteGuest(cmp.Or(verdict.NoConsole(err), verdict.AwaitingNode("Its console log cannot be read now: "+cause.Of(err).Text())))
-}
-
-func (m *machine) noteGuest(why *cause.Cause) {
-	level := diagnosis.Unhealthy
-	if why.IsWait() {
-		level = diagnosis.Pending
-	}
-	m.answer.Guest = diagnosis.Asked(why, cloud.ParseTime(m.actual.LaunchedAt), false).At(level)
 }

@@ -2,9 +2,12 @@ package inquiry
 
 import (
 	"context"
+	"slices"
+	"time"
 
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 
+	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/drift"
@@ -19,7 +22,10 @@ func (p *project) examineCluster(ctx context.Context, connection *cloud.Connecti
 	deleting := !infra.DeletionTimestamp.IsZero()
 	balancer, seen := p.balancerOf(ctx, infra)
 	if infra.Status.Ready && !deleting {
-		p.findClusterDrift(ctx, c, seen)
+		if !p.findClusterDrift(ctx, c, seen) {
+			c.report(cloud.EmptyLocation(connection.Location()), time.Time{})
+			return
+		}
 	}
 	if balancer != nil {
 		why := verdict.Balancer(*balancer, p.connection.Now(cause.Octavia), p.Timers.LoadBalancerOverdueAfter)
@@ -62,14 +68,28 @@ func (p *project) balancerOf(ctx context.Context, infra *infrav1.OpenStackCluste
 	return nil, drift.Seen{}
 }
 
-func (p *project) findClusterDrift(ctx context.Context, c *cluster, seen drift.Seen) {
+// findClusterDrift reports whether the cluster is in this project at all.
+func (p *project) findClusterDrift(ctx context.Context, c *cluster, seen drift.Seen) bool {
 	// Stock passes over a monitor that the provider refuses, as older releases of OVN do, and leaves no trace of that.
 	judged := seen
 	judged.NoMonitors = seen.Provider == "ovn"
 	found := p.findDrift(ctx, drift.OfCluster(c.infra, judged))
+	if slices.ContainsFunc(found, func(f drift.Finding) bool { return f.Reason == api.RestoringReason }) && p.lacksAllOf(ctx, c.infra) {
+		return false
+	}
 	// Settings of a load balancer that was not found would all seem dropped.
 	if seen.Provider != "" || !c.infra.Spec.APIServerLoadBalancer.IsEnabled() {
 		found = append(found, drift.OfCluster(c.infra, seen).Dropped()...)
 	}
 	noteDrift(&c.answer, found)
+	return true
+}
+
+// lacksAllOf takes a single resource that is missing for one that somebody has deleted.
+func (p *project) lacksAllOf(ctx context.Context, infra *infrav1.OpenStackCluster) bool {
+	recorded := cloud.RecordedBy(infra)
+	return len(recorded) > 1 && !slices.ContainsFunc(recorded, func(r cloud.Recorded) bool {
+		found, err := p.connection.Resource(ctx, r.Kind, r.ID)
+		return err != nil || found != nil && found.ProjectID == p.connection.ProjectID
+	})
 }

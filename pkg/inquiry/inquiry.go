@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/internal/timers"
@@ -45,8 +46,9 @@ type Options struct {
 type Question struct {
 	Machines []diagnosis.Machine
 	Clusters []*infrav1.OpenStackCluster
-	// Objects has the machines' objects, and ClusterOf the OpenStackCluster of each Cluster.
+	// Objects has the machines' objects, Owners their Clusters, and ClusterOf the OpenStackCluster of each of those.
 	Objects   diagnosis.Objects
+	Owners    map[types.NamespacedName]*clusterv1.Cluster
 	ClusterOf map[types.NamespacedName]*infrav1.OpenStackCluster
 	// Warnings has each object's Warning Events, the latest first.
 	Warnings map[types.UID][]corev1.Event
@@ -79,8 +81,9 @@ func Ask(ctx context.Context, question Question, options Options) Answers {
 	machines, clusters := in.machines(), in.clusters()
 	projects := in.logIn(ctx, machines, clusters)
 	each(in, "Reading the cloud's projects", projects, func(p *project) { p.examine(ctx) })
+	blamePools(machines, clusters)
 	in.lookCloser(ctx, machines)
-	in.readConsoles(ctx, machines)
+	in.examineGuests(ctx, machines)
 
 	answers := Answers{Machines: map[types.NamespacedName]*diagnosis.Answer{}, Clusters: map[types.NamespacedName]*diagnosis.Answer{}}
 	for _, m := range machines {

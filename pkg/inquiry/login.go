@@ -9,6 +9,7 @@ import (
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
+	"github.com/capo-candor/candor/pkg/diagnosis"
 )
 
 // login is one identityRef in one namespace, with the objects that use it.
@@ -89,10 +90,15 @@ func (in *inquiry) connect(ctx context.Context, l *login) {
 func (in *inquiry) cannotAsk(l *login, what string, why *cause.Cause) {
 	if !in.troublesProvider(why) {
 		in.noteGap(what, why.Text())
+		for _, m := range l.machines {
+			if why.Reason == api.CloudUnreachableReason {
+				m.answer.Trouble = diagnosis.OutOfReach(why)
+			}
+		}
 		return
 	}
 	for _, m := range l.machines {
-		m.report(why, time.Time{})
+		m.reportBlind(why)
 	}
 	for _, c := range l.clusters {
 		c.report(why, time.Time{})

@@ -175,7 +175,7 @@ func (p *project) askAboutServer(ctx context.Context, m *machine) {
 		return
 	}
 	if m.actual = actual; actual == nil && !p.isHomeOf(ctx, m) {
-		m.report(verdict.Unconfirmed(p.connection.Location()), time.Time{})
+		m.reportBlind(verdict.Unconfirmed(p.connection.Location()))
 		return
 	}
 	p.judgeState(m)

@@ -43,6 +43,8 @@ type machine struct {
 	// actual is nil until Nova has shown the server.
 	actual *cloud.Server
 	answer diagnosis.Answer
+	// starved means that its pool gives it no address, and registered that it has a Node which Cluster API has not matched.
+	starved, registered bool
 	// closerLooks would tell more, each with a request or two about this machine alone. One may lead to another.
 	closerLooks []func(context.Context)
 }
@@ -152,8 +154,13 @@ func (m *machine) report(why *cause.Cause, since time.Time) {
 	// Stock marks a server as ERROR for any failed create too, and then leaves it alone.
 	givenUp := m.server != nil && m.Deleted.IsZero() && ptr.Deref(m.server.Status.InstanceState, "") == infrav1.InstanceStateError
 	m.answer.Trouble = diagnosis.Asked(why, since, givenUp && !why.IsWait())
+}
+
+// reportBlind is for a request of the plugin's that has failed. That does not count against a machine that has served.
+func (m *machine) reportBlind(why *cause.Cause) {
+	m.report(why, time.Time{})
 	if why.Inconclusive() && m.hasServed() && m.Deleted.IsZero() {
-		m.answer.Trouble = diagnosis.Asked(why, since, false).At(diagnosis.Unobserved)
+		m.answer.Trouble = diagnosis.Asked(why, time.Time{}, false).At(diagnosis.Unobserved)
 	}
 }
 

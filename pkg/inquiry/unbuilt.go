@@ -1,17 +1,19 @@
 package inquiry
 
 import (
+	"cmp"
 	"context"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
+	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	"sigs.k8s.io/cluster-api/util/deprecated/v1beta1/conditions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
+	"github.com/capo-candor/candor/pkg/diagnosis"
 	"github.com/capo-candor/candor/pkg/drift"
 	"github.com/capo-candor/candor/pkg/preflight"
 	"github.com/capo-candor/candor/pkg/resolve"
@@ -72,17 +74,34 @@ func (p *project) examineVolumes(ctx context.Context, m *machine) (made int, why
 	return made, why
 }
 
-// examineAddress is nil unless stock waits for a pool.
+// examineAddress is nil unless stock waits for a pool. It does so between its look-ups and the ports, and sets no condition for it.
 func (p *project) examineAddress(ctx context.Context, m *machine) *cause.Cause {
-	claim, ref := conditions.Get(m.server, api.FloatingAddressFromPoolReadyCondition), m.server.Spec.FloatingIPPoolRef
-	if ref == nil || claim == nil || claim.Status == corev1.ConditionTrue || len(stock.PortIDs(m.server)) > 0 {
+	ref := m.server.Spec.FloatingIPPoolRef
+	if ref == nil || m.server.Status.Resolved == nil || conditions.IsTrue(m.server, api.FloatingAddressFromPoolReadyCondition) || len(stock.PortIDs(m.server)) > 0 {
 		return nil
 	}
+	if ref.APIGroup == nil {
+		return cause.New(api.InvalidMachineSpecReason, "floatingIPPoolRef has no apiGroup, and stock CAPO claims no address without one")
+	}
 	overdueAfter := p.Timers.AddressOverdueAfter
-	address := verdict.Address{Pool: ref, Left: overdueAfter - time.Since(claim.LastTransitionTime.Time), OverdueAfter: overdueAfter}
+	address := verdict.Address{Pool: ref, Left: overdueAfter - time.Since(m.server.CreationTimestamp.Time), OverdueAfter: overdueAfter}
 	pool := &infrav1alpha1.OpenStackFloatingIPPool{}
 	if ref.Kind == stock.PoolKind && p.Management.Get(ctx, client.ObjectKey{Namespace: m.Namespace, Name: ref.Name}, pool) == nil {
 		address.PoolTrouble, _ = infrastructureRefusal(pool, nil)
 	}
+	m.starved = !address.Cause().IsWait()
 	return address.Cause()
+}
+
+// blamePools makes a pool that gives a machine no address the cause of its cluster too, as the manager does.
+func blamePools(machines []*machine, clusters []*cluster) {
+	starved := map[*infrav1.OpenStackCluster]*diagnosis.Finding{}
+	for _, m := range machines {
+		if m.starved && m.answer.Trouble.Reason == api.FloatingIPErrorReason {
+			starved[m.cluster] = m.answer.Trouble
+		}
+	}
+	for _, c := range clusters {
+		c.answer.Trouble = cmp.Or(c.answer.Trouble, starved[c.infra])
+	}
 }

@@ -38,3 +38,15 @@ func NoConsole(err error) *cause.Cause {
 	}
 	return cause.New(api.ConsoleUnavailableReason, noNode+"Nova gives no console log for it: %s", cause.Words(err))
 }
+
+// UnmatchedNode explains a Node that has registered, and that Cluster API has not matched to its machine.
+func UnmatchedNode(providerID, wanted string) *cause.Cause {
+	switch {
+	case providerID == "":
+		return cause.New(api.NodeWithoutProviderIDReason, "The Node has registered, but has no providerID: the cloud controller manager has not initialised it")
+	case wanted != "" && providerID != wanted:
+		return cause.New(api.NodeWithoutProviderIDReason, "The Node has registered, but its providerID is not the machine's: the cloud controller manager or the kubelet sets another")
+	default:
+		return cause.New(api.WaitingForNodeReason, "The Node has registered, and Cluster API has yet to match it to the machine")
+	}
+}

@@ -97,3 +97,10 @@ func DeletionOverdue(server *cloud.Server, after time.Duration) *cause.Cause {
 	state := cause.Clean(strings.TrimSuffix(server.Status+": "+server.Fault.Message, ": "))
 	return cause.New(api.InstanceDeleteFailedReason, "Nova accepted the server's deletion more than %s ago, and still has it in state %s", after, state)
 }
+
+// ServerTakenByName is for a machine to which stock has given the server of a namesake.
+func ServerTakenByName(server *cloud.Server) *cause.Cause {
+	return &cause.Cause{Reason: api.NameConflictReason, Message: cause.New("",
+		"A server named %q already exists and belongs to a machine in another namespace. Stock CAPO has taken it for this one too, and deletes it with either",
+		cause.Clean(server.Name)).Message}
+}

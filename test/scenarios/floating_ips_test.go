@@ -16,8 +16,10 @@ import (
 	"github.com/capo-candor/candor/test/tenant"
 )
 
-// fromPool refers to the pool without an apiGroup, which the schema allows.
-var fromPool = harness.Spec(func(spec *infrav1.OpenStackMachineSpec) {
+var fromPool = harness.AddressFrom("public-addresses")
+
+// fromPoolWithoutGroup leaves out the apiGroup, which the schema allows.
+var fromPoolWithoutGroup = harness.Spec(func(spec *infrav1.OpenStackMachineSpec) {
 	spec.FloatingIPPoolRef = &corev1.TypedLocalObjectReference{Kind: "OpenStackFloatingIPPool", Name: "public-addresses"}
 })
 
@@ -35,7 +37,7 @@ func claimOf(s *harness.Scenario, m *harness.Machine) *ipamv1.IPAddressClaim {
 func TestPoolRunsEmpty(t *testing.T) {
 	s := harness.New(t, harness.Routed())
 	createPoolOfOne(s)
-	first := s.Machine("first", fromPool).Ready()
+	first := s.Machine("first", fromPoolWithoutGroup).Ready()
 	harness.Equal(s, "external addresses", len(addressesOf(first, corev1.NodeExternalIP)), 1)
 
 	m := s.Machine("second", fromPool).Says(api.WaitingForIPAMProviderReason, "public-addresses")

@@ -11,7 +11,9 @@ import (
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/test/bed"
+	"github.com/capo-candor/candor/test/faults"
 	"github.com/capo-candor/candor/test/harness"
+	"github.com/capo-candor/candor/test/invariants"
 	"github.com/capo-candor/candor/test/tenant"
 )
 
@@ -31,6 +33,10 @@ func TestWhyUnderStock(t *testing.T) {
 		scenario("ChangesByHand", stockMissesChangesByHand, harness.ManagedNetwork()),
 		scenario("FailedBoot", stockMissesAFailedBoot, harness.Hypervisor()),
 		scenario("ClusterOverQuota", stockClusterIsOverQuota, harness.NoCluster(), harness.ManagedNetwork()),
+		scenario("Pools", stockWaitsForPools, harness.Routed()),
+		scenario("Namesake", stockTakesANamesakesServer),
+		scenario("OutOfReach", whyCannotReachTheCloud),
+		scenario("AnotherProject", stockClusterGetsAnotherProject, harness.ManagedNetwork(), harness.ManagedSecurityGroups()),
 		scenario("NoAccessToSecrets", whyMayNotReadSecrets),
 	} {
 		running.Go(func() { t.Run(c.name, func(t *testing.T) { c.run(env.New(t, c.options...)) }) })
@@ -80,6 +86,42 @@ func stockClusterIsOverQuota(s *harness.Scenario) {
 	s.Must(s.Project.SetQuota(s.Ctx, tenant.Routers, 0))
 	s.CreateCluster()
 	pluginPrints(s, 1, whyAlone, askedTheCloud, api.QuotaExceededReason, "router")
+}
+
+func stockWaitsForPools(s *harness.Scenario) {
+	s.Must(s.Project.SetQuota(s.Ctx, tenant.FloatingIPs, 0))
+	// Stock panics on such a reference.
+	s.Waive(invariants.NoPanics)
+	s.Machine("no-group", fromPoolWithoutGroup)
+	s.Machine("worker", fromPool)
+	pluginPrints(s, 1, whyAlone, "floatingIPPoolRef has no apiGroup", api.WaitingForIPAMProviderReason)
+
+	createPoolOfOne(s)
+	pluginPrints(s, 1, whyAlone, api.FloatingIPErrorReason, "can give no address", "Quota exceeded")
+}
+
+func stockTakesANamesakesServer(owner *harness.Scenario) {
+	s := owner.Env.New(owner.T, harness.InProjectOf(owner))
+	owner.Machine("worker").Join()
+	s.Machine("worker")
+	pluginPrints(s, 1, whyAlone, api.NameConflictReason, "belongs to a machine in another namespace")
+}
+
+func whyCannotReachTheCloud(s *harness.Scenario) {
+	s.Machine("good", harness.ControlPlane()).Join()
+	pluginPrints(s, 0, whyAlone, "The only machine is ready")
+	outage := s.Proxy.Add(faults.Rule{Do: faults.Break()})
+	pluginPrints(s, 2, whyAlone, api.CloudUnreachableReason, "the provider may get through", "warning: could not read")
+	outage.Remove()
+}
+
+func stockClusterGetsAnotherProject(s *harness.Scenario) {
+	// Else stock may build the cluster a second time.
+	s.SetPaused(true)
+	s.SetCredentials(anotherProject(s))
+	pluginPrints(s, 1, whyAlone, api.WrongProjectReason, "has none of the resources")
+	s.SetCredentials(s.CloudsYAML())
+	s.SetPaused(false)
 }
 
 func whyMayNotReadSecrets(s *harness.Scenario) {

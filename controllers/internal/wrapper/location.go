@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/creates"
@@ -30,7 +29,7 @@ func (w *Wrapper) learnLocation(ctx context.Context) *cause.Cause {
 	case expected == "":
 		return nil
 	}
-	why := cause.New(api.WrongProjectReason, "The credentials are for project %s in region %q, which has none of the resources that were made", w.Cloud.ProjectID, w.Cloud.Region)
+	why := cloud.EmptyLocation(w.Cloud.Location())
 	switch {
 	case w.Deleting():
 		w.memory.missingSince = w.Object.GetDeletionTimestamp().Time

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/pkg/diagnosis"
@@ -17,11 +18,14 @@ import (
 func (s *Snapshot) AskCloud(ctx context.Context, options inquiry.Options) {
 	// Only which objects belong to the target matters here, and that does not depend on the time.
 	e := s.explainer(time.Time{}, 0)
-	question := inquiry.Question{Objects: s.objects(), Warnings: e.warningsOf, ClusterOf: map[types.NamespacedName]*infrav1.OpenStackCluster{}}
+	question := inquiry.Question{
+		Objects: s.objects(), Warnings: e.warningsOf,
+		Owners: map[types.NamespacedName]*clusterv1.Cluster{}, ClusterOf: map[types.NamespacedName]*infrav1.OpenStackCluster{},
+	}
 	byCluster := e.members()
 	for _, key := range sortedKeys(byCluster) {
 		m := byCluster[key]
-		question.Machines = append(question.Machines, m.machines...)
+		question.Machines, question.Owners[key] = append(question.Machines, m.machines...), m.cluster
 		if infra := e.infrastructure(m.cluster); infra != nil {
 			question.ClusterOf[key], question.Clusters = infra, append(question.Clusters, infra)
 		}

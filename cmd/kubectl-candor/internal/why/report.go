@@ -110,13 +110,17 @@ func causeOf(f diagnosis.Finding) Cause {
 	return c
 }
 
-func (c Cluster) well() bool {
-	return len(c.Causes) == 0 && !slices.ContainsFunc(c.Groups, func(g Group) bool { return len(g.Causes) > 0 })
+// hasFault passes over a cloud that only the plugin is known not to reach.
+func (c Cluster) hasFault() bool {
+	isFault := func(c Cause) bool {
+		return !c.Asked || c.Reason != api.CloudUnreachableReason || c.State != diagnosis.Unobserved.String()
+	}
+	return len(c.Causes) > 0 || slices.ContainsFunc(c.Groups, func(g Group) bool { return slices.ContainsFunc(g.Causes, isFault) })
 }
 
 func (r Report) judge() Verdict {
 	switch {
-	case slices.ContainsFunc(r.Clusters, func(c Cluster) bool { return !c.well() }):
+	case slices.ContainsFunc(r.Clusters, Cluster.hasFault):
 		return NotWell
 	case slices.ContainsFunc(r.Unreadable, func(u Unreadable) bool { return u.Resource != eventsResource }):
 		return Unknown

@@ -1,4 +1,4 @@
-package guest
+package workload
 
 import (
 	"encoding/base64"
