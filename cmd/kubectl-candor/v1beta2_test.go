@@ -108,7 +108,9 @@ func TestCheckReadsV1beta2(t *testing.T) {
 	invoke(t, "kubectl-candor check prod"+m.flags, "", 0, "No problems in manifests for 1 machine")
 	wantAll(t, invoke(t, "kubectl-candor check -A"+m.flags, "", 1, "1 problem in manifests for 3 machines"),
 		"FlavorNotFound", "OpenStackMachineTemplate/workers in namespace other")
-	invoke(t, "kubectl-candor check prod -f -"+m.flags, running, 0, "CAPO v0.15 and later serve v1beta2")
+	if printed := invoke(t, "kubectl-candor check prod -f -"+m.flags, running, 0, "No problems"); strings.Contains(printed, "later serve v1beta2") {
+		t.Errorf("it notes who serves the version that this cluster runs:\n%s", printed)
+	}
 	invoke(t, "kubectl-candor check prod -f -"+m.flags, strings.Replace(running, "fixedIP: 192.0.2.10", "fixedIP: 192.0.2.11", 1), 1,
 		`spec.apiServer.fixedIP of OpenStackCluster "prod" cannot be changed`)
 }

@@ -128,7 +128,7 @@ func (c *checker) checkVersion(object *manifest.Object, served ...schema.GroupVe
 func (c *checker) noteProvider(object *manifest.Object) {
 	const who = "CAPO v0.15 and later serve v1beta2. Candor and CAPO v0.14 serve only v1beta1"
 	switch at := sourceOf(object).at("apiVersion"); {
-	case object.File == "":
+	case object.File == "" || c.servedVersion == view.V1beta2.String():
 	case c.servedVersion == view.V1beta1.String():
 		c.addWithMend(cause.New(InvalidManifestReason, "The management cluster does not serve this version. "+who), "Write it in v1beta1.", at)
 	default:
