@@ -17,13 +17,13 @@ linters:
     - misspell
     - unconvert
   settings:
-    # The server's plan is a pure function of its facts. depguard keeps out the packages that do I/O,
+    # The server's plan, with the verdicts that it uses, is a pure function of its facts. depguard keeps out the packages that do I/O,
     # and forbidigo the I/O of those that the plan needs for their types.
     depguard:
       rules:
         plan:
           list-mode: strict
-          files: ["**/controllers/server/plan/*.go", "!$test"]
+          files: ["**/controllers/server/plan/*.go", "**/pkg/verdict/*.go", "!$test"]
           allow:
             - cmp$
             - fmt$
@@ -42,9 +42,11 @@ linters:
             - github.com/capo-candor/candor/internal/timers$
             - github.com/capo-candor/candor/pkg/cause$
             - github.com/capo-candor/candor/pkg/cloud$
+            - github.com/capo-candor/candor/pkg/console$
             - github.com/capo-candor/candor/pkg/creates$
             - github.com/capo-candor/candor/pkg/ownership$
             - github.com/capo-candor/candor/pkg/resolve$
+            - github.com/capo-candor/candor/pkg/verdict$
     forbidigo:
       analyze-types: true
       forbid:
@@ -61,7 +63,7 @@ linters:
   exclusions:
     rules:
       - linters: [forbidigo]
-        path-except: ^controllers/server/plan/
+        path-except: ^(controllers/server/plan|pkg/verdict)/
       - linters: [forbidigo]
         path: _test\.go$
       # CAPO v0.14's API is built on these, and stock and Cluster API still read them.

@@ -11,7 +11,7 @@ PACKAGES ?= ./...
 TESTFLAGS ?=
 
 # Linking a package's tests takes a second, so the quick loop leaves out the plugin's and the manager's.
-UNIT_PACKAGES := ./controllers/... ./internal/timers $(addprefix ./pkg/,cause cloud console creates diagnosis fleet ownership resolve verdict view)
+UNIT_PACKAGES := ./controllers/... ./internal/timers $(addprefix ./pkg/,cause cloud console creates diagnosis fleet ownership resolve verdict workload)
 
 .DEFAULT_GOAL := help
 .PHONY: help build run kubernetes test-bed test test-unit test-race test-cloud demo lint clean

@@ -14,6 +14,8 @@ type Answer struct {
 	Asked bool
 	// Trouble is nil if the cloud shows nothing that holds it up. The provider's own words then stand.
 	Trouble *Finding
+	// MayExist is set if the plugin has got a 404 that proves no deletion. Stock takes the same for one, so its words must not stand.
+	MayExist bool
 	// Guest is what the console of a server without a Node shows.
 	Guest      *Finding
 	Notices    []*Finding
@@ -52,8 +54,7 @@ func (j *judge) answered() *Finding {
 		return nil
 	}
 	switch trouble := j.answer.Trouble; {
-	// Stock takes the same 404 for a deletion, so its words must not stand.
-	case trouble == nil || trouble.Level == Unobserved && trouble.Reason != api.InstanceUnconfirmedReason:
+	case trouble == nil || trouble.Level == Unobserved && !j.answer.MayExist:
 		return nil
 	case trouble.Reason == api.ProvisioningReason && j.overdue(trouble.Since):
 		f := unhealthy(NotReportedReason, "The machine has no server, and neither the provider nor the cloud shows why", "", trouble.Since)

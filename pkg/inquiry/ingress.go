@@ -5,8 +5,11 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
+	"sigs.k8s.io/cluster-api/util/deprecated/v1beta1/conditions"
 
+	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/diagnosis"
@@ -21,6 +24,12 @@ import (
 func (p *project) examineIngress(ctx context.Context, m *machine) (*cause.Cause, time.Time) {
 	if why, since := ingressRefusal(m); why != nil {
 		return why, since
+	}
+	if c := conditions.Get(m.server, api.FloatingAddressFromPoolReadyCondition); c != nil && c.Status == corev1.ConditionFalse && c.Message != "" {
+		// Stock has found no way to the address, and asked the cloud for nothing that it could refuse.
+		why := cause.New(api.FloatingIPErrorReason, "The floating IP from the pool is not attached. It must exist, and a router must join "+
+			"the machine's subnet to its network. Stock CAPO says: %s", cause.Clean(c.Message))
+		return why, c.LastTransitionTime.Time
 	}
 	if m.Group != diagnosis.ControlPlaneGroup || m.Joined || m.cluster == nil || !m.cluster.Spec.APIServerLoadBalancer.IsEnabled() {
 		return nil, time.Time{}

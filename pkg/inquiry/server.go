@@ -3,6 +3,7 @@ package inquiry
 import (
 	"cmp"
 	"context"
+	"net/http"
 	"slices"
 	"time"
 
@@ -25,7 +26,7 @@ import (
 func (p *project) examineMachines(ctx context.Context, l *login) (unlisted []*machine) {
 	servers, err := p.servers()
 	if err != nil {
-		p.cannotAsk(&login{machines: l.machines}, "the cloud's servers", cause.Of(err))
+		p.cannotAskNova(l.machines, "the cloud's servers", err)
 		return nil
 	}
 	for _, m := range l.machines {
@@ -171,14 +172,23 @@ func (p *project) explainUnlisted(ctx context.Context, unlisted []*machine) {
 func (p *project) askAboutServer(ctx context.Context, m *machine) {
 	actual, err := p.connection.Server(ctx, cmp.Or(m.answer.InstanceID, m.InstanceID))
 	if err != nil {
-		p.cannotAsk(&login{machines: []*machine{m}}, "a server", cause.Of(err))
+		p.cannotAskNova([]*machine{m}, "a server", err)
 		return
 	}
 	if m.actual = actual; actual == nil && !p.isHomeOf(ctx, m) {
+		m.answer.MayExist = true
 		m.reportBlind(verdict.Unconfirmed(p.connection.Location()))
 		return
 	}
 	p.judgeState(m)
+}
+
+func (p *project) cannotAskNova(machines []*machine, what string, err error) {
+	p.cannotAsk(&login{machines: machines}, what, cause.Of(err))
+	for _, m := range machines {
+		// Nova's own 404 is no error, so this is a gateway's.
+		m.answer.MayExist = cause.HasStatus(err, http.StatusNotFound)
+	}
 }
 
 // isHomeOf looks for a sign that a machine's server lived in this project: a port of its own, or its cluster's network.

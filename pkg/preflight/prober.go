@@ -71,7 +71,7 @@ func (p *Prober) probeServer(ctx context.Context, connection *cloud.Connection, 
 	s.measure(ctx)
 	s.checkNovaInputs()
 	for r, amount := range s.footprint {
-		if !(r.service == cause.Neutron && made.Ports) && !(r.service == cause.Cinder && made.Volumes) {
+		if isMade := r.service == cause.Neutron && made.Ports || r.service == cause.Cinder && made.Volumes; !isMade {
 			project.need(r.service, r.name, amount, Place{})
 		}
 	}

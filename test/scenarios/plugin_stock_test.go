@@ -8,6 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/test/bed"
@@ -34,6 +36,8 @@ func TestWhyUnderStock(t *testing.T) {
 		scenario("FailedBoot", stockMissesAFailedBoot, harness.Hypervisor()),
 		scenario("ClusterOverQuota", stockClusterIsOverQuota, harness.NoCluster(), harness.ManagedNetwork()),
 		scenario("Pools", stockWaitsForPools, harness.Routed()),
+		scenario("NoRoute", stockFindsNoRouteToAnAddress),
+		scenario("GatewaysNotFound", stockTrustsAGatewaysNotFound),
 		scenario("Namesake", stockTakesANamesakesServer),
 		scenario("OutOfReach", whyCannotReachTheCloud),
 		scenario("AnotherProject", stockClusterGetsAnotherProject, harness.ManagedNetwork(), harness.ManagedSecurityGroups()),
@@ -98,6 +102,22 @@ func stockWaitsForPools(s *harness.Scenario) {
 
 	createPoolOfOne(s)
 	pluginPrints(s, 1, whyAlone, api.FloatingIPErrorReason, "can give no address", "Quota exceeded")
+}
+
+func stockFindsNoRouteToAnAddress(s *harness.Scenario) {
+	createPoolOfOne(s)
+	s.Machine("worker", fromPool)
+	pluginPrints(s, 1, whyAlone, api.FloatingIPErrorReason, "a router must join")
+}
+
+func stockTrustsAGatewaysNotFound(s *harness.Scenario) {
+	m := s.Machine("worker").Join()
+	gateway := s.Proxy.Add(faults.Rule{Service: faults.Compute, Path: "/servers", Do: faults.GatewayError(http.StatusNotFound)})
+	server := m.OpenStackServer()
+	s.Patch(server, func() { metav1.SetMetaDataAnnotation(&server.ObjectMeta, "example.com/look-again", "now") })
+	m.ServerHas(api.InstanceReadyCondition, corev1.ConditionFalse, infrav1.InstanceNotFoundReason)
+	pluginPrints(s, 1, whyAlone, api.CloudUnavailableReason, "HTTP 404")
+	gateway.Remove()
 }
 
 func stockTakesANamesakesServer(owner *harness.Scenario) {

@@ -28,7 +28,7 @@ func TestWhyGivesCandorsReason(t *testing.T) {
 		t.Skip("it takes minutes: make test-why-under-stock")
 	}
 	verdicts := filepath.Join(t.TempDir(), "verdicts")
-	run := exec.CommandContext(t.Context(), "go", "test", "-count=1", "-timeout=1h", "-parallel=32", "-run", *scenarios, "../scenarios")
+	run := exec.CommandContext(t.Context(), "go", "test", "-count=1", "-timeout=1h", "-parallel=24", "-run", *scenarios, "../scenarios")
 	run.Env = append(os.Environ(), harness.ProviderVariable+"="+harness.Stock, harness.VerdictsVariable+"="+verdicts, harness.PatienceVariable+"="+patience)
 	// A scenario that fails for want of Candor has given its verdicts by then.
 	output, _ := run.CombinedOutput()
