@@ -14,8 +14,9 @@ type Answer struct {
 	Asked bool
 	// Trouble is nil if the cloud shows nothing that holds it up. The provider's own words then stand.
 	Trouble *Finding
-	// MayExist is set if the plugin has got a 404 that proves no deletion. Stock takes the same for one, so its words must not stand.
-	MayExist bool
+	// Overrules is set if an unobserved Trouble is what stock's complaint comes from too: a read that has failed,
+	// or a 404 that proves no deletion. Stock's words then say nothing about the server.
+	Overrules bool
 	// Guest is what the console of a server without a Node shows.
 	Guest      *Finding
 	Notices    []*Finding
@@ -54,7 +55,7 @@ func (j *judge) answered() *Finding {
 		return nil
 	}
 	switch trouble := j.answer.Trouble; {
-	case trouble == nil || trouble.Level == Unobserved && !j.answer.MayExist:
+	case trouble == nil || trouble.Level == Unobserved && !j.answer.Overrules:
 		return nil
 	case trouble.Reason == api.ProvisioningReason && j.overdue(trouble.Since):
 		f := unhealthy(NotReportedReason, "The machine has no server, and neither the provider nor the cloud shows why", "", trouble.Since)

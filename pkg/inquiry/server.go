@@ -176,7 +176,7 @@ func (p *project) askAboutServer(ctx context.Context, m *machine) {
 		return
 	}
 	if m.actual = actual; actual == nil && !p.isHomeOf(ctx, m) {
-		m.answer.MayExist = true
+		m.answer.Overrules = true
 		m.reportBlind(verdict.Unconfirmed(p.connection.Location()))
 		return
 	}
@@ -185,9 +185,11 @@ func (p *project) askAboutServer(ctx context.Context, m *machine) {
 
 func (p *project) cannotAskNova(machines []*machine, what string, err error) {
 	p.cannotAsk(&login{machines: machines}, what, cause.Of(err))
-	for _, m := range machines {
+	if cause.HasStatus(err, http.StatusNotFound) {
 		// Nova's own 404 is no error, so this is a gateway's.
-		m.answer.MayExist = cause.HasStatus(err, http.StatusNotFound)
+		for _, m := range machines {
+			m.answer.Overrules = true
+		}
 	}
 }
 

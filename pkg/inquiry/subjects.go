@@ -161,7 +161,13 @@ func (m *machine) reportBlind(why *cause.Cause) {
 	m.report(why, time.Time{})
 	if why.Inconclusive() && m.hasServed() && m.Deleted.IsZero() {
 		m.answer.Trouble = diagnosis.Asked(why, time.Time{}, false).At(diagnosis.Unobserved)
+		m.answer.Overrules = m.answer.Overrules || m.stockCannotRead()
 	}
+}
+
+// stockCannotRead reports whether stock's last request for the server has failed.
+func (m *machine) stockCannotRead() bool {
+	return m.server != nil && conditions.GetReason(m.server, api.InstanceReadyCondition) == infrav1.OpenStackErrorReason
 }
 
 func (m *machine) hasServed() bool {

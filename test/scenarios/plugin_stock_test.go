@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"sync"
@@ -37,7 +38,8 @@ func TestWhyUnderStock(t *testing.T) {
 		scenario("ClusterOverQuota", stockClusterIsOverQuota, harness.NoCluster(), harness.ManagedNetwork()),
 		scenario("Pools", stockWaitsForPools, harness.Routed()),
 		scenario("NoRoute", stockFindsNoRouteToAnAddress),
-		scenario("GatewaysNotFound", stockTrustsAGatewaysNotFound),
+		scenario("GatewaysNotFound", stockMeetsAGatewayError(http.StatusNotFound, infrav1.InstanceNotFoundReason)),
+		scenario("Outage", stockMeetsAGatewayError(http.StatusServiceUnavailable, infrav1.OpenStackErrorReason)),
 		scenario("Namesake", stockTakesANamesakesServer),
 		scenario("OutOfReach", whyCannotReachTheCloud),
 		scenario("AnotherProject", stockClusterGetsAnotherProject, harness.ManagedNetwork(), harness.ManagedSecurityGroups()),
@@ -110,14 +112,16 @@ func stockFindsNoRouteToAnAddress(s *harness.Scenario) {
 	pluginPrints(s, 1, whyAlone, api.FloatingIPErrorReason, "a router must join")
 }
 
-func stockTrustsAGatewaysNotFound(s *harness.Scenario) {
-	m := s.Machine("worker").Join()
-	gateway := s.Proxy.Add(faults.Rule{Service: faults.Compute, Path: "/servers", Do: faults.GatewayError(http.StatusNotFound)})
-	server := m.OpenStackServer()
-	s.Patch(server, func() { metav1.SetMetaDataAnnotation(&server.ObjectMeta, "example.com/look-again", "now") })
-	m.ServerHas(api.InstanceReadyCondition, corev1.ConditionFalse, infrav1.InstanceNotFoundReason)
-	pluginPrints(s, 1, whyAlone, api.CloudUnavailableReason, "HTTP 404")
-	gateway.Remove()
+func stockMeetsAGatewayError(status int, stocksReason string) func(*harness.Scenario) {
+	return func(s *harness.Scenario) {
+		m := s.Machine("worker").Join()
+		gateway := s.Proxy.Add(faults.Rule{Service: faults.Compute, Path: "/servers", Do: faults.GatewayError(status)})
+		server := m.OpenStackServer()
+		s.Patch(server, func() { metav1.SetMetaDataAnnotation(&server.ObjectMeta, "example.com/look-again", "now") })
+		m.ServerHas(api.InstanceReadyCondition, corev1.ConditionFalse, stocksReason)
+		pluginPrints(s, 1, whyAlone, api.CloudUnavailableReason, fmt.Sprint("HTTP ", status))
+		gateway.Remove()
+	}
 }
 
 func stockTakesANamesakesServer(owner *harness.Scenario) {
