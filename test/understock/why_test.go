@@ -21,6 +21,8 @@ const (
 	leastStaged = 80
 	// patience outlasts a few of stock's polls. Most scenarios wait it out once, for something that only Candor does.
 	patience = "45s"
+	// stocksOwn is written for stock, so the reasons that it waits for are not Candor's.
+	stocksOwn = "^TestWhyUnderStock$"
 )
 
 func TestWhyGivesCandorsReason(t *testing.T) {
@@ -28,7 +30,7 @@ func TestWhyGivesCandorsReason(t *testing.T) {
 		t.Skip("it takes minutes: make test-why-under-stock")
 	}
 	verdicts := filepath.Join(t.TempDir(), "verdicts")
-	run := exec.CommandContext(t.Context(), "go", "test", "-count=1", "-timeout=1h", "-parallel=24", "-run", *scenarios, "../scenarios")
+	run := exec.CommandContext(t.Context(), "go", "test", "-count=1", "-timeout=1h", "-parallel=24", "-run", *scenarios, "-skip", stocksOwn, "../scenarios")
 	run.Env = append(os.Environ(), harness.ProviderVariable+"="+harness.Stock, harness.VerdictsVariable+"="+verdicts, harness.PatienceVariable+"="+patience)
 	// A scenario that fails for want of Candor has given its verdicts by then.
 	output, _ := run.CombinedOutput()
