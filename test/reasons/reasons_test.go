@@ -14,7 +14,7 @@ import (
 
 // These tests give the product a cloud's answers or a spec, so a reason in one of their tables is an expected result.
 // Elsewhere it is mostly an input, such as a condition for the plugin to explain.
-var asserting = []string{"test/scenarios/*.go", "test/soak/*_test.go", "controllers/*/*_test.go", "pkg/cause/classify_test.go", "pkg/cloud/*_test.go", "pkg/resolve/*_test.go"}
+var asserting = []string{"test/scenarios/*.go", "test/soak/*_test.go", "controllers/*/*_test.go", "pkg/cause/classify_test.go", "pkg/cloud/*_test.go", "pkg/resolve/*_test.go", "pkg/verdict/guest_test.go"}
 
 // givesInputs picks the controllers' tests of single functions, which are given conditions. Those of the guest controller are given consoles.
 func givesInputs(path string, file *ast.File) bool {
