@@ -16,9 +16,9 @@ import (
 // Elsewhere it is mostly an input, such as a condition for the plugin to explain.
 var asserting = []string{"test/scenarios/*.go", "test/soak/*_test.go", "controllers/*/*_test.go", "pkg/cause/classify_test.go", "pkg/cloud/*_test.go", "pkg/resolve/*_test.go", "pkg/verdict/guest_test.go"}
 
-// givesInputs picks the controllers' tests of single functions, which are given conditions. Those of the guest controller are given consoles.
+// givesInputs picks the controllers' tests of single functions, which are given conditions.
 func givesInputs(path string, file *ast.File) bool {
-	return strings.Contains(path, "controllers") && !strings.HasSuffix(file.Name.Name, "_test") && file.Name.Name != "guest"
+	return strings.Contains(path, "controllers") && !strings.HasSuffix(file.Name.Name, "_test")
 }
 
 // expectations are the functions that fail a test unless the product gives the reason that they are called with.
