@@ -66,6 +66,9 @@ type owner struct {
 		Strategy        strategy `json:"strategy"`
 		RolloutStrategy strategy `json:"rolloutStrategy"`
 	} `json:"spec"`
+	Status struct {
+		Replicas int `json:"replicas"`
+	} `json:"status"`
 }
 
 type capiCluster struct {
@@ -87,6 +90,8 @@ type group struct {
 	namesGroups bool
 	// names matches the servers that the group has already.
 	names *regexp.Regexp
+	// machines is how many its owner's status counts.
+	machines int
 
 	// rolls is set if its owner replaces machines when their spec, or a control plane's config, changes.
 	rolls    bool
@@ -178,6 +183,7 @@ func groupOf(object *manifest.Object) (g group, owned bool, err error) {
 	_, g.ofClass = o.Metadata.Labels[clusterv1.ClusterTopologyOwnedLabel]
 	g.rolls, g.replicasUnset = isControlPlane || object.Kind == deploymentKind, spec.Replicas == nil
 	g.strategy = cmp.Or(spec.Rollout.Strategy, spec.Strategy, spec.RolloutStrategy)
+	g.machines = o.Status.Replicas
 	names := func(suffixes int) *regexp.Regexp {
 		pattern := strings.Repeat(randomSuffix, suffixes)
 		if g.ofClass {

@@ -25,10 +25,12 @@ func (c *checker) willDelete(at Place, format string, args ...any) {
 
 // noteLostMachines takes what makes Cluster API replace the group's machines, if anything does.
 func (s *serverCheck) noteLostMachines(previous *group, changes []string) {
-	if fewer := min(s.existing, previous.replicas) - s.replicas; fewer > 0 {
+	// A Machine may lack a server, and an owner's status may lag.
+	machines := max(previous.machines, s.existing)
+	if fewer := min(machines, previous.replicas) - s.replicas; fewer > 0 {
 		s.willDelete(s.owner.at("replicas"), "%s %q loses %s, from %d replicas to %d", s.owner.kind, s.owner.name, diagnosis.Count(fewer, "machine"), previous.replicas, s.replicas)
 	}
-	if kept := min(s.existing, s.replicas); kept > 0 && len(changes) > 0 {
+	if kept := min(machines, s.replicas); kept > 0 && len(changes) > 0 {
 		when := ""
 		if s.strategy.Type == onDelete {
 			when = " as you delete them"

@@ -44,6 +44,14 @@ func (s *serverCheck) runningCluster() *running {
 
 func (s *serverCheck) ownerRef() reference { return reference{Kind: s.owner.kind, Name: s.owner.name} }
 
+// knownServers has the name of each Machine's server, built or not, if the group's cluster has been read.
+func (s *serverCheck) knownServers() []string {
+	if r := s.runningCluster(); r != nil {
+		return r.servers[s.ownerRef()]
+	}
+	return nil
+}
+
 // census counts the group's servers, so that a running cluster asks no quota for them.
 func (s *serverCheck) census() {
 	if s.names == nil {
@@ -51,8 +59,8 @@ func (s *serverCheck) census() {
 	}
 	servers, why := s.project.serverNames()
 	s.add(why)
-	if r := s.runningCluster(); r != nil && len(r.servers[s.ownerRef()]) > 0 {
-		s.existing = countAmong(servers, r.servers[s.ownerRef()])
+	if known := s.knownServers(); len(known) > 0 {
+		s.existing = countAmong(servers, known)
 		return
 	}
 	prefix, _ := s.names.LiteralPrefix()
@@ -115,7 +123,7 @@ func (s *serverCheck) rolloutUnderWay() (int, reference) {
 
 // predecessor returns the group as it runs now, or nil, and the changes for which Cluster API would replace its machines.
 func (s *serverCheck) predecessor(ctx context.Context) (previous *group, changes []string) {
-	if s.existing == 0 || !s.rolls {
+	if s.existing == 0 && len(s.knownServers()) == 0 || !s.rolls {
 		return nil, nil
 	}
 	object, err := s.objects.stored(ctx, s.owner.file)

@@ -98,6 +98,23 @@ func TestCheckTellsWhatAnEditReplacesOrDeletes(t *testing.T) {
 		"The bastion's server and floating IP are deleted", `The security group rule "ssh" is deleted`)
 }
 
+func TestCheckCountsMachinesThatHaveNoServer(t *testing.T) {
+	s := harness.New(t)
+	s.Must(s.Project.SetQuota(s.Ctx, tenant.Instances, 0))
+	deployment := s.Deployment("workers", 3)
+	s.MachinesOf("workers", 3)
+	s.Must(s.Get(deployment))
+	deployment.Spec.Replicas, deployment.Spec.Template.Spec.Version = ptr.To[int32](2), "v1.34.9"
+	named := checkEdit(t, s, deployment)
+	losses := []string{"loses 1 machine, from 3 replicas to 2", "replaces 2 machines, for a change of its version"}
+	pluginPrints(s, 1, named, losses...)
+
+	// Given only the file, it takes one server for a sign that the group runs.
+	s.Must(s.Project.SetQuota(s.Ctx, tenant.Instances, 1))
+	fileAlone := []string{"check", "-f", named[len(named)-1]}
+	pluginPrints(s, 1, fileAlone, losses...)
+}
+
 func TestCheckRefusesASecretForAnotherProject(t *testing.T) {
 	s := harness.New(t)
 	s.Deployment("workers", 1)
