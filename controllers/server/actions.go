@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 
 	ipamv1 "sigs.k8s.io/cluster-api/api/ipam/v1beta2"
@@ -19,113 +20,35 @@ type held struct {
 	claim     *ipamv1.IPAddressClaim
 }
 
-// carryOut makes an action's requests, and puts what they find into the facts. It decides nothing.
-func (s *subject) carryOut(ctx context.Context, action plan.Action) error {
-	switch a := action.(type) {
-	// Kubernetes.
-	case plan.SaveRecord, plan.BeginBuild:
-		return s.saveRecord(ctx)
-	case plan.ReadNamesakes:
-		return s.readNamesakes(ctx)
-	case plan.ReadOptIn:
-		s.facts.OptIn = s.owners.optIn(ctx, s.Client, s.server, s.controller.retryFailedBuilds)
-		return nil
-	case plan.WarnLeftBehind:
-		s.warnLeftBehind(ctx, a)
-		return nil
+// A performer makes one kind of action's requests. It decides nothing.
+type performer func(*subject, context.Context, plan.Action) (answer any, err error)
 
-	// Turns.
-	case plan.AwaitRetryTurn:
-		return s.awaitRetryTurn()
-	case plan.AskForRebuildTurn:
-		s.askForRebuildTurn(a)
-		return nil
-	case plan.AskForVolumeTurn:
-		s.askForVolumeTurn(a)
-		return nil
+// performers is by the action's type. Each file adds its own, with performs and answers.
+var performers = map[reflect.Type]performer{}
 
-	// The project and the spec.
-	case plan.Connect:
-		return s.connect(ctx, a)
-	case plan.FindNetwork:
-		return s.findNetwork(ctx)
-	case plan.ProveLocation:
-		return s.proveLocation(ctx)
-	case plan.ResolveSpec:
-		return s.resolveSpec(ctx)
-
-	// Servers.
-	case plan.FindServers:
-		return s.findServers(ctx, a)
-	case plan.ReadServer:
-		return s.readServer(ctx, a)
-	case plan.ReadServerAfresh:
-		return s.readServerAfresh(ctx, a)
-	case plan.CreateServer:
-		return s.createServer(ctx, a)
-	case plan.DeleteServer:
-		return s.deleteServer(ctx, a)
-	case plan.WatchServerGo:
-		s.controller.fleet.Deleting(s.Key)
-		return nil
-
-	// Ports and trunks.
-	case plan.FindPorts:
-		return s.findPorts(ctx, a)
-	case plan.ReadAttachedPorts:
-		return s.readAttachedPorts(ctx, a)
-	case plan.CreatePort:
-		return s.createPort(ctx, a)
-	case plan.SetTags:
-		return s.held.cloud.SetTags(ctx, string(a.Kind), a.ID, a.Tags)
-	case plan.DeletePort:
-		return s.deletePort(ctx, a)
-	case plan.ReadTrunk:
-		return s.readTrunk(ctx, a)
-	case plan.CreateTrunk:
-		return s.createTrunk(ctx, a)
-	case plan.DeleteTrunk:
-		return s.deleteTrunk(ctx, a)
-
-	// Volumes and their reservations.
-	case plan.FindVolumes:
-		return s.findVolumes(ctx, a)
-	case plan.ReadVolumeFault:
-		put(&s.facts.VolumeFaults, a.ID, s.held.cloud.VolumeFault(ctx, a.ID))
-		return nil
-	case plan.ReadAttachedVolumes:
-		return s.readAttachedVolumes(ctx, a)
-	case plan.CreateVolume:
-		return s.createVolume(ctx, a)
-	case plan.DeleteVolume:
-		return s.deleteVolume(ctx, a)
-	case plan.WatchVolumes:
-		s.controller.fleet.AwaitVolumes(s.Key, s.held.cloud, a.Volumes)
-		return nil
-	case plan.FindReservations:
-		return s.findReservations(ctx, a)
-	case plan.DeleteReservation:
-		return s.held.cloud.DeleteAttachment(ctx, a.ID)
-
-	// The pool's address.
-	case plan.ReadAddressClaim:
-		return s.readAddressClaim(ctx, s.Client)
-	case plan.ReadAddressClaimAfresh:
-		return s.readAddressClaim(ctx, s.Live)
-	case plan.CreateAddressClaim:
-		return s.createAddressClaim(ctx)
-	case plan.ReleaseAddressClaim:
-		return s.releaseAddressClaim(ctx, a)
-	case plan.ReadFloatingIP:
-		return s.readFloatingIP(ctx, a)
-	case plan.ReadFloatingIPPort:
-		return s.readFloatingIPPort(ctx, a)
-	case plan.AttachFloatingIP:
-		return s.attachFloatingIP(ctx, a)
-
-	default:
-		panic(fmt.Sprintf("carryOut has no case for %T", action))
+// performs registers the method that carries out actions of type A.
+func performs[A plan.Action](method func(*subject, context.Context, A) error) {
+	performers[reflect.TypeFor[A]()] = func(s *subject, ctx context.Context, action plan.Action) (any, error) {
+		return nil, method(s, ctx, action.(A))
 	}
+}
+
+// answers is performs for a question.
+func answers[Q plan.Question[T], T any](method func(*subject, context.Context, Q) (T, error)) {
+	performers[reflect.TypeFor[Q]()] = func(s *subject, ctx context.Context, action plan.Action) (any, error) {
+		return method(s, ctx, action.(Q))
+	}
+}
+
+// carryOut adds what came of an action to the facts.
+func (s *subject) carryOut(ctx context.Context, action plan.Action) {
+	perform, registered := performers[reflect.TypeOf(action)]
+	if !registered {
+		panic(fmt.Sprintf("no method is registered for %T", action))
+	}
+	answer, err := perform(s, ctx, action)
+	s.facts.Now = s.Clock.Now()
+	s.facts.Note(action, answer, err)
 }
 
 // withMissing adds to a list those of the IDs that it lacks and that exist.

@@ -11,6 +11,17 @@ import (
 	"github.com/capo-candor/candor/pkg/cloud"
 )
 
+func init() {
+	performs((*subject).findVolumes)
+	performs((*subject).readAttachedVolumes)
+	performs((*subject).createVolume)
+	performs((*subject).deleteVolume)
+	performs((*subject).watchVolumes)
+	performs((*subject).deleteReservation)
+	answers((*subject).readVolumeFault)
+	answers((*subject).findReservations)
+}
+
 func volumeID(volume cloud.Volume) string { return volume.ID }
 
 func (s *subject) findVolumes(ctx context.Context, a plan.FindVolumes) (err error) {
@@ -56,21 +67,34 @@ func (s *subject) deleteVolume(ctx context.Context, a plan.DeleteVolume) error {
 	return err
 }
 
-func (s *subject) findReservations(ctx context.Context, a plan.FindReservations) error {
+func (s *subject) readVolumeFault(ctx context.Context, a plan.ReadVolumeFault) (string, error) {
+	return s.held.cloud.VolumeFault(ctx, a.ID), nil
+}
+
+func (s *subject) watchVolumes(_ context.Context, a plan.WatchVolumes) error {
+	s.controller.fleet.AwaitVolumes(s.Key, s.held.cloud, a.Volumes)
+	return nil
+}
+
+func (s *subject) deleteReservation(ctx context.Context, a plan.DeleteReservation) error {
+	return s.held.cloud.DeleteAttachment(ctx, a.ID)
+}
+
+func (s *subject) findReservations(ctx context.Context, a plan.FindReservations) (found []plan.Reservation, err error) {
 	for _, id := range a.VolumeIDs {
 		attachments, err := s.held.cloud.AttachmentsOf(ctx, id)
 		if err != nil {
-			return err
+			return found, err
 		}
 		for _, attachment := range attachments {
 			stranded, err := s.leadsNowhere(ctx, attachment)
 			if err != nil {
-				return err
+				return found, err
 			}
-			s.facts.Reservations = append(s.facts.Reservations, plan.Reservation{Attachment: attachment, Stranded: stranded})
+			found = append(found, plan.Reservation{Attachment: attachment, Stranded: stranded})
 		}
 	}
-	return nil
+	return found, nil
 }
 
 // leadsNowhere reports whether an attachment is a reservation for a server that Nova does not have.

@@ -11,6 +11,10 @@ import (
 	"github.com/capo-candor/candor/pkg/cause"
 )
 
+func init() {
+	performs((*subject).readNamesakes)
+}
+
 // claimIndex finds the OpenStackServers of all namespaces by their name, and by the server that they name.
 const claimIndex = "claims"
 
@@ -43,7 +47,7 @@ func (s *subject) claimantsOf(ctx context.Context, nameOrID string) (others []pl
 	return others, cause.OfKubernetes("list the OpenStackServers", err).Err()
 }
 
-func (s *subject) readNamesakes(ctx context.Context) (err error) {
+func (s *subject) readNamesakes(ctx context.Context, _ plan.ReadNamesakes) (err error) {
 	s.facts.Namesakes, err = s.claimantsOf(ctx, s.Key.Name)
 	return err
 }

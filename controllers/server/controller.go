@@ -2,7 +2,7 @@
 // server with its ports and volumes, and says in status why it is not ready.
 //
 // Package plan makes every decision. This package reads the record (record.go), carries out
-// the plan's actions (actions.go, and a file for each service), and shows the result (status.go).
+// the plan's actions (actions.go, and a file for each service or topic), and shows the result (status.go).
 package server
 
 import (
@@ -148,9 +148,7 @@ func (s *subject) followPlans(ctx context.Context) plan.Plan {
 			return next
 		}
 		for _, action := range next.Actions {
-			err := s.carryOut(ctx, action)
-			s.facts.Now = s.Clock.Now()
-			s.facts.Note(action, err)
+			s.carryOut(ctx, action)
 		}
 	}
 }

@@ -22,7 +22,22 @@ import (
 	"github.com/capo-candor/candor/pkg/cause"
 )
 
-func (s *subject) readAddressClaim(ctx context.Context, reader client.Reader) error {
+func init() {
+	performs((*subject).readAddressClaim)
+	performs((*subject).readAddressClaimAfresh)
+	performs((*subject).createAddressClaim)
+	performs((*subject).releaseAddressClaim)
+}
+
+func (s *subject) readAddressClaim(ctx context.Context, _ plan.ReadAddressClaim) error {
+	return s.readAddressClaimFrom(ctx, s.Client)
+}
+
+func (s *subject) readAddressClaimAfresh(ctx context.Context, _ plan.ReadAddressClaimAfresh) error {
+	return s.readAddressClaimFrom(ctx, s.Live)
+}
+
+func (s *subject) readAddressClaimFrom(ctx context.Context, reader client.Reader) error {
 	s.facts.AddressClaim = plan.AddressClaim{PoolTrouble: s.poolTrouble(ctx)}
 	claim, err := kube.Find[ipamv1.IPAddressClaim](ctx, reader, s.Key.Namespace, names.GetFloatingAddressClaimName(s.Key.Name))
 	if claim == nil {
@@ -60,7 +75,7 @@ func (s *subject) poolTrouble(ctx context.Context) *cause.Cause {
 	return report.CauseIn(pool, api.ResourcesReadyCondition)
 }
 
-func (s *subject) createAddressClaim(ctx context.Context) error {
+func (s *subject) createAddressClaim(ctx context.Context, _ plan.CreateAddressClaim) error {
 	pool := s.server.Spec.FloatingIPPoolRef
 	claim := &ipamv1.IPAddressClaim{
 		ObjectMeta: metav1.ObjectMeta{

@@ -16,6 +16,12 @@ import (
 	"github.com/capo-candor/candor/pkg/resolve"
 )
 
+func init() {
+	performs((*subject).connect)
+	performs((*subject).findNetwork)
+	answers((*subject).proveLocation)
+}
+
 func (s *subject) connect(ctx context.Context, a plan.Connect) error {
 	own, current := s.server.Spec.IdentityRef, s.owners.identity(s.server)
 	request := reconcile.Request{
@@ -43,7 +49,7 @@ func (s *subject) disconnect() {
 	}
 }
 
-func (s *subject) findNetwork(ctx context.Context) error {
+func (s *subject) findNetwork(ctx context.Context, _ plan.FindNetwork) error {
 	spec := &s.server.Spec
 	ports, problems := resolve.Resolver{Cloud: s.held.cloud}.Ports(ctx, s.Key.Name, s.owners.clusterName, spec)
 	if len(ports) == 0 {
@@ -56,13 +62,8 @@ func (s *subject) findNetwork(ctx context.Context) error {
 	return err
 }
 
-func (s *subject) proveLocation(ctx context.Context) (err error) {
-	s.facts.LocationIsProven, err = s.findSignOfServer(ctx)
-	return err
-}
-
-// findSignOfServer tries the server's ports, then Nova's history of it, and then the cluster's network.
-func (s *subject) findSignOfServer(ctx context.Context) (bool, error) {
+// proveLocation tries the server's ports, then Nova's history of it, and then the cluster's network.
+func (s *subject) proveLocation(ctx context.Context, _ plan.ProveLocation) (bool, error) {
 	connection, record := s.held.cloud, s.facts.Record
 	for _, id := range record.PortIDs {
 		if port, err := connection.Port(ctx, id); err != nil || port != nil {

@@ -9,6 +9,20 @@ import (
 	"github.com/capo-candor/candor/pkg/cloud"
 )
 
+func init() {
+	performs((*subject).findPorts)
+	performs((*subject).readAttachedPorts)
+	performs((*subject).createPort)
+	performs((*subject).setTags)
+	performs((*subject).deletePort)
+	performs((*subject).readTrunk)
+	performs((*subject).createTrunk)
+	performs((*subject).deleteTrunk)
+	performs((*subject).readFloatingIP)
+	performs((*subject).attachFloatingIP)
+	answers((*subject).readFloatingIPPort)
+}
+
 func portID(port cloud.Port) string { return port.ID }
 
 func (s *subject) findPorts(ctx context.Context, a plan.FindPorts) (err error) {
@@ -35,6 +49,10 @@ func (s *subject) createPort(ctx context.Context, a plan.CreatePort) error {
 	}
 	put(&s.facts.NewPorts, a.Index, *port)
 	return nil
+}
+
+func (s *subject) setTags(ctx context.Context, a plan.SetTags) error {
+	return s.held.cloud.SetTags(ctx, string(a.Kind), a.ID, a.Tags)
 }
 
 func (s *subject) deletePort(ctx context.Context, a plan.DeletePort) error {
@@ -82,9 +100,8 @@ func (s *subject) readFloatingIP(ctx context.Context, a plan.ReadFloatingIP) (er
 	return err
 }
 
-func (s *subject) readFloatingIPPort(ctx context.Context, a plan.ReadFloatingIPPort) (err error) {
-	s.facts.FloatingIPPort, err = s.held.cloud.Port(ctx, a.ID)
-	return err
+func (s *subject) readFloatingIPPort(ctx context.Context, a plan.ReadFloatingIPPort) (*cloud.Port, error) {
+	return s.held.cloud.Port(ctx, a.ID)
 }
 
 func (s *subject) attachFloatingIP(ctx context.Context, a plan.AttachFloatingIP) error {

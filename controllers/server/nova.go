@@ -13,6 +13,15 @@ import (
 	"github.com/capo-candor/candor/pkg/resolve"
 )
 
+func init() {
+	performs((*subject).findServers)
+	performs((*subject).readServer)
+	performs((*subject).readServerAfresh)
+	performs((*subject).createServer)
+	performs((*subject).deleteServer)
+	performs((*subject).watchServerGo)
+}
+
 func (s *subject) findServers(ctx context.Context, a plan.FindServers) (err error) {
 	var found []cloud.Server
 	if a.ByName {
@@ -83,5 +92,10 @@ func (s *subject) deleteServer(ctx context.Context, a plan.DeleteServer) error {
 	if s.Deleting() && s.facts.Record.Deletion.ServerAsked.IsZero() {
 		stockevents.Eventf(s.server, "SuccessfulDeleteServer", "Deleted server %s with id %s", a.Server.Name, a.Server.ID)
 	}
+	return nil
+}
+
+func (s *subject) watchServerGo(context.Context, plan.WatchServerGo) error {
+	s.controller.fleet.Deleting(s.Key)
 	return nil
 }

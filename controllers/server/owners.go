@@ -9,7 +9,6 @@ import (
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/controllers/internal/kube"
@@ -17,7 +16,12 @@ import (
 	"github.com/capo-candor/candor/controllers/internal/report"
 	"github.com/capo-candor/candor/controllers/server/plan"
 	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/pkg/resolve"
 )
+
+func init() {
+	answers((*subject).readOptIn)
+}
 
 // owners are the objects above an OpenStackServer. Each may be nil.
 type owners struct {
@@ -87,30 +91,31 @@ func (o owners) identity(server *infrav1alpha1.OpenStackServer) infrav1.OpenStac
 	}
 }
 
-// optIn takes the annotation from the nearest object that has it.
-func (o owners) optIn(ctx context.Context, cache client.Reader, server *infrav1alpha1.OpenStackServer, byDefault bool) plan.OptIn {
-	sources := []map[string]string{server.Annotations}
-	if o.machine != nil {
-		sources = append(sources, o.machine.Annotations)
-		templateName := o.machine.Annotations[clusterv1.TemplateClonedFromNameAnnotation]
+// setting takes one of kube.Settings from the nearest object that has it.
+func (s *subject) setting(ctx context.Context, annotation string) (value string, isSet bool) {
+	sources := []map[string]string{s.server.Annotations}
+	if machine := s.owners.machine; machine != nil {
+		sources = append(sources, machine.Annotations)
+		templateName := machine.Annotations[clusterv1.TemplateClonedFromNameAnnotation]
 		// The cache holds the templates, so the only error is that this one is gone.
-		if template, _ := kube.Find[infrav1.OpenStackMachineTemplate](ctx, cache, server.Namespace, templateName); template != nil {
+		if template, _ := kube.Find[infrav1.OpenStackMachineTemplate](ctx, s.Client, s.Key.Namespace, templateName); template != nil {
 			sources = append(sources, template.Annotations)
 		}
 	}
-	if o.cluster != nil {
-		sources = append(sources, o.cluster.Annotations)
+	if s.owners.cluster != nil {
+		sources = append(sources, s.owners.cluster.Annotations)
 	}
-	for _, annotations := range sources {
-		value, set := annotations[api.RetryFailedBuildsAnnotation]
-		if !set {
-			continue
-		}
-		yes, err := strconv.ParseBool(value)
-		if err != nil {
-			return plan.OptIn{Invalid: strconv.Quote(cause.Truncate(value, 32))}
-		}
-		return plan.OptIn{Yes: yes}
+	return resolve.Nearest(annotation, sources...)
+}
+
+func (s *subject) readOptIn(ctx context.Context, _ plan.ReadOptIn) (plan.OptIn, error) {
+	value, isSet := s.setting(ctx, api.RetryFailedBuildsAnnotation)
+	if !isSet {
+		return plan.OptIn{Yes: s.controller.retryFailedBuilds}, nil
 	}
-	return plan.OptIn{Yes: byDefault}
+	yes, err := strconv.ParseBool(value)
+	if err != nil {
+		return plan.OptIn{Invalid: strconv.Quote(cause.Truncate(value, 32))}, nil
+	}
+	return plan.OptIn{Yes: yes}, nil
 }

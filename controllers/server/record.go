@@ -22,6 +22,11 @@ import (
 	"github.com/capo-candor/candor/pkg/stock"
 )
 
+func init() {
+	performs(saveRecord[plan.SaveRecord])
+	performs(saveRecord[plan.BeginBuild])
+}
+
 // loadRecord is given the owning machine, or nil.
 func loadRecord(server *infrav1alpha1.OpenStackServer, machine *infrav1.OpenStackMachine, now time.Time, window time.Duration) plan.Record {
 	annotations := server.Annotations
@@ -95,7 +100,7 @@ func encode(value any) string {
 	return string(encoded)
 }
 
-func (s *subject) saveRecord(ctx context.Context) error {
+func saveRecord[A plan.Action](s *subject, ctx context.Context, _ A) error {
 	err := s.Patch(ctx, func() {
 		s.AddFinalizer()
 		kube.Annotate(s.server, recordAnnotations(s.facts.Record, s.server))

@@ -51,7 +51,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, env reconcile.Environment, opt
 		Watches(&infrav1.OpenStackMachine{}, &handler.EnqueueRequestForObject{}, kube.On(machineChanged)).
 		Watches(&clusterv1.Cluster{}, ofCluster, kube.On(clusterChanged)).
 		Watches(&infrav1.OpenStackCluster{}, ofCluster, kube.On(identityChanged)).
-		Watches(&infrav1.OpenStackMachineTemplate{}, unready, kube.On(optInChanged)).
+		Watches(&infrav1.OpenStackMachineTemplate{}, unready, kube.On(kube.SettingsChanged)).
 		Watches(&infrav1alpha1.OpenStackFloatingIPPool{}, unready, kube.On(poolCauseChanged)).
 		Watches(&ipamv1.IPAddressClaim{}, ofClaim, kube.On(kube.NewVersion)).
 		Build(reconciler)
@@ -76,11 +76,7 @@ func poolCauseChanged(before, after *infrav1alpha1.OpenStackFloatingIPPool) bool
 }
 
 func clusterChanged(before, after *clusterv1.Cluster) bool {
-	return kube.PauseChanged(before, after) || optInChanged(before, after)
-}
-
-func optInChanged(before, after client.Object) bool {
-	return before.GetAnnotations()[api.RetryFailedBuildsAnnotation] != after.GetAnnotations()[api.RetryFailedBuildsAnnotation]
+	return kube.PauseChanged(before, after) || kube.SettingsChanged(before, after)
 }
 
 func serversOfCluster(ctx context.Context, cache client.Reader, changed client.Object) []ctrl.Request {

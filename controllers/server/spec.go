@@ -8,13 +8,18 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/api"
+	"github.com/capo-candor/candor/controllers/server/plan"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/resolve"
 )
 
+func init() {
+	performs((*subject).resolveSpec)
+}
+
 // resolveSpec also reads the user data, which stays out of the facts.
-func (s *subject) resolveSpec(ctx context.Context) error {
+func (s *subject) resolveSpec(ctx context.Context, _ plan.ResolveSpec) error {
 	resolver := resolve.Resolver{
 		Cloud:        s.held.cloud,
 		StopAtOutage: true,

@@ -19,6 +19,10 @@ import (
 	"github.com/capo-candor/candor/pkg/cloud"
 )
 
+func init() {
+	performs((*subject).warnLeftBehind)
+}
+
 func loadStatus(server *infrav1alpha1.OpenStackServer) plan.Status {
 	return plan.Status{
 		InstanceID:    ptr.Deref(server.Status.InstanceID, ""),
@@ -153,10 +157,11 @@ func (s *subject) noteDuplicate(kind, id string) {
 	s.Events.Note(s.eventTarget(), api.DuplicateRemovedEvent, "Deleted %s %s, a duplicate from a create whose answer was lost.", kind, id)
 }
 
-func (s *subject) warnLeftBehind(ctx context.Context, a plan.WarnLeftBehind) {
+func (s *subject) warnLeftBehind(ctx context.Context, a plan.WarnLeftBehind) error {
 	sentences := []string{a.Message}
 	if previous := s.previousCause; previous != nil && slices.Contains(a.Reasons, previous.Reason) {
 		sentences = append(sentences, previous.Text())
 	}
 	s.Events.Warn(ctx, s.eventTarget(), api.LeftBehindEvent, "%s", strings.Join(sentences, " "))
+	return nil
 }

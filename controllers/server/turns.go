@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"errors"
 
 	"github.com/capo-candor/candor/controllers/internal/pace"
@@ -12,6 +13,12 @@ import (
 )
 
 // Turns change when a machine tries, and never what it decides.
+
+func init() {
+	performs((*subject).awaitRetryTurn)
+	answers((*subject).askForRebuildTurn)
+	answers((*subject).askForVolumeTurn)
+}
 
 // retryGroup is for tries that cost a request or two. Its members have
 // the same spec and cause, and have come equally far, so that one's try answers for all.
@@ -40,11 +47,12 @@ func (s *subject) groupFor(circumstances ...any) pace.Group {
 }
 
 // askForVolumeTurn puts together all of a project's machines that want the same volumes, whatever else their specs say.
-func (s *subject) askForVolumeTurn(a plan.AskForVolumeTurn) {
+func (s *subject) askForVolumeTurn(_ context.Context, a plan.AskForVolumeTurn) (bool, error) {
 	wanted := resolve.Volumes("", &s.server.Spec)
 	group := pace.ReplacementGroup(s.held.cloud.Route(), s.Timers.VolumeReplaceAfter, wanted, s.facts.Resolved.ImageID)
-	s.facts.MayReplaceVolumes = s.Turns.MayReplace(s.Key, group, a.FailedIDs...)
-	s.awaitsVolumeTurn = !s.facts.MayReplaceVolumes
+	granted := s.Turns.MayReplace(s.Key, group, a.FailedIDs...)
+	s.awaitsVolumeTurn = !granted
+	return granted, nil
 }
 
 // noteRead is given the outcome of reading the server.
@@ -57,18 +65,17 @@ func (s *subject) noteRead(err error) {
 	}
 }
 
-func (s *subject) askForRebuildTurn(a plan.AskForRebuildTurn) {
+func (s *subject) askForRebuildTurn(_ context.Context, a plan.AskForRebuildTurn) (plan.TurnGrant, error) {
 	if s.Turns.Replaces(s.Key) {
 		// It has had its turn to rebuild, and keeps its place among those whose volumes fail.
-		s.facts.Turn = plan.TurnGrant{Granted: true}
-		return
+		return plan.TurnGrant{Granted: true}, nil
 	}
 	lastSuccess := s.Turns.Join(s.Key, s.rebuildGroup(a.ForQuota))
 	_, waiting := s.Turns.GroupOf(s.Key)
-	s.facts.Turn = plan.TurnGrant{Granted: !waiting, LastSuccess: lastSuccess}
+	return plan.TurnGrant{Granted: !waiting, LastSuccess: lastSuccess}, nil
 }
 
-func (s *subject) awaitRetryTurn() error {
+func (s *subject) awaitRetryTurn(context.Context, plan.AwaitRetryTurn) error {
 	shown, memory := report.Problem(s.server), s.controller.memories.Of(s.server)
 	restarted := !memory.hasAskedForTurn
 	memory.hasAskedForTurn = true

@@ -62,22 +62,29 @@ func StatusLost(before, after client.Object) bool {
 	return len(before.(report.Object).GetConditions()) > 0 && report.Get(after.(report.Object), api.PausedCondition) == nil
 }
 
-// InstructionsChanged picks a change of what people and tools tell a controller through metadata.
-func InstructionsChanged(before, after client.Object) bool {
-	annotationChanged := func(key string) bool {
+// Settings are the annotations that a machine inherits from its template and its Cluster.
+var Settings = []string{api.RetryFailedBuildsAnnotation}
+
+// SettingsChanged picks a change of one of them.
+func SettingsChanged(before, after client.Object) bool {
+	return AnnotationsChanged(before, after, Settings...)
+}
+
+// AnnotationsChanged reports whether any of the annotations has come, gone or got another value.
+func AnnotationsChanged(before, after client.Object, keys ...string) bool {
+	return slices.ContainsFunc(keys, func(key string) bool {
 		was, had := before.GetAnnotations()[key]
 		is, has := after.GetAnnotations()[key]
 		return was != is || had != has
-	}
-	instructions := []string{
-		clusterv1.PausedAnnotation,
-		clusterctlv1.DeleteForMoveAnnotation,
-		api.AbandonAnnotation,
-		api.RetryFailedBuildsAnnotation,
-	}
+	})
+}
+
+// InstructionsChanged picks a change of what people and tools tell a controller through metadata.
+func InstructionsChanged(before, after client.Object) bool {
 	return before.GetDeletionTimestamp().IsZero() != after.GetDeletionTimestamp().IsZero() ||
 		!maps.Equal(before.GetLabels(), after.GetLabels()) ||
-		slices.ContainsFunc(instructions, annotationChanged)
+		AnnotationsChanged(before, after, clusterv1.PausedAnnotation, clusterctlv1.DeleteForMoveAnnotation, api.AbandonAnnotation) ||
+		SettingsChanged(before, after)
 }
 
 // Watched reports whether --watch-filter, which may be empty, lets the object through.

@@ -11,6 +11,16 @@ type Action interface {
 	String() string
 }
 
+// Question is an action whose answer has the type T. It embeds answeredWith, and answerTo gives the answer.
+type Question[T any] interface {
+	Action
+	answerType(T)
+}
+
+type answeredWith[T any] struct{}
+
+func (answeredWith[T]) answerType(T) {}
+
 // A recorder is an action whose outcome goes into the record.
 type recorder interface {
 	record(f Facts, err error) Record
@@ -23,21 +33,28 @@ type explainer interface {
 
 type outcome struct {
 	action Action
+	answer any
 	err    error
 }
 
-// Note adds to the facts that an action has been carried out. What the action found must be there already.
-func (f *Facts) Note(action Action, err error) {
+// Note adds to the facts that an action has been carried out. answer is nil unless it is a Question.
+func (f *Facts) Note(action Action, answer any, err error) {
 	if f.outcomes == nil {
 		f.outcomes = map[string]outcome{}
 	}
-	f.outcomes[action.String()] = outcome{action, err}
+	f.outcomes[action.String()] = outcome{action, answer, err}
 	if _, saves := action.(saver); saves && err != nil {
 		f.saveFailure = cause.Of(err)
 	}
 	if r, records := action.(recorder); records {
 		f.Record = r.record(*f, err)
 	}
+}
+
+// answerTo returns zero for a question that has not been asked.
+func answerTo[T any](f Facts, question Question[T]) T {
+	answer, _ := f.outcomes[question.String()].answer.(T)
+	return answer
 }
 
 func (f Facts) done(action Action) bool {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/ownership"
 	"github.com/capo-candor/candor/pkg/verdict"
 )
@@ -80,8 +81,11 @@ type ReadFloatingIP struct{ Address string }
 
 func (ReadFloatingIP) String() string { return "read the floating IP" }
 
-// ReadFloatingIPPort fills in FloatingIPPort.
-type ReadFloatingIPPort struct{ ID string }
+// ReadFloatingIPPort is answered with nil if the port is gone.
+type ReadFloatingIPPort struct {
+	answeredWith[*cloud.Port]
+	ID string
+}
 
 func (ReadFloatingIPPort) String() string { return "read the floating IP's port" }
 
@@ -117,7 +121,7 @@ func requireFreeAddress(f Facts) decision {
 		if d := f.run(ReadFloatingIPPort{ID: ip.PortID}); d.stops() {
 			return d
 		}
-		if port := f.FloatingIPPort; port != nil && ownership.MakerOf(port.Stamp(), f.Record.Token, false) == ownership.Another {
+		if port := answerTo(f, ReadFloatingIPPort{}); port != nil && ownership.MakerOf(port.Stamp(), f.Record.Token, false) == ownership.Another {
 			evidence = ownership.Evidence{UsedBy: "another machine"}
 		}
 	}

@@ -22,7 +22,7 @@ func TestThePoolsAddress(t *testing.T) {
 	onPort := func(id string) edit {
 		return func(f *Facts) {
 			f.FloatingIP = &cloud.FloatingIP{Address: address, PortID: id}
-			f.FloatingIPPort = new(port(id, 1, described("[candor-owner=other]")))
+			answers(ReadFloatingIPPort{}, new(port(id, 1, described("[candor-owner=other]"))))(f)
 		}
 	}
 	shown := func(p Plan) bool {

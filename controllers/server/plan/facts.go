@@ -23,33 +23,27 @@ type Facts struct {
 	// NewToken becomes the object's token if it has none.
 	NewToken string
 
-	// The rest is filled in by actions. Each action's comment names its fields.
+	// Actions fill in the rest, and each one's comment names its fields. A Question needs no field.
 
 	Location  cloud.Location
 	Namesakes []Claimant
-	Turn      TurnGrant
-	OptIn     OptIn
 	Resolved  *infrav1alpha1.ResolvedServerSpec
 
 	// Server is the one that the record names, or nil if Nova has none.
-	Server           *cloud.Server
-	NovaNow          time.Time
-	SawDuplicate     bool
-	Claimants        []Claimant
-	LocationIsProven bool
-	AttachedPorts    []cloud.Port
-	AttachedVolumes  []cloud.Volume
+	Server          *cloud.Server
+	NovaNow         time.Time
+	SawDuplicate    bool
+	Claimants       []Claimant
+	AttachedPorts   []cloud.Port
+	AttachedVolumes []cloud.Volume
 
 	// These lists are oldest first.
-	SurveyedAt        time.Time
-	Servers           []cloud.Server
-	Ports, Subports   []cloud.Port
-	Volumes           []cloud.Volume
-	VolumeFaults      map[string]string
-	MayReplaceVolumes bool
+	SurveyedAt      time.Time
+	Servers         []cloud.Server
+	Ports, Subports []cloud.Port
+	Volumes         []cloud.Volume
 	// CinderSkew is how far Cinder's clock is ahead of ours.
-	CinderSkew   time.Duration
-	Reservations []Reservation
+	CinderSkew time.Duration
 	// Trunks are by the ID of their parent port.
 	Trunks map[string]*cloud.Trunk
 
@@ -58,9 +52,8 @@ type Facts struct {
 	NewVolumes  map[string]cloud.Volume
 	NewServerID string
 
-	AddressClaim   AddressClaim
-	FloatingIP     *cloud.FloatingIP
-	FloatingIPPort *cloud.Port
+	AddressClaim AddressClaim
+	FloatingIP   *cloud.FloatingIP
 
 	outcomes    map[string]outcome
 	saveFailure *cause.Cause

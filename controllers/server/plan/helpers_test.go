@@ -82,19 +82,29 @@ func follow(t *testing.T, f Facts, failures map[string]error) (last Plan, action
 				t.Fatalf("%q is asked for twice, after %q", action, actions)
 			}
 			actions = append(actions, action.String())
+			var answer any
 			err := failures[action.String()]
 			if err == nil {
-				succeed(&f, action)
+				answer = succeed(&f, action)
 			}
-			f.Note(action, err)
+			f.Note(action, answer, err)
 		}
 	}
 	t.Fatalf("the plans never end: %q", actions)
 	return Plan{}, nil
 }
 
-// succeed stands in for the cloud's answer to a create.
-func succeed(f *Facts, action Action) {
+// answers has a question answered so, if it is asked.
+func answers[T any](question Question[T], answer T) edit {
+	return func(f *Facts) { f.Note(prepared{question}, answer, nil) }
+}
+
+type prepared struct{ Action }
+
+func (p prepared) String() string { return "prepared: " + p.Action.String() }
+
+// succeed stands in for the cloud, and returns the answer to a question.
+func succeed(f *Facts, action Action) any {
 	switch a := action.(type) {
 	case CreatePort:
 		f.NewPorts[a.Index] = port("new", a.Stamp.AttemptNumber())
@@ -103,7 +113,7 @@ func succeed(f *Facts, action Action) {
 	case CreateVolume:
 		f.NewVolumes[a.Volume.Device] = volume("new", a.Stamp.AttemptNumber(), "creating")
 	case AskForVolumeTurn:
-		f.MayReplaceVolumes = !slices.Contains(a.FailedIDs, "queued")
+		return !slices.Contains(a.FailedIDs, "queued")
 	case CreateServer:
 		f.NewServerID = "new"
 	case ReadServer:
@@ -113,6 +123,7 @@ func succeed(f *Facts, action Action) {
 			f.Server = &f.Servers[i]
 		}
 	}
+	return f.outcomes[prepared{action}.String()].answer
 }
 
 // changes keeps the actions that change something in the cloud or tell the user.

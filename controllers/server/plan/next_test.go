@@ -54,7 +54,7 @@ func TestALateCreateIsRecordedAgain(t *testing.T) {
 		next := Next(f)
 		f.Record = next.Record
 		succeed(&f, next.Actions[0])
-		f.Note(next.Actions[0], nil)
+		f.Note(next.Actions[0], nil, nil)
 	}
 	f.Now = now.Add(recordLifetime + 1e9)
 
@@ -81,7 +81,7 @@ func TestLocation(t *testing.T) {
 		"stock's port may be in another project": {given: given{unknown, recordsPort("p")}, fails: map[string]error{"find the network": noNetwork}, says: "NetworkNotFound"},
 		"stock's server is not called gone without proof": {given: given{unknown, serverIsGone}, says: "InstanceUnconfirmed",
 			check: func(p Plan) bool { return p.Status.InstanceID == "" }},
-		"and is with it": {given: given{unknown, serverIsGone, func(f *Facts) { f.LocationIsProven = true }}, says: "InstanceDeleted",
+		"and is with it": {given: given{unknown, serverIsGone, answers(ProveLocation{}, true)}, says: "InstanceDeleted",
 			record: func(r *Record) { r.Location = here }, check: func(p Plan) bool { return p.Status.InstanceState == cloud.StateDeleted }},
 	})
 }

@@ -22,8 +22,8 @@ type ReadServerAfresh struct{ ID string }
 
 func (a ReadServerAfresh) String() string { return "read server " + a.ID + " afresh" }
 
-// ProveLocation looks for a sign that a server of stock's lived where the credentials lead, and fills in LocationIsProven.
-type ProveLocation struct{}
+// ProveLocation looks for a sign that a server of stock's lived where the credentials lead, and tells whether there is one.
+type ProveLocation struct{ answeredWith[bool] }
 
 func (ProveLocation) String() string { return "prove the location" }
 
@@ -44,7 +44,7 @@ func confirmServer(f Facts) decision {
 	case f.Server != nil, f.Record.Location.Known():
 		return proceed
 	}
-	if d := f.run(ProveLocation{}); d.stops() || f.LocationIsProven {
+	if d := f.run(ProveLocation{}); d.stops() || answerTo(f, ProveLocation{}) {
 		return d
 	}
 	return stop(verdict.Unconfirmed(f.Location).WithDetail("server %s", f.Record.ServerID))

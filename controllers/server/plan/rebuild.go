@@ -28,8 +28,8 @@ type OptIn struct {
 	Invalid string
 }
 
-// ReadOptIn fills in OptIn.
-type ReadOptIn struct{}
+// ReadOptIn reads the annotation, or else the manager's default.
+type ReadOptIn struct{ answeredWith[OptIn] }
 
 func (ReadOptIn) String() string { return "read the opt-in" }
 
@@ -48,7 +48,7 @@ func (f Facts) markedForRebuild() bool {
 
 // buildIsToBeRepeated is asked of a server that never ran.
 func (f Facts) buildIsToBeRepeated() bool {
-	return f.OptIn.Yes || f.markedForRebuild() || cause.IsQuotaFault(f.Server.Fault.Message)
+	return answerTo(f, ReadOptIn{}).Yes || f.markedForRebuild() || cause.IsQuotaFault(f.Server.Fault.Message)
 }
 
 // replaceFailedBuild deletes a failed build's server, and gives up its ID once it is gone. It proceeds for a server that stays.
@@ -93,12 +93,13 @@ func (f Facts) endRebuild(why *cause.Cause) decision {
 }
 
 func (f Facts) invalidOptIn() *cause.Cause {
-	if f.OptIn.Invalid == "" {
+	invalid := answerTo(f, ReadOptIn{}).Invalid
+	if invalid == "" {
 		return nil
 	}
 	final := cause.OfFault(f.Server.Fault.Message)
 	return cause.New(final.Reason, "%s The annotation %s is %s, which is neither true nor false",
-		final.Text(), api.RetryFailedBuildsAnnotation, f.OptIn.Invalid)
+		final.Text(), api.RetryFailedBuildsAnnotation, invalid)
 }
 
 // spareVolumesAtStake keeps a server whose deletion would take a volume along that is not the object's to delete. Stock sets all to go.

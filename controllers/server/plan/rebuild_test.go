@@ -16,7 +16,7 @@ func TestReplacingAFailedBuild(t *testing.T) {
 	hasRun := changed(overQuota, func(s *cloud.Server) { s.LaunchedAt = "2026-01-01T11:00:00.000000" })
 	withVolume := changed(overQuota, func(s *cloud.Server) { s.Volumes = []cloud.AttachedVolume{{ID: "v", DeleteOnTermination: true}} })
 	reported := func(f *Facts) { f.Status.InstanceID, f.Status.InstanceState = "s", cloud.StateError }
-	optedIn := func(f *Facts) { f.OptIn.Yes = true }
+	optedIn := answers(ReadOptIn{}, OptIn{Yes: true})
 	failedBefore := func(server string, secondsAgo int) edit {
 		return func(f *Facts) {
 			f.Record.FailedBuild = FailedBuild{Server: server, Fault: noRoom, Count: 1, At: ago(secondsAgo)}
@@ -51,7 +51,7 @@ func TestReplacingAFailedBuild(t *testing.T) {
 			check: func(p Plan) bool { return !p.Cause.Repeated && p.Turn == Withdrawn }},
 		"with the opt-in it is not": {given: given{knows(homeless), reported, optedIn}, does: does("delete server s"), says: "NoValidHost",
 			record: marks(noHost, 1), check: func(p Plan) bool { return p.Cause.Repeated }},
-		"an opt-in that is no boolean": {given: given{knows(homeless), func(f *Facts) { f.OptIn.Invalid = `"maybe"` }}, says: `NoValidHost: is "maybe"`},
+		"an opt-in that is no boolean": {given: given{knows(homeless), answers(ReadOptIn{}, OptIn{Invalid: `"maybe"`})}, says: `NoValidHost: is "maybe"`},
 		"a volume that may hold data keeps the server, which gives up its turn": {
 			given: given{knows(withVolume), reported, failedBefore("earlier", 9), volumes(), func(f *Facts) {
 				f.AttachedVolumes = []cloud.Volume{volume("v", unstamped, volumeAvailable, madeAgo(7200))}
@@ -66,7 +66,7 @@ func TestTakingTurnsAtABuild(t *testing.T) {
 			f.Record.FailedBuild = FailedBuild{Server: "old", Gone: true, Fault: noHost, Count: 2, At: ago(seconds)}
 		}
 	}
-	granted := func(f *Facts) { f.Turn.Granted = true }
+	granted := answers(AskForRebuildTurn{}, TurnGrant{Granted: true})
 	builds := does("create port/0", "create the server")
 	const stillSays = "NoValidHost: The last build failed"
 
@@ -74,7 +74,7 @@ func TestTakingTurnsAtABuild(t *testing.T) {
 		"without the turn":      {given: given{failedAgo(600)}, says: stillSays, check: func(p Plan) bool { return p.Recheck == 0 && p.Turn == Undecided }},
 		"the pause has doubled": {given: given{failedAgo(50), granted}, says: stillSays, check: func(p Plan) bool { return p.Recheck == 10*time.Second }},
 		"and is over":           {given: given{failedAgo(60), granted}, does: builds, says: stillSays, record: built(1, "new"), check: turnIs(Undecided)},
-		"another's success ends it": {given: given{failedAgo(5), granted, func(f *Facts) { f.Turn.LastSuccess = ago(1) }},
+		"another's success ends it": {given: given{failedAgo(5), answers(AskForRebuildTurn{}, TurnGrant{Granted: true, LastSuccess: ago(1)})},
 			does: builds, says: stillSays, record: built(1, "new")},
 		"trouble that all share": {given: given{failedAgo(60), granted}, fails: map[string]error{"resolve the spec": outage}, says: "CloudUnavailable", check: turnIs(Failed)},
 		"trouble of its own": {given: given{failedAgo(60), granted, ports(port("p", 1, described("[candor-owner=other]")))},

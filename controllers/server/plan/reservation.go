@@ -19,8 +19,11 @@ type Reservation struct {
 	Stranded bool
 }
 
-// FindReservations fills in Reservations.
-type FindReservations struct{ VolumeIDs []string }
+// FindReservations lists those of the volumes.
+type FindReservations struct {
+	answeredWith[[]Reservation]
+	VolumeIDs []string
+}
 
 func (FindReservations) String() string { return "find reservations" }
 
@@ -48,7 +51,8 @@ func findReservations(f Facts) decision {
 }
 
 func (f Facts) reservationsOf(volume cloud.Volume) []Reservation {
-	return slices.DeleteFunc(slices.Clone(f.Reservations), func(r Reservation) bool { return r.VolumeID != volume.ID })
+	all := answerTo(f, FindReservations{})
+	return slices.DeleteFunc(slices.Clone(all), func(r Reservation) bool { return r.VolumeID != volume.ID })
 }
 
 func (f Facts) liveReservationOf(volume cloud.Volume) (reservation Reservation, exists bool) {

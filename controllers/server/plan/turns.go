@@ -17,13 +17,19 @@ type AwaitRetryTurn struct{}
 
 func (AwaitRetryTurn) String() string { return "await the turn to retry" }
 
-// AskForRebuildTurn fills in Turn.
-type AskForRebuildTurn struct{ ForQuota bool }
+// AskForRebuildTurn asks whether the machine may repeat its failed build.
+type AskForRebuildTurn struct {
+	answeredWith[TurnGrant]
+	ForQuota bool
+}
 
 func (AskForRebuildTurn) String() string { return "ask for the turn to rebuild" }
 
-// AskForVolumeTurn fills in MayReplaceVolumes. It is given the IDs of all of the machine's volumes that are in error.
-type AskForVolumeTurn struct{ FailedIDs []string }
+// AskForVolumeTurn asks whether the machine may replace volumes. It is given the IDs of all of its own that are in error.
+type AskForVolumeTurn struct {
+	answeredWith[bool]
+	FailedIDs []string
+}
 
 func (AskForVolumeTurn) String() string { return "ask for the turn to replace volumes" }
 
@@ -57,7 +63,7 @@ func awaitTurn(f Facts) decision {
 	}
 	// keepFailedBuildsCause puts the failure in place of this wait.
 	d := stop(cause.Provisioning())
-	if f.Turn.Granted {
+	if answerTo(f, AskForRebuildTurn{}).Granted {
 		d.recheck = f.pauseLeft()
 	}
 	return d
@@ -73,8 +79,9 @@ func (f Facts) triesAgain() bool {
 	failedAt := f.Record.FailedBuild.At
 	// A try whose answer was lost goes on. A create from before the failure is no reason to skip the pause.
 	underWay := slices.ContainsFunc(f.Loaded.Creates.Unconfirmed, func(c creates.Create) bool { return c.At.After(failedAt) })
-	isDue := f.pauseLeft() <= 0 || f.Turn.LastSuccess.After(failedAt)
-	return f.done(AskForRebuildTurn{}) && (underWay || f.Turn.Granted && isDue)
+	turn := answerTo(f, AskForRebuildTurn{})
+	isDue := f.pauseLeft() <= 0 || turn.LastSuccess.After(failedAt)
+	return f.done(AskForRebuildTurn{}) && (underWay || turn.Granted && isDue)
 }
 
 // turnAfter is given the cause that the steps have found. For a machine that has had
@@ -119,7 +126,7 @@ func (f Facts) turnOfKnownServer(why *cause.Cause) Turn {
 
 // deleteInTurn is for a volume in error. It proceeds without deleting while other machines find out whether Cinder works again.
 func (f Facts) deleteInTurn(volume cloud.Volume) decision {
-	if d := f.run(AskForVolumeTurn{FailedIDs: f.failedVolumeIDs()}); d.stops() || !f.MayReplaceVolumes {
+	if d := f.run(AskForVolumeTurn{FailedIDs: f.failedVolumeIDs()}); d.stops() || !answerTo(f, AskForVolumeTurn{}) {
 		return d
 	}
 	return f.write(DeleteVolume{Volume: volume})

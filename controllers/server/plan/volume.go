@@ -37,8 +37,11 @@ type FindVolumes struct{ Names, IDs []string }
 
 func (FindVolumes) String() string { return "find volumes" }
 
-// ReadVolumeFault adds Cinder's words for a volume in error to VolumeFaults.
-type ReadVolumeFault struct{ ID string }
+// ReadVolumeFault asks for Cinder's words about a volume in error.
+type ReadVolumeFault struct {
+	answeredWith[string]
+	ID string
+}
 
 func (a ReadVolumeFault) String() string { return "read the fault of volume " + a.ID }
 

@@ -87,7 +87,8 @@ func awaitVolumes(f Facts) decision {
 // judgeVolume is for one that is not available.
 func (f Facts) judgeVolume(volume cloud.Volume, wanted resolve.Volume) decision {
 	age, overdueAfter := f.ageOf(volume), f.Timers.VolumeOverdueAfter
-	judged := verdict.Volume{Actual: volume, Wanted: wanted, Fault: f.VolumeFaults[volume.ID], Age: age, OverdueAfter: overdueAfter}
+	fault := answerTo(f, ReadVolumeFault{ID: volume.ID})
+	judged := verdict.Volume{Actual: volume, Wanted: wanted, Fault: fault, Age: age, OverdueAfter: overdueAfter}
 	if why := judged.Problem(); why != nil {
 		return stop(why)
 	}

@@ -38,9 +38,7 @@ func madeAgo(seconds int) func(*cloud.Volume) {
 }
 
 func reservedFor(stranded bool) edit {
-	return func(f *Facts) {
-		f.Reservations = []Reservation{{cloud.Attachment{ID: "a", Status: volumeReserved, VolumeID: "v", ServerID: "x"}, stranded}}
-	}
+	return answers(FindReservations{}, []Reservation{{cloud.Attachment{ID: "a", Status: volumeReserved, VolumeID: "v", ServerID: "x"}, stranded}})
 }
 
 func TestCreatingVolumes(t *testing.T) {
@@ -58,7 +56,7 @@ func TestCreatingVolumes(t *testing.T) {
 			does: does("create the server"), says: "InstanceBuilding", record: built(2, "p")},
 		"a failed volume stays for a while": {given: given{volumes(volume("v", 1, volumeError, madeAgo(29)))}, says: "VolumeCreateFailed: Cinder gives no reason"},
 		"and is then deleted, with its fault on show": {
-			given: given{volumes(volume("v", 1, volumeError, madeAgo(30))), func(f *Facts) { f.VolumeFaults = map[string]string{"v": "Full"} }},
+			given: given{volumes(volume("v", 1, volumeError, madeAgo(30))), answers(ReadVolumeFault{ID: "v"}, "Full")},
 			does:  does("delete volume v"), says: "VolumeCreateFailed: Full"},
 		"but only in its turn": {given: given{volumes(volume("queued", 1, volumeError))}, says: "VolumeCreateFailed",
 			record: func(r *Record) { r.Creates.Volumes = rootIs("queued") }, check: func(p Plan) bool { return p.VolumeTurn == Undecided }},
