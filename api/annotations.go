@@ -10,6 +10,21 @@ const AbandonAnnotation = annotationPrefix + "abandon"
 // The first of these that has it decides: the OpenStackServer, the OpenStackMachine, its OpenStackMachineTemplate, the Cluster.
 const RetryFailedBuildsAnnotation = annotationPrefix + "retry-failed-builds"
 
+// AntiAffinityAnnotation gives the control plane and each MachineDeployment a server group of their own. It is looked up like RetryFailedBuildsAnnotation.
+const AntiAffinityAnnotation = annotationPrefix + "anti-affinity"
+
+// The values of AntiAffinityAnnotation.
+const (
+	// SoftAntiAffinity spreads the machines over the hosts as far as it can.
+	SoftAntiAffinity = "soft"
+	// HardAntiAffinity fails a machine that would share a host.
+	HardAntiAffinity = "hard"
+)
+
+// PCIAliasesAnnotation, on an OpenStackMachineTemplate or else its Cluster, says which resource a flavor's PCI alias gives a Node:
+// "gpu=nvidia.com/gpu,t4=". An empty resource is none.
+const PCIAliasesAnnotation = annotationPrefix + "pci-aliases"
+
 // KeptAddressAnnotation, on an OpenStackCluster, is its API floating IP if somebody took that off a control plane or the load balancer.
 // The address then outlives the cluster. With a load balancer, the annotation goes after 10 minutes.
 const KeptAddressAnnotation = annotationPrefix + "kept-address"
@@ -42,6 +57,8 @@ const (
 	FailedBuildAnnotation = annotationPrefix + "failed-build"
 	// LastActionAnnotation holds the Action, as JSON, by which somebody stopped, deleted or locked the server.
 	LastActionAnnotation = annotationPrefix + "last-action"
+	// HostAnnotation is the hostId that Nova last gave a running control plane's server. It is equal for a project's servers on one host.
+	HostAnnotation = annotationPrefix + "host-id"
 	// SweepUntilAnnotation is the time (RFC 3339) until which a create with a lost answer may still land.
 	// It is only read, and turned into CreatesAnnotation.
 	SweepUntilAnnotation = annotationPrefix + "sweep-until"

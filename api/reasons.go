@@ -8,6 +8,7 @@ const (
 	WaitingForImageReason                 = "WaitingForImage"
 	WaitingForIPAMProviderReason          = "WaitingForIPAMProvider"
 	WaitingForVolumeReason                = "WaitingForVolume"
+	WaitingForPlacementReason             = "WaitingForPlacement"
 	WaitingForLoadBalancerReason          = "WaitingForLoadBalancer"
 	ProvisioningReason                    = "Provisioning"
 	InstanceBuildingReason                = "InstanceBuilding"
@@ -41,6 +42,7 @@ const (
 // Reasons for a spec that asks for something the cloud does not have.
 const (
 	InvalidMachineSpecReason       = "InvalidMachineSpec"
+	InvalidAnnotationReason        = "InvalidAnnotation"
 	ImageNotFoundReason            = "ImageNotFound"
 	ImageAmbiguousReason           = "ImageAmbiguous"
 	ImageNotActiveReason           = "ImageNotActive"
@@ -164,6 +166,10 @@ const (
 	LeftBehindEvent = "LeftBehind"
 	// SyncedEvent names what was put back, changed or removed so that a running cluster matches its spec.
 	SyncedEvent = "Synced"
+	// OutsideServerGroupEvent says that a machine with soft anti-affinity is built in no server group.
+	OutsideServerGroupEvent = "OutsideServerGroup"
+	// CapacityPublishedEvent says what a template's status tells the autoscaler, and what it cannot.
+	CapacityPublishedEvent = "CapacityPublished"
 	// DuplicateRemovedEvent names a resource that a create with a lost answer made twice.
 	DuplicateRemovedEvent = "DuplicateRemoved"
 )

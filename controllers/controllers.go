@@ -99,8 +99,8 @@ func (s *Set) AddInfrastructure(ctx context.Context) error {
 func (s *Set) AddGuests() error { return guest.Setup(s.manager, s.env, s.options.ReadConsoles) }
 
 // AddTemplates adds the controller that tells the autoscaler what a template's machines have.
-func (s *Set) AddTemplates(ctx context.Context) error {
-	return template.Setup(ctx, s.manager, s.env, s.options.TemplateConcurrency)
+func (s *Set) AddTemplates() error {
+	return template.Setup(s.manager, s.env, s.options.TemplateConcurrency)
 }
 
 // UpstreamRecorder returns the recorder for upstream's Events, without those that Candor emits in cleaner words.

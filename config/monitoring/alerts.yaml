@@ -76,6 +76,15 @@ spec:
           annotations:
             summary: "The infrastructure of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} differs from its spec: {{ $labels.reason }}."
             description: Run kubectl candor why -n {{ $labels.cluster_namespace }} {{ $labels.cluster_name }}
+        - alert: CandorQuorumAtRisk
+          # A rollout's extra machine may share a host for a while.
+          expr: max by (cluster_namespace, cluster_name) (candor_control_plane_quorum_at_risk) > 0
+          for: 30m
+          labels:
+            severity: warning
+          annotations:
+            summary: The loss of one host would cost the control plane of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} its quorum.
+            description: Run kubectl candor why -n {{ $labels.cluster_namespace }} {{ $labels.cluster_name }}
         - alert: CandorCredentialsExpiring
           expr: min by (cluster_namespace, cluster_name) (candor_credentials_expiry_timestamp_seconds) - time() < 14 * 24 * 3600
           labels:

@@ -14,8 +14,8 @@ import (
 
 // This file tells who stopped, deleted or locked a server. That only informs, so it is no part of the plan.
 
-// historyTimeout keeps a slow Nova from delaying the cause itself.
-const historyTimeout = 5 * time.Second
+// detailTimeout keeps a slow Nova from delaying the cause itself.
+const detailTimeout = 5 * time.Second
 
 // attribute adds to a new cause who brought it about, and returns that action. Nova is asked once, and its silence changes nothing.
 func (s *subject) attribute(ctx context.Context, why *cause.Cause) (*cause.Cause, api.Action) {
@@ -27,7 +27,7 @@ func (s *subject) attribute(ctx context.Context, why *cause.Cause) (*cause.Cause
 		return why, api.Action{}
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
+	ctx, cancel := context.WithTimeout(ctx, detailTimeout)
 	defer cancel()
 	history, _ := s.held.cloud.ServerActions(ctx, id)
 	action := verdict.ActionBehind(why.Reason, history)

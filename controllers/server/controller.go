@@ -27,7 +27,7 @@ import (
 // controller holds what outlives a reconcile.
 type controller struct {
 	fleet  *fleet.Fleet
-	images *orcImages
+	images *kube.ORCImages
 	// retryFailedBuilds applies where no annotation says.
 	retryFailedBuilds bool
 	memories          kube.Memories[memory]
@@ -124,10 +124,11 @@ func (s *subject) Work(ctx context.Context) reconcile.Result {
 		ctrl.LoggerFrom(ctx).Info("Cannot remove duplicates yet", "message", why.EventText())
 	}
 
-	why, lastAction := s.attribute(ctx, s.causeToShow())
+	why, lastAction := s.attribute(ctx, s.withDemands(ctx, s.causeToShow()))
 	if s.HasFinalizer() {
 		annotations := recordAnnotations(s.plan.Record, s.server)
 		annotations[api.LastActionAnnotation] = encode(lastAction)
+		annotations[api.HostAnnotation] = s.hostToRecord(ctx, why)
 		if failed := s.ExplainWrite("update the OpenStackServer", s.StoreRecord(ctx, annotations)); failed != nil {
 			return reconcile.Result{Cause: cause.FirstProblem(why, failed)}
 		}

@@ -55,7 +55,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, env reconcile.Environment, opt
 		Watches(&infrav1alpha1.OpenStackFloatingIPPool{}, unready, kube.On(poolCauseChanged)).
 		Watches(&ipamv1.IPAddressClaim{}, ofClaim, kube.On(kube.NewVersion)).
 		Build(reconciler)
-	c.images = &orcImages{manager: mgr, controller: built, dependents: &tools.Connector.Dependents}
+	c.images = kube.NewORCImages(mgr, built, &tools.Connector.Dependents)
 	return c.fleet, err
 }
 

@@ -24,7 +24,7 @@ func (s *subject) resolveSpec(ctx context.Context, _ plan.ResolveSpec) error {
 		Cloud:        s.held.cloud,
 		StopAtOutage: true,
 		ImageRef: func(ctx context.Context, name string) (string, *cause.Cause) {
-			return s.controller.images.id(ctx, s.Key, name)
+			return s.controller.images.ID(ctx, s.Key, name)
 		},
 	}
 	resolved, problems := resolver.Server(ctx, s.Key.Name, s.owners.clusterName, &s.server.Spec)

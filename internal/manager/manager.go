@@ -83,7 +83,7 @@ func Run(ctx context.Context, f *Flags) error {
 		return fmt.Errorf("setting up the manager: %w", err)
 	}
 	if feature.Gates.Enabled(feature.AutoScaleFromZero) {
-		if err := set.AddTemplates(ctx); err != nil {
+		if err := set.AddTemplates(); err != nil {
 			return fmt.Errorf("setting up the OpenStackMachineTemplate controller: %w", err)
 		}
 	}

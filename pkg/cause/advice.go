@@ -1,6 +1,17 @@
 package cause
 
-import "net/http"
+import (
+	"errors"
+	"net/http"
+)
+
+var groupFull = rule{services: on(Nova), statuses: status(403), body: saying(`too many servers in group`)}
+
+// IsGroupFull reports whether Nova has refused a server because its group has all the members that the quota allows.
+func IsGroupFull(err error) bool {
+	var failure *Failure
+	return errors.As(err, &failure) && groupFull.matches(failure)
+}
 
 // advice names the field to change, for refusals whose own words do not. The first match wins.
 var advice = []struct {
@@ -9,7 +20,7 @@ var advice = []struct {
 }{
 	{rule{services: on(Nova), statuses: status(403), body: zeroDisk},
 		"Set rootVolume, or choose a flavor that has a disk."},
-	{rule{services: on(Nova), statuses: status(403), body: saying(`too many servers in group`)},
+	{groupFull,
 		"Name another serverGroup, or have the quota server_group_members raised."},
 	{rule{services: on(Octavia), statuses: status(501), body: saying(`does not support.*subnet`)},
 		"Put the control planes on the load balancer's subnet (ports, or apiServerLoadBalancer.subnets), or change apiServerLoadBalancer.provider."},

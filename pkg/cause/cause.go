@@ -84,6 +84,13 @@ func (c *Cause) WithDetail(format string, args ...any) *Cause {
 	return &changed
 }
 
+// WithSentence returns a copy that also says the formatted text, ahead of the next step.
+func (c *Cause) WithSentence(format string, args ...any) *Cause {
+	changed := *c
+	changed.Message = compose(c.Reason, c.Text()+" "+fmt.Sprintf(format, args...), c.Entry().Next).Message
+	return &changed
+}
+
 // RetryIn returns a copy that is tried again after d.
 func (c *Cause) RetryIn(d time.Duration) *Cause {
 	changed := *c

@@ -39,6 +39,7 @@ type Server struct {
 	ID        string                     `json:"id"`
 	Name      string                     `json:"name"`
 	ProjectID string                     `json:"tenant_id"`
+	HostID    string                     `json:"hostId"`
 	Status    string                     `json:"status"`
 	TaskState string                     `json:"OS-EXT-STS:task_state"`
 	Power     int                        `json:"OS-EXT-STS:power_state"`
@@ -246,8 +247,3 @@ func (c *Connection) Flavors(ctx context.Context) ([]Flavor, error) {
 
 // Named is a resource of which only the name and ID matter.
 type Named struct{ ID, Name string }
-
-// ServerGroups lists the project's server groups.
-func (c *Connection) ServerGroups(ctx context.Context) ([]Named, error) {
-	return lookup[Named](ctx, c, nova("to list server groups", "", "server_group", "os-server-groups"), "server_groups")
-}

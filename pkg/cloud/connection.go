@@ -30,6 +30,7 @@ type Connection struct {
 
 	lookups    memo[any]
 	images     memo[*Image]
+	extraSpecs memo[map[string]string]
 	extensions sync.Map
 	accepted   atomic.Pointer[time.Time]
 }

@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"strings"
@@ -18,7 +19,17 @@ type Image struct {
 	// Size is that of the file, and VirtualSize that of the disk in it. Both are in bytes, and 0 if Glance does not know.
 	Size        int64
 	VirtualSize int64 `json:"virtual_size"`
+
+	OS string `json:"os_type"`
+	// Nova takes OldArchitecture where the other is not set.
+	Architecture    string `json:"hw_architecture"`
+	OldArchitecture string `json:"architecture"`
+	// Emulated is the guest's architecture, if that is not the host's.
+	Emulated string `json:"hw_emulation_architecture"`
 }
+
+// HostArchitecture is what the scheduler looks for, in Nova's words. It is "" if the image does not say.
+func (i Image) HostArchitecture() string { return cmp.Or(i.Architecture, i.OldArchitecture) }
 
 func glance(path string) request {
 	return request{Call: cause.Call{Service: cause.Glance, What: "to look up the image"}, resource: "image", verb: "get", method: "GET", path: path}

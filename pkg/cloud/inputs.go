@@ -21,6 +21,24 @@ func (c *Connection) Flavor(ctx context.Context, id string) (*Flavor, error) {
 	return optional(one[Flavor](ctx, c, nova("to show the flavor", "", "flavor", pathOf("flavors", id)), "flavor"))
 }
 
+// ExtraSpecs returns those of a flavor, which callers must not change.
+func (c *Connection) ExtraSpecs(ctx context.Context, flavorID string) (map[string]string, error) {
+	r := nova("to show the flavor's extra specs", "", "flavor", pathOf("flavors", flavorID)+"/os-extra_specs")
+	return c.extraSpecs.get(ctx, c.account.options, cause.Nova, flavorID, func(ctx context.Context) (specs map[string]string, err error) {
+		answer, err := c.do(ctx, r)
+		if err != nil {
+			return nil, err
+		}
+		if json.Unmarshal(answer["extra_specs"], &specs) != nil {
+			return nil, malformed(r.Call)
+		}
+		if err := checkKept(r.Call, specs); err != nil {
+			return nil, err
+		}
+		return specs, nil
+	})
+}
+
 // VolumeTypes lists those that the project may use.
 func (c *Connection) VolumeTypes(ctx context.Context) ([]Named, error) {
 	r := request{resource: "volume_type", verb: "list", method: http.MethodGet, path: "types"}

@@ -2,47 +2,16 @@ package cloud
 
 import (
 	"context"
-	"errors"
 	"net/http"
 
-	"github.com/go-logr/logr"
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
 	"github.com/gophercloud/utils/v2/openstack/clientconfig"
-	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
 	"sigs.k8s.io/cluster-api-provider-openstack/pkg/clients"
 	"sigs.k8s.io/cluster-api-provider-openstack/pkg/scope"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/capo-candor/candor/pkg/cause"
 )
-
-// ScopeFactory gives upstream's controllers the same connections as ours.
-type ScopeFactory struct {
-	Identities *Identities
-	Pool       *Pool
-}
-
-// NewClientScopeFromObject uses the identityRef of the first object that has one.
-// Identities already has a client and the default CA.
-func (f ScopeFactory) NewClientScopeFromObject(ctx context.Context, _ client.Client, _ []byte, _ logr.Logger, objects ...infrav1.IdentityRefProvider) (scope.Scope, error) {
-	for _, object := range objects {
-		namespace, ref := object.GetIdentityRef()
-		if namespace == nil || ref == nil {
-			continue
-		}
-		creds, why := f.Identities.Credentials(ctx, *namespace, *ref, nil)
-		if why != nil {
-			return nil, why
-		}
-		connection, err := f.Pool.Connect(ctx, creds)
-		if err != nil {
-			return nil, err
-		}
-		return connection.Scope(ctx), nil
-	}
-	return nil, errors.New("no object has an identityRef")
-}
 
 // Scope returns the connection in upstream's form. Upstream's calls take no context, so all get this one.
 func (c *Connection) Scope(ctx context.Context) scope.Scope {

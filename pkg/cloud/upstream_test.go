@@ -32,7 +32,7 @@ func TestUpstreamBuildsAClusterOnASlowCloud(t *testing.T) {
 			inCloud(t, simulator.Settings{}, func(t *testing.T, c *cloudtest.Cloud) {
 				slow := c.Add(rule)
 				kube, infra := clusterWithLoadBalancer(t, c)
-				reconciler := capo.OpenStackClusterReconciler{Client: kube, ScopeFactory: cloud.ScopeFactory{Identities: cloud.NewIdentities(kube, kube, nil), Pool: c.Pool}}
+				reconciler := capo.OpenStackClusterReconciler{Client: kube, ScopeFactory: cloudtest.ScopeFactory{Identities: cloud.NewIdentities(kube, kube, nil), Pool: c.Pool}}
 				key := client.ObjectKeyFromObject(infra)
 				for try := 0; try < 5 && !infra.Status.Ready; try++ {
 					if _, err := reconciler.Reconcile(t.Context(), ctrl.Request{NamespacedName: key}); err != nil {

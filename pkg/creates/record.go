@@ -50,6 +50,15 @@ type Record struct {
 	Unconfirmed    []Create `json:"unconfirmed,omitempty"`
 	// Volumes holds the ID of each device's volume. Status has no field for them.
 	Volumes map[string]string `json:"volumes,omitempty"`
+	Group   Group             `json:"group,omitzero"`
+}
+
+// Group is what a machine knows of the server group that it shares with others.
+type Group struct {
+	// Token is in the group's stamp.
+	Token string `json:"token"`
+	// Outside is set once Nova has had no room for the machine in a soft group.
+	Outside bool `json:"outside,omitempty"`
 }
 
 // Parse reads an annotation. It reports false if that is missing or garbled.

@@ -21,7 +21,9 @@ type Answer struct {
 	Guest      *Finding
 	Notices    []*Finding
 	InstanceID string
-	Action     api.Action
+	// Host is as in Machine.
+	Host   string
+	Action api.Action
 }
 
 // Asked makes a finding of a cause that the cloud has shown. givenUp means that stock CAPO no longer reconciles the server.

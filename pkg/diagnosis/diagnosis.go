@@ -55,7 +55,9 @@ type Machine struct {
 	InstanceID string
 	Cluster    string
 	Group      string
-	Created    time.Time
+	// Host is the hostId of a control plane that has run, and else "".
+	Host    string
+	Created time.Time
 	// Deleted is zero unless the machine is being deleted.
 	Deleted time.Time
 	// Joined is set once the machine has a Node.
@@ -152,7 +154,7 @@ func (p parts) identify() Machine {
 	m := Machine{Group: UngroupedGroup}
 	if p.server != nil {
 		m.describe(OpenStackServerKind, &p.server.ObjectMeta)
-		m.InfraName, m.InfraUID = p.server.Name, p.server.UID
+		m.InfraName, m.InfraUID, m.Host = p.server.Name, p.server.UID, p.server.Annotations[api.HostAnnotation]
 		if id := p.server.Status.InstanceID; id != nil {
 			m.InstanceID = *id
 		}
@@ -178,7 +180,7 @@ func (p parts) identify() Machine {
 		m.Outdated = apimeta.IsStatusConditionFalse(p.machine.Status.Conditions, clusterv1.MachineUpToDateCondition)
 	}
 	if p.answer != nil {
-		m.InstanceID, m.Action = cmp.Or(p.answer.InstanceID, m.InstanceID), p.answer.Action
+		m.InstanceID, m.Action, m.Host = cmp.Or(p.answer.InstanceID, m.InstanceID), p.answer.Action, p.answer.Host
 	}
 	return m
 }

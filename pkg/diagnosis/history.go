@@ -18,6 +18,8 @@ const (
 
 	// EventSource is the source component of every summary Event.
 	EventSource = "candor-summary"
+	// TemplateEventSource is that of the Events which tell what a template resolves to.
+	TemplateEventSource = "openstackmachinetemplate-controller"
 	// CasualtiesAnnotation holds a summary Event's casualties as JSON, so that they survive a restart.
 	CasualtiesAnnotation = "capo-candor.github.io/casualties"
 )

@@ -95,5 +95,5 @@ func differs(a, b *cloud.Server) bool {
 		return false
 	}
 	return a.Status != b.Status || a.Power != b.Power || a.Name != b.Name || a.Fault != b.Fault || a.LaunchedAt != b.LaunchedAt ||
-		!maps.EqualFunc(a.Networks, b.Networks, slices.Equal) || !reflect.DeepEqual(a.Makeup, b.Makeup)
+		a.HostID != b.HostID || !maps.EqualFunc(a.Networks, b.Networks, slices.Equal) || !reflect.DeepEqual(a.Makeup, b.Makeup)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/diagnosis"
 	"github.com/capo-candor/candor/pkg/drift"
+	"github.com/capo-candor/candor/pkg/resolve"
 	"github.com/capo-candor/candor/pkg/stock"
 	"github.com/capo-candor/candor/pkg/verdict"
 )
@@ -51,12 +52,15 @@ func (p *project) examineMachines(ctx context.Context, l *login) (unlisted []*ma
 
 func (p *project) examineServer(ctx context.Context, m *machine) {
 	m.answer.InstanceID = m.actual.ID
+	if m.Group == diagnosis.ControlPlaneGroup {
+		m.answer.Host = m.actual.HostID
+	}
 	if m.actual.Status == cloud.StateError && m.actual.Fault.Message == "" {
 		// Nova's list lacks the fault of a server that got no host.
 		m.actual.Fault.Message = "its fault was not read"
 		m.lookCloser(func(ctx context.Context) { p.askAboutServer(ctx, m) })
 	}
-	if p.judgeState(m) {
+	if p.judgeState(ctx, m) {
 		return
 	}
 	portIDs := stock.PortIDs(m.server)
@@ -91,7 +95,7 @@ func (p *project) examineServer(ctx context.Context, m *machine) {
 }
 
 // judgeState reports whether the state of the server, which may be gone, holds the machine up.
-func (p *project) judgeState(m *machine) bool {
+func (p *project) judgeState(ctx context.Context, m *machine) bool {
 	why := verdict.Server{
 		Actual: m.actual, Ports: m.server.Spec.Ports, Served: m.hasServed(),
 		Now: p.connection.Now(cause.Nova), BuildOverdueAfter: p.Timers.BuildOverdueAfter,
@@ -103,9 +107,28 @@ func (p *project) judgeState(m *machine) bool {
 	if m.actual != nil {
 		since = m.actual.Updated
 	}
+	if why.Reason == api.NoValidHostReason {
+		why = p.withDemands(ctx, why, m)
+	}
 	m.report(why, since)
 	p.attribute(m, why)
 	return true
+}
+
+func (p *project) withDemands(ctx context.Context, why *cause.Cause, m *machine) *cause.Cause {
+	groups, _ := p.connection.ServerGroups(ctx) // The cause stands without them.
+	servers, _ := p.servers()                   // It has worked, or no server would be judged.
+	nameOf := func(id string) string {
+		switch other := servers.byID[id]; {
+		case other == nil:
+			return id
+		case other.HostID == "":
+			return ""
+		default:
+			return other.Name
+		}
+	}
+	return resolve.Resolver{Cloud: p.connection}.WithDemands(ctx, why, resolve.Homeless{Object: m.server, Actual: m.actual, Groups: groups, NameOf: nameOf})
 }
 
 // attribute has a closer look tell who brought a cause about.
@@ -156,7 +179,7 @@ func (p *project) explainUnlisted(ctx context.Context, unlisted []*machine) {
 		for _, server := range page {
 			for _, m := range waiting[server.ID] {
 				m.actual = &server
-				p.judgeState(m)
+				p.judgeState(ctx, m)
 			}
 			delete(waiting, server.ID)
 		}
@@ -180,7 +203,7 @@ func (p *project) askAboutServer(ctx context.Context, m *machine) {
 		m.reportBlind(verdict.Unconfirmed(p.connection.Location()))
 		return
 	}
-	p.judgeState(m)
+	p.judgeState(ctx, m)
 }
 
 func (p *project) cannotAskNova(machines []*machine, what string, err error) {

@@ -125,7 +125,7 @@ func TestEveryQueryFindsRealSeries(t *testing.T) {
 
 	var test strings.Builder
 	test.WriteString("tests:\n- interval: 1m\n  input_series:\n")
-	for series, value := range samplesOf(t, collectorOf("", everyState()...), clustersInEveryState(""), timer.seconds, watchers, expiries, leftBehindTwice()) {
+	for series, value := range samplesOf(t, collectorOf("", append(everyState(), controlPlanesOn("a", "a")...)...), clustersInEveryState(""), timer.seconds, watchers, expiries, leftBehindTwice()) {
 		fmt.Fprintf(&test, "  - {series: %q, values: '0+%sx10'}\n", series, value)
 	}
 	test.WriteString("  promql_expr_test:\n")

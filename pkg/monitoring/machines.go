@@ -44,6 +44,7 @@ func (c *machineCollector) Describe(out chan<- *prometheus.Desc) {
 	out <- machinesDesc
 	out <- reasonAgeDesc
 	out <- machinesDriftedDesc
+	out <- quorumDesc
 }
 
 func (c *machineCollector) Collect(out chan<- prometheus.Metric) {
@@ -55,6 +56,8 @@ func (c *machineCollector) Collect(out chan<- prometheus.Metric) {
 		c.log.Error(err, "Leaving the machines out of this scrape")
 		return
 	}
+
+	collectQuorumRisks(machines, out)
 
 	type series struct{ namespace, cluster, state, reason string }
 	counts, drifted, ages := map[series]int{}, map[series]int{}, map[series]time.Duration{}

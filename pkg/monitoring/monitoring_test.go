@@ -1,6 +1,7 @@
 package monitoring
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -39,6 +40,23 @@ func everyState() []*fixture.Machine {
 		fixture.NotReady("failed", api.NoValidHostReason, "No host."),
 		fixture.Ready("no-node").Guest(corev1.ConditionFalse, api.ImagePullFailedReason, "No registry."),
 		fixture.NotReady("building", api.InstanceBuildingReason, "Building."),
+	}
+}
+
+func controlPlanesOn(hosts ...string) (machines []*fixture.Machine) {
+	for i, host := range hosts {
+		m := fixture.Ready(fmt.Sprint("control-plane-", i))
+		m.Server.Annotations = map[string]string{api.HostAnnotation: host}
+		machines = append(machines, m)
+	}
+	return machines
+}
+
+func TestOnlyASharedHostPutsTheQuorumAtRisk(t *testing.T) {
+	const name = "candor_control_plane_quorum_at_risk"
+	shared, spread := collectorOf("", controlPlanesOn("a", "b", "a")...), collectorOf("", controlPlanesOn("a", "b", "c")...)
+	if got := [2]int{testutil.CollectAndCount(shared, name), testutil.CollectAndCount(spread, name)}; got != [2]int{1, 0} {
+		t.Errorf("series with and without a shared host: %v", got)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/cause"
+	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/resolve"
 )
 
@@ -73,12 +74,11 @@ func (s *serverCheck) checkKubeadmNeeds() {
 // noteHardGroups follows the count of what each group needs.
 func (c *checker) noteHardGroups(p *project) {
 	for _, r := range p.sortedNeeds() {
-		id, isGroup := strings.CutPrefix(r.name, membersOf)
-		if !isGroup {
+		group := p.groupCountedBy(r)
+		if group == nil {
 			continue
 		}
-		group, _ := p.serverGroup(id) // Only a group that was found has a need.
-		if members := len(group.Members) + p.needs[r].amount; members > 1 && group.isHardAntiAffinity() {
+		if members := len(group.Members) + p.needs[r].amount; members > 1 && group.Has(cloud.AntiAffinity) {
 			c.addAs(Note, cause.New(api.NoValidHostReason, "Server group %q has hard anti-affinity, so its %d members need as many hosts, and a rollout one more. "+
 				"A tenant cannot count the hosts", group.Name, members), p.needs[r].places...)
 		}

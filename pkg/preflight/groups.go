@@ -52,11 +52,13 @@ type owner struct {
 		machineSpec
 		Replicas *int32 `json:"replicas"`
 		Template struct {
-			Spec machineSpec `json:"spec"`
+			Metadata clusterv1.ObjectMeta `json:"metadata"`
+			Spec     machineSpec          `json:"spec"`
 		} `json:"template"`
 		MachineTemplate struct {
 			machineSpec
-			Spec machineSpec `json:"spec"`
+			Metadata clusterv1.ObjectMeta `json:"metadata"`
+			Spec     machineSpec          `json:"spec"`
 		} `json:"machineTemplate"`
 		InfrastructureTemplate reference   `json:"infrastructureTemplate"`
 		KubeadmConfigSpec      kubeadmSpec `json:"kubeadmConfigSpec"`
@@ -72,7 +74,8 @@ type owner struct {
 }
 
 type capiCluster struct {
-	Spec struct {
+	Metadata clusterv1.ObjectMeta `json:"metadata"`
+	Spec     struct {
 		InfrastructureRef reference `json:"infrastructureRef"`
 		ControlPlaneRef   reference `json:"controlPlaneRef"`
 	} `json:"spec"`
@@ -86,6 +89,8 @@ type group struct {
 	replicas        int
 	controlPlane    bool
 	kubeadm         kubeadmSpec
+	// machineAnnotations are those that its owner gives each machine. templateAnnotations are the template's own.
+	machineAnnotations, templateAnnotations map[string]string
 	// namesGroups is set if the machine, beside its ports, names security groups.
 	namesGroups bool
 	// names matches the servers that the group has already.
@@ -200,11 +205,12 @@ func groupOf(object *manifest.Object) (g group, owned bool, err error) {
 		}
 		err = object.Decode(&whole)
 		g.controlPlane, g.names, g.Version, g.config = true, names(1), spec.Version, whole.Spec.Config
+		g.machineAnnotations = spec.MachineTemplate.Metadata.Annotations
 		g.InfrastructureRef = cmp.Or(spec.MachineTemplate.Spec.InfrastructureRef, spec.MachineTemplate.InfrastructureRef, spec.InfrastructureTemplate)
 	case suffixes == 0:
 		g.machineSpec, g.names = spec.machineSpec, serverNames(spec.InfrastructureRef.Name, "")
 	default:
-		g.machineSpec, g.names = spec.Template.Spec, names(suffixes)
+		g.machineSpec, g.names, g.machineAnnotations = spec.Template.Spec, names(suffixes), spec.Template.Metadata.Annotations
 	}
 	g.ClusterName = cmp.Or(g.ClusterName, spec.ClusterName, o.Metadata.Labels[clusterv1.ClusterNameLabel])
 	// A Secret holds the objects of a new topology until their Cluster does.
@@ -217,12 +223,12 @@ func (c *checker) specOf(ctx context.Context, g *group) (*infrav1.OpenStackMachi
 	if g.InfrastructureRef.Kind == machineKind {
 		machine := &infrav1.OpenStackMachine{}
 		why := c.objects.find(ctx, g.namespace, g.InfrastructureRef.Name, machine, ObjectNotFoundReason)
-		g.template = c.objects.sourceOf(machine)
+		g.template, g.templateAnnotations = c.objects.sourceOf(machine), machine.Annotations
 		return &machine.Spec, why
 	}
 	template := &infrav1.OpenStackMachineTemplate{}
 	why := c.objects.find(ctx, g.namespace, g.InfrastructureRef.Name, template, ObjectNotFoundReason)
-	g.template = c.objects.sourceOf(template)
+	g.template, g.templateAnnotations = c.objects.sourceOf(template), template.Annotations
 	return &template.Spec.Template.Spec, why
 }
 

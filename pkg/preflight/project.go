@@ -27,22 +27,10 @@ type project struct {
 	keyPairs, serverNames         func() ([]string, *cause.Cause)
 	zones                         map[cause.Service]func() ([]string, *cause.Cause)
 	volumeTypes, externalNetworks func() ([]cloud.Named, *cause.Cause)
-	serverGroups                  func() ([]serverGroup, *cause.Cause)
+	serverGroups                  func() ([]cloud.ServerGroup, *cause.Cause)
 	usages                        map[cause.Service]func() (map[string]usage, error)
 	// spaces is by the name of the need.
 	spaces map[string]space
-}
-
-type serverGroup struct {
-	cloud.Named
-	Members []string
-	// Nova gives Policies before microversion 2.64.
-	Policy   string
-	Policies []string
-}
-
-func (g serverGroup) isHardAntiAffinity() bool {
-	return slices.Contains(append(g.Policies, g.Policy), "anti-affinity")
 }
 
 func newProject(ctx context.Context, connection *cloud.Connection, needs map[resource]*need) *project {
@@ -79,9 +67,9 @@ func newProject(ctx context.Context, connection *cloud.Connection, needs map[res
 		}](ctx, p, cause.Cinder, "to list volume types", "types")
 		return answer.Types, unchecked(err)
 	})
-	p.serverGroups = sync.OnceValues(func() ([]serverGroup, *cause.Cause) {
+	p.serverGroups = sync.OnceValues(func() ([]cloud.ServerGroup, *cause.Cause) {
 		answer, err := get[struct {
-			Groups []serverGroup `json:"server_groups"`
+			Groups []cloud.ServerGroup `json:"server_groups"`
 		}](ctx, p, cause.Nova, "to list server groups", "os-server-groups")
 		return answer.Groups, unchecked(err)
 	})
@@ -174,10 +162,10 @@ func (p *project) volumeType(wanted string) (string, *cause.Cause) {
 	return "", notAmong(api.VolumeTypeNotFoundReason, cause.Inputs{VolumeType: wanted}, "Cinder", namesOf(types))
 }
 
-func (p *project) serverGroup(id string) (serverGroup, *cause.Cause) {
+func (p *project) serverGroup(id string) (cloud.ServerGroup, *cause.Cause) {
 	all, why := p.serverGroups()
 	if why != nil {
-		return serverGroup{}, why
+		return cloud.ServerGroup{}, why
 	}
 	var ids []string
 	for _, group := range all {
@@ -186,7 +174,7 @@ func (p *project) serverGroup(id string) (serverGroup, *cause.Cause) {
 		}
 		ids = append(ids, group.ID)
 	}
-	return serverGroup{}, notAmong(api.ServerGroupNotFoundReason, cause.Inputs{ServerGroup: id}, "The project", ids)
+	return cloud.ServerGroup{}, notAmong(api.ServerGroupNotFoundReason, cause.Inputs{ServerGroup: id}, "The project", ids)
 }
 
 func (p *project) flavorByID(ctx context.Context, spec *infrav1alpha1.OpenStackServerSpec) (cloud.Flavor, *cause.Cause) {

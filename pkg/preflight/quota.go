@@ -27,6 +27,10 @@ type resource struct {
 type need struct {
 	amount int
 	places []Place
+	// dispensable is set if only soft groups have the need. Their machines are built all the same.
+	dispensable bool
+	// group is set for the members of a server group of Candor's, which may not exist yet.
+	group *cloud.ServerGroup
 }
 
 type usage struct{ used, limit int }
@@ -69,12 +73,11 @@ func (p *project) usageReaders(ctx context.Context) map[cause.Service]func() (ma
 // usageOf also reports whether the service has such a quota.
 func (p *project) usageOf(r resource) (u usage, known bool, err error) {
 	usages, err := p.usages[r.service]()
-	id, isGroup := strings.CutPrefix(r.name, membersOf)
-	if !isGroup {
+	group := p.groupCountedBy(r)
+	if group == nil {
 		u, known = usages[r.name]
 		return u, known, err
 	}
-	group, _ := p.serverGroup(id) // Only a group that was found has a need.
 	u, known = usages[membersOf]
 	return usage{len(group.Members), u.limit}, known, err
 }
@@ -109,10 +112,16 @@ func (c *checker) compare(ctx context.Context, p *project, r resource, u usage) 
 		return
 	}
 	c.Quotas = append(c.Quotas, Quota{Project: p.ProjectID, Region: p.Region, Service: r.service, Resource: r.name, Needed: n.amount, Used: u.used, Limit: u.limit})
-	if u.limit >= 0 && u.used+n.amount > u.limit {
-		c.add(cause.New(api.QuotaExceededReason, "Quota exceeded for %s in %s: %s %d, and the project already uses %d of %d. That takes %d more",
-			r.name, r.service, c.whoNeeds, n.amount, u.used, u.limit, u.used+n.amount-u.limit), n.places...)
+	if u.limit < 0 || u.used+n.amount <= u.limit {
+		return
 	}
+	why := cause.New(api.QuotaExceededReason, "Quota exceeded for %s in %s: %s %d, and the project already uses %d of %d. That takes %d more",
+		r.name, r.service, c.whoNeeds, n.amount, u.used, u.limit, u.used+n.amount-u.limit)
+	if n.dispensable {
+		c.addAs(Note, cause.New(why.Reason, "%s Soft anti-affinity builds the other machines outside any group", why.Text()), n.places...)
+		return
+	}
+	c.add(why, n.places...)
 }
 
 func (p *project) novaUsage(ctx context.Context) (map[string]usage, error) {
@@ -128,13 +137,14 @@ func (p *project) novaUsage(ctx context.Context) (map[string]usage, error) {
 	add("instances", absolute["totalInstancesUsed"], "maxTotalInstances")
 	add("cores", absolute["totalCoresUsed"], "maxTotalCores")
 	add("ram", absolute["totalRAMUsed"], "maxTotalRAMSize")
+	add(serverGroupsQuota, absolute["totalServerGroupsUsed"], "maxServerGroups")
 	add(membersOf, 0, "maxServerGroupMembers")
 	return usages, err
 }
 
 // unregistered reports whether Keystone holds Nova's limits, and none for this quota. Nova then shows 0.
 func (p *project) unregistered(ctx context.Context, quota string) bool {
-	unifiedNames := map[string]string{"instances": "servers", "cores": "class:VCPU", "ram": "class:MEMORY_MB"}
+	unifiedNames := map[string]string{"instances": "servers", "cores": "class:VCPU", "ram": "class:MEMORY_MB", serverGroupsQuota: serverGroupsQuota}
 	answer, _ := get[struct { // Without an answer, 0 means 0.
 		Limits []struct {
 			Resource string `json:"resource_name"`

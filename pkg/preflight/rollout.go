@@ -103,6 +103,7 @@ func (s *serverCheck) claim(ctx context.Context) {
 		old = s.footprintOf(ctx, oldSpec)
 		s.Surge += surge
 	}
+	s.claimOwnGroup(ctx, missing, s.replicas+surge)
 	for r, each := range s.footprint {
 		// The peak is at the next step, or at the last if the new machines are larger.
 		next, last := (s.replicas+surge-s.existing)*each, missing*each-(outdated-surge)*old[r]

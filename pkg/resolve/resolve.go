@@ -63,6 +63,18 @@ func (r Resolver) Flavor(ctx context.Context, spec *infrav1alpha1.OpenStackServe
 	return cloud.Flavor{}, cause.New(api.FlavorNotFoundReason, "Flavor %q matches no flavor in Nova", name)
 }
 
+// WholeFlavor is Flavor with the sizes of one that is named by ID.
+func (r Resolver) WholeFlavor(ctx context.Context, name, id *string) (cloud.Flavor, *cause.Cause) {
+	if id == nil {
+		return r.Flavor(ctx, &infrav1alpha1.OpenStackServerSpec{Flavor: name})
+	}
+	flavor, err := r.Cloud.Flavor(ctx, *id)
+	if err == nil && flavor == nil {
+		return cloud.Flavor{}, cause.New(api.FlavorNotFoundReason, "Flavor %q matches no flavor in Nova", *id)
+	}
+	return ptr.Deref(flavor, cloud.Flavor{}), cause.Of(err)
+}
+
 // ServerGroup returns the group's ID, or "" for no group.
 func (r Resolver) ServerGroup(ctx context.Context, param *infrav1.ServerGroupParam) (string, *cause.Cause) {
 	switch {
@@ -73,7 +85,7 @@ func (r Resolver) ServerGroup(ctx context.Context, param *infrav1.ServerGroupPar
 	}
 	name := serverGroupName(param)
 	groups, err := r.Cloud.ServerGroups(ctx)
-	groups = slices.DeleteFunc(groups, func(g cloud.Named) bool { return g.Name != name })
+	groups = slices.DeleteFunc(groups, func(g cloud.ServerGroup) bool { return g.Name != name })
 	group, why := single(groups, err, api.ServerGroupNotFoundReason, "server group", fmt.Sprintf("%q", name), cause.Nova)
 	return group.ID, why
 }

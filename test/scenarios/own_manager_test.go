@@ -51,6 +51,11 @@ var ownManagers = []struct {
 	{"Restarted", []string{"--retry-max-delay=100h"}, []ownScenario{scenario("WaitingMachinesKeepTheirPorts", restartKeepsThePortsOfWaitingMachines)}},
 	{"LongWindow", []string{"--late-create-window=100h"}, []ownScenario{scenario("LostCreatesAreFound", deletionEndsOnceLostCreatesAreFound)}},
 	{"CutOff", nil, []ownScenario{scenario("KubernetesAPIIsLost", kubernetesAPIIsLostDuringABuild)}},
+	{"RolledBack", nil, []ownScenario{scenario("LeftoversFindsAServerGroup", groupOutlivesARollback)}},
+	{"FromZero", []string{"--feature-gates=AutoScaleFromZero=true"}, []ownScenario{
+		scenario("TemplatePublishesGPUs", templatePublishesGPUs),
+		scenario("TemplateDoesNotResolve", templateSaysWhatDoesNotResolve),
+	}},
 	{"Verbose", []string{"-v=10"}, []ownScenario{scenario("LogHoldsNoSecret", verboseLogHoldsNoSecret)}},
 }
 

@@ -46,7 +46,7 @@ func leftoversNaming(s *harness.Scenario, named string, want ...string) (command
 		var got []string
 		commands = nil
 		for _, l := range harness.Only(s, "projects", report.Projects).Leftovers {
-			if l.Evidence == "" || l.Created == "" || l.State == "" {
+			if l.Evidence == "" || l.Created == "" && l.Kind != "server group" || l.State == "" {
 				return fmt.Errorf("%+v lacks evidence, an age or a state", l)
 			}
 			got, commands = append(got, strings.TrimSpace(fmt.Sprintln(l.Kind, l.Name, l.Cluster, l.Machine))), append(commands, l.Commands...)
@@ -83,6 +83,7 @@ func imitate(s *harness.Scenario, command string) {
 	}
 	url := map[string]string{
 		"server delete --wait": p.Compute.ServiceURL("servers", id), "volume delete": p.Volume.ServiceURL("volumes", id),
+		"server group delete":                  p.Compute.ServiceURL("os-server-groups", id),
 		"loadbalancer delete --cascade --wait": p.LoadBalancer.ServiceURL("lbaas/loadbalancers", id) + "?cascade=true",
 		"floating ip delete":                   p.Network.ServiceURL("floatingips", id), "port delete": p.Network.ServiceURL("ports", id),
 		"network trunk delete": p.Network.ServiceURL("trunks", id), "router delete": p.Network.ServiceURL("routers", id),

@@ -33,6 +33,7 @@ func TestWhyUnderStock(t *testing.T) {
 	var running sync.WaitGroup
 	for _, c := range []ownScenario{
 		scenario("FailedBuilds", stockFailsBuilds),
+		scenario("SharedHost", stockPutsControlPlanesOnOneHost),
 		scenario("ChangesByHand", stockMissesChangesByHand, harness.ManagedNetwork()),
 		scenario("FailedBoot", stockMissesAFailedBoot, harness.Hypervisor()),
 		scenario("ClusterOverQuota", stockClusterIsOverQuota, harness.NoCluster(), harness.ManagedNetwork()),
@@ -54,7 +55,7 @@ func stockFailsBuilds(s *harness.Scenario) {
 	s.Machine("no-image", harness.Image("flatcar-nope"))
 	pluginPrints(s, 1, whyAlone, askedTheCloud, api.ImageNotFoundReason, `Image "flatcar-nope" matches no image`)
 	s.Machine("no-host", harness.Flavor(tenant.ImpossibleFlavor))
-	pluginPrints(s, 1, whyAlone, api.NoValidHostReason, "No valid host was found", stockGivesUp)
+	pluginPrints(s, 1, whyAlone, api.NoValidHostReason, "No valid host was found", "trait:HW_CPU_X86_AVX512F=required", stockGivesUp)
 
 	s.Must(s.Project.SetQuota(s.Ctx, tenant.Instances, 1))
 	s.Machine("no-room")
@@ -63,6 +64,12 @@ func stockFailsBuilds(s *harness.Scenario) {
 
 	unasked := pluginPrints(s, 1, []string{"why", "--ask-cloud=false"}, "3 of 3 machines are not ready")
 	harness.Equal(s, "whether it has asked", strings.Contains(unasked, askedTheCloud) || strings.Contains(unasked, api.ImageNotFoundReason), false)
+}
+
+func stockPutsControlPlanesOnOneHost(s *harness.Scenario) {
+	s.Machine("a", harness.ControlPlane(), harness.Zone("az1")).Join()
+	s.Machine("b", harness.ControlPlane(), harness.Zone("az1")).Join()
+	pluginPrints(s, 0, whyAlone, askedTheCloud, "2 of its 2 machines share a host (a, b)")
 }
 
 func stockMissesChangesByHand(s *harness.Scenario) {

@@ -162,5 +162,11 @@ func TestConformanceOfServerGroups(t *testing.T) {
 		s.want("GET compute servers/$second", 200, `{"server": {"fault": {"message": "No valid host was found. There are not enough hosts available."}}}`)
 		s.want(`admin PUT compute os-quota-sets/$project {"quota_set": {"server_group_members": 1}}`, 200, "")
 		s.want(boot("third", inGroup), 403, fault("forbidden", "Quota exceeded, too many servers in group"))
+
+		s.want("GET compute os-server-groups", 200, `{"server_groups": [{"id": "$group", "policies": ["anti-affinity"], "members": ["*", "*"]}]}`)
+		s.want(`admin PUT compute os-quota-sets/$project {"quota_set": {"server_groups": 1}}`, 200, "")
+		s.want(`POST compute os-server-groups {"server_group": {"name": "h", "policies": ["affinity"]}}`, 403, fault("forbidden", "Quota exceeded, too many server groups."))
+		s.want("DELETE compute os-server-groups/$group", 204, "")
+		s.want("DELETE compute os-server-groups/$group", 404, fault("itemNotFound", "Instance group $group could not be found."))
 	})
 }

@@ -3,7 +3,6 @@ package simulator
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 )
 
@@ -39,31 +38,6 @@ func (s *server) startBuilding(asked *serverRequest) {
 		s.updated = time.Time{}
 		r.cloud.after(settings.QueueTime, s.stillCurrent(spawn))
 	}))
-}
-
-// chooseHost returns the fault if there is none.
-func (s *server) chooseHost(zone string) (fault string) {
-	if s.flavor.ExtraSpecs[impossibleTrait] != "" {
-		return "No valid host was found. "
-	}
-	free := slices.DeleteFunc(slices.Clone(zones), func(candidate string) bool {
-		return (zone != "" && candidate != zone) || !s.groupAllows(candidate)
-	})
-	if len(free) == 0 {
-		return "No valid host was found. There are not enough hosts available."
-	}
-	s.zone = free[s.serial%len(free)]
-	return ""
-}
-
-func (s *server) groupAllows(zone string) bool {
-	if s.group == nil {
-		return true
-	}
-	return !slices.ContainsFunc(s.group.Members, func(id string) bool {
-		theirs := s.region.servers.byID[id].zone
-		return (s.group.Policy == "anti-affinity" && theirs == zone) || (s.group.Policy == "affinity" && theirs != "" && theirs != zone)
-	})
 }
 
 func (s *server) aborted(reason string) string {

@@ -1,8 +1,10 @@
 package simulator
 
-import "net/http"
+import (
+	"cmp"
+	"net/http"
+)
 
-// zones have one compute host each.
 var zones = []string{"az1", "az2"}
 
 type flavor struct {
@@ -49,6 +51,12 @@ func flavorRoutes() routes {
 	all["GET /v2.1/flavors/detail"] = all["GET /v2.1/flavors"]
 	all["GET /v2.1/flavors/{id}/os-extra_specs"] = flavorKind.with(func(_ *call, f *flavor) *reply {
 		return wrapped(http.StatusOK, "extra_specs", f.ExtraSpecs)
+	})
+	all["POST /v2.1/flavors/{id}/os-extra_specs"] = flavorKind.with(func(c *call, f *flavor) *reply {
+		if !c.isAdmin() {
+			return policyForbids("os_compute_api:os-flavor-extra-specs:create")
+		}
+		return cmp.Or(decode(c, "extra_specs", &f.ExtraSpecs), wrapped(http.StatusOK, "extra_specs", f.ExtraSpecs))
 	})
 	all["GET /v2.1/os-availability-zone"] = listZones
 	return all

@@ -2,6 +2,7 @@ package simulator
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"time"
 )
@@ -9,16 +10,17 @@ import (
 type server struct {
 	resource
 	region *region
+	host
 
-	userID, imageID, keypair, zone string
-	description, userData          string
-	flavor                         *flavor
-	group                          *serverGroup
-	metadata                       map[string]string
-	tags                           []string
-	configDrive, locked, cellDown  bool
-	nics                           []nic
-	volumeIDs                      []string
+	userID, imageID, keypair      string
+	description, userData         string
+	flavor                        *flavor
+	group                         *serverGroup
+	metadata                      map[string]string
+	tags                          []string
+	configDrive, locked, cellDown bool
+	nics                          []nic
+	volumeIDs                     []string
 
 	state serverState
 	// generation counts changes of state, so that overtaken work can tell.
@@ -62,6 +64,14 @@ var serverStates = map[string]serverState{
 }
 
 func (s *server) live() bool { return s.deleted.IsZero() && s.state.status != "SOFT_DELETED" }
+
+// hostID is what a tenant sees of the host.
+func (s *server) hostID() string {
+	if s.host == (host{}) {
+		return ""
+	}
+	return digest(fmt.Sprint(s.projectID, s.host))[:56]
+}
 
 func (s *server) touch() { s.updated = s.region.cloud.now }
 
@@ -270,7 +280,7 @@ func (c *call) viewServer(s *server) serverView {
 		}
 	}
 	if !s.launched.IsZero() {
-		v.HostID, v.LaunchedAt = digest(s.projectID + s.zone)[:56], nullable(s.owner.clock(s.launched).Format(microseconds))
+		v.HostID, v.LaunchedAt = s.hostID(), nullable(s.owner.clock(s.launched).Format(microseconds))
 	}
 	if s.fault != "" && s.state.status == "ERROR" {
 		v.Fault = &serverFault{http.StatusInternalServerError, v.Updated, s.fault}

@@ -186,6 +186,14 @@ func edit[T row](p *Project, noun, id string, in func(*region) *table[T], change
 	return fmt.Errorf("project %s has no %s with the ID %q", p.Name, noun, id)
 }
 
+// MoveToAnotherHost is a live migration that no poll has seen under way.
+func (p *Project) MoveToAnotherHost(id string) error {
+	return edit(p, "server", id, func(r *region) *table[*server] { return &r.servers }, func(s *server) {
+		s.number++
+		s.touch()
+	})
+}
+
 // SeedServers adds n ACTIVE servers without ports to RegionOne, as another user
 // would have made them an hour ago, and returns their IDs.
 func (p *Project) SeedServers(n int, namePrefix string) []string {
@@ -196,7 +204,7 @@ func (p *Project) SeedServers(n int, namePrefix string) []string {
 	for i := range ids {
 		ids[i] = r.servers.add(&server{
 			resource: p.cloud.newResource(p, fmt.Sprintf("%s-%d", strings.TrimSuffix(namePrefix, "-"), i)),
-			region:   r, userID: digest("stranger")[:32], flavor: r.flavors.named(Flavor)[0], zone: zones[0], scheduled: true,
+			region:   r, userID: digest("stranger")[:32], flavor: r.flavors.named(Flavor)[0], host: host{zone: zones[0]}, scheduled: true,
 			state: serverStates["ACTIVE"], created: then, updated: then, launched: then,
 		}).ID
 	}

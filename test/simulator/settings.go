@@ -21,6 +21,9 @@ type Settings struct {
 	// ImportTime is how long an image is importing.
 	ImportTime time.Duration
 
+	// HostsPerZone is 1 if zero.
+	HostsPerZone int
+
 	// TokenLifetime is one hour if zero.
 	TokenLifetime time.Duration
 	// TokenCacheTime is how long a service goes on accepting a token that it has

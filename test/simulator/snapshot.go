@@ -18,6 +18,7 @@ type Snapshot struct {
 	Volumes       []Volume
 	FloatingIPs   []FloatingIP
 	Members       []Member
+	ServerGroups  []ServerGroup
 
 	LoadBalancers, Networks, Routers, SecurityGroups []Resource
 }
@@ -32,14 +33,21 @@ type Resource struct {
 // what has not happened.
 type Server struct {
 	Resource
-	Metadata                                       map[string]string
-	Flavor, ImageID, Zone, Keypair, GroupID, Fault string
+	Metadata                                               map[string]string
+	Flavor, ImageID, Zone, HostID, Keypair, GroupID, Fault string
 	// PortIDs and VolumeIDs are those that the create asked for.
 	PortIDs, VolumeIDs []string
 	// UserData is decoded.
 	UserData                 string
 	ConfigDrive, Locked      bool
 	Created, Active, Deleted time.Time
+}
+
+// ServerGroup is a Nova server group.
+type ServerGroup struct {
+	Resource
+	Policy  string
+	Members []string
 }
 
 // Port is a Neutron port.
@@ -88,6 +96,9 @@ func (p *Project) Snapshot() Snapshot {
 			if server.deleted.IsZero() {
 				s.Servers = append(s.Servers, server.snapshot())
 			}
+		}
+		for _, g := range r.groups.of(p.ID) {
+			s.ServerGroups = append(s.ServerGroups, ServerGroup{r.describe(&g.resource, "", "", nil), g.Policy, slices.Clone(g.Members)})
 		}
 		r.snapshotNetworking(p, &s)
 		for _, v := range r.volumes.of(p.ID) {
@@ -140,7 +151,7 @@ func (r *region) describe(item *resource, status, description string, tags []str
 func (s *server) snapshot() Server {
 	out := Server{
 		Resource: s.region.describe(&s.resource, s.state.status, s.description, s.tags), Metadata: maps.Clone(s.metadata),
-		Flavor: s.flavor.Name, ImageID: s.imageID, Zone: s.zone, Keypair: s.keypair, Fault: s.fault,
+		Flavor: s.flavor.Name, ImageID: s.imageID, Zone: s.zone, HostID: s.hostID(), Keypair: s.keypair, Fault: s.fault,
 		VolumeIDs: slices.Clone(s.volumeIDs), UserData: s.userData, ConfigDrive: s.configDrive, Locked: s.locked,
 		Created: s.created, Active: s.launched, Deleted: s.deleted,
 	}

@@ -54,6 +54,8 @@ func historyOf(seed int, kinds []func(*rapid.T) deed) history {
 // drawHistory takes its deeds from a third of the kinds, so that a few kinds meet often.
 func drawHistory(t *rapid.T, deedKinds []func(*rapid.T) deed) (h history) {
 	h.Ingress, h.Cloud = pick(t, world.LoadBalancer, world.FloatingIP, world.NoIngress), world.BriskCloud
+	// Hard groups have room for duplicates, and for what abandoned machines leave.
+	h.Cloud.HostsPerZone = 10
 	h.Cloud.BuildTime = pick(t, 5*time.Second, 20*time.Second)
 	h.Cloud.ClockSkew = pick(t, 0, 0, 10*time.Minute, -10*time.Minute)
 	h.Cloud.PageSize = pick(t, 0, 0, 2)
@@ -144,7 +146,7 @@ func TestHistories(t *testing.T) {
 		players.Go(func() {
 			for n := int(taken.Add(1)); n <= *historyCount && int(failed.Load()) < *maxFailures; n = int(taken.Add(1)) {
 				seed := *firstSeed + n - 1
-				h := historyOf(seed, slices.Concat(faultKinds, handoverKinds, rebuildKinds, driftKinds))
+				h := historyOf(seed, slices.Concat(faultKinds, handoverKinds, rebuildKinds, driftKinds, groupKinds))
 				h.restarts = seed%*restartEvery == 0
 				result := h.play(t)
 				tally.add(result.Reasons)
@@ -223,15 +225,17 @@ func drawQuotaRace(t *rapid.T) deed {
 	}, "all machines, each a %s, race for one instance; rollback after %s", s, rollback)
 }
 
-func drawRepeatedFailure(t *rapid.T) deed {
+func drawRepeatedFailure(t *rapid.T) deed { return drawRepeatedFailureOf(t, world.Shape{}) }
+
+func drawRepeatedFailureOf(t *rapid.T, s world.Shape) deed {
 	name, spell, rollback := pick(t, machineNames...), drawSpell(t), drawRollbackDelay(t)
 	return deedf(func(w *world.World) {
 		w.RepeatBuilds()
 		w.FailBuilds(world.BuildFault)
 		w.After(spell, func() { w.FailBuilds("") })
-		w.CreateMachine(name, world.Shape{})
+		w.CreateMachine(name, s)
 		w.RollBackAfter(rollback)
-	}, "builds are repeated, and fail for %s while %s is made; rollback after %s", spell, name, rollback)
+	}, "builds are repeated, and fail for %s while %s, a %s, is made; rollback after %s", spell, name, s, rollback)
 }
 
 // drawRollbackDelay aims at the failure, the deletion and the pause that follows. 0 means never.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/gophercloud/utils/v2/openstack/clientconfig"
@@ -231,7 +232,7 @@ func mend(w *world.World) {
 	w.Injector.RemoveRules()
 	w.Locked(func() { w.KubeRules = nil })
 	w.Knobs.Configure(func(s *simulator.Settings) { *s = w.Cloud })
-	for _, quota := range quotas {
+	for _, quota := range slices.Concat(quotas, groupQuotas) {
 		w.Must(w.Project.SetQuota(w.Ctx, quota.value, tenant.Unlimited))
 	}
 	for _, vm := range world.Where(w.Knobs.Snapshot().Servers, func(s simulator.Server) bool { return s.Locked }) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/test/faults"
 	"github.com/capo-candor/candor/test/memkube"
 	"github.com/capo-candor/candor/test/world"
@@ -22,6 +23,7 @@ var lives = []world.Life{
 	{Name: "rich", Ingress: world.LoadBalancer, Subject: world.Shape{ControlPlane: true, Rich: true}, Restarts: false},
 	{Name: "floating IP", Ingress: world.FloatingIP, Subject: world.Shape{ControlPlane: true}, Restarts: false},
 	{Name: "pool", Ingress: world.NoIngress, Subject: world.Shape{Pooled: true}, Restarts: false},
+	{Name: "server group", Ingress: world.NoIngress, Subject: world.Shape{AntiAffinity: api.HardAntiAffinity}, Restarts: false},
 }
 
 // withRestarts returns each life twice: under one manager, and under a new one for every reconcile.

@@ -54,6 +54,7 @@ func (p *Project) CreateServerGroup(ctx context.Context, name, policy string) (s
 	if err != nil {
 		return "", err
 	}
+	p.Keep(group.ID)
 	return group.ID, nil
 }
 

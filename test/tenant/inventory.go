@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/volumes"
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servergroups"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/loadbalancers"
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
@@ -18,7 +19,8 @@ import (
 
 // Inventory is what a project holds of the kinds that machines make or use.
 type Inventory struct {
-	Servers []servers.Server
+	Servers      []servers.Server
+	ServerGroups []servergroups.ServerGroup
 	// Ports leaves out those of routers, floating IPs and load balancers.
 	Ports         []ports.Port
 	Trunks        []trunks.Trunk
@@ -36,6 +38,7 @@ type Kind string
 // The kinds in an Inventory.
 const (
 	ServerKind       Kind = "server"
+	ServerGroupKind  Kind = "server group"
 	PortKind         Kind = "port"
 	TrunkKind        Kind = "trunk"
 	VolumeKind       Kind = "volume"
@@ -62,6 +65,9 @@ func (in Inventory) Leftovers() []Resource {
 	}
 	for _, r := range in.Servers {
 		add(ServerKind, r.ID, r.Name)
+	}
+	for _, r := range in.ServerGroups {
+		add(ServerGroupKind, r.ID, r.Name)
 	}
 	for _, r := range in.Ports {
 		add(PortKind, r.ID, r.Name)
@@ -107,6 +113,7 @@ func (p *Project) list(ctx context.Context, in *Inventory) error {
 		}
 	}
 	note(collect(ctx, &in.Servers, servers.List(p.Compute, nil), servers.ExtractServers))
+	note(collect(ctx, &in.ServerGroups, servergroups.List(p.Compute, nil), servergroups.ExtractServerGroups))
 	note(collect(ctx, &in.Ports, ports.List(p.Network, ports.ListOpts{ProjectID: p.ID}), ports.ExtractPorts))
 	note(collect(ctx, &in.Trunks, trunks.List(p.Network, trunks.ListOpts{ProjectID: p.ID}), trunks.ExtractTrunks))
 	note(collect(ctx, &in.FloatingIPs, floatingips.List(p.Network, floatingips.ListOpts{ProjectID: p.ID}), floatingips.ExtractFloatingIPs))

@@ -32,6 +32,7 @@ var (
 	Instances          = Quota{nova, "instances"}
 	Cores              = Quota{nova, "cores"}
 	RAM                = Quota{nova, "ram"}
+	ServerGroups       = Quota{nova, "server_groups"}
 	ServerGroupMembers = Quota{nova, "server_group_members"}
 	Ports              = Quota{neutron, "port"}
 	FloatingIPs        = Quota{neutron, "floatingip"}

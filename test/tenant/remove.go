@@ -69,6 +69,8 @@ func (p *Project) removeInventory(ctx context.Context) error {
 		switch r.Kind {
 		case ServerKind: // Only an administrator gets past a lock.
 			err = servers.Delete(ctx, p.Admin.Compute, r.ID).Err
+		case ServerGroupKind:
+			err = servergroups.Delete(ctx, p.Compute, r.ID).Err
 		case PortKind:
 			err = ports.Delete(ctx, p.Network, r.ID).Err
 		case TrunkKind:
@@ -106,9 +108,6 @@ func (p *Project) removeNetworks(ctx context.Context) error {
 
 func (p *Project) removeRest(ctx context.Context) error {
 	return errors.Join(
-		each(ctx, servergroups.List(p.Compute, nil), servergroups.ExtractServerGroups, func(g servergroups.ServerGroup) error {
-			return servergroups.Delete(ctx, p.Compute, g.ID).Err
-		}),
 		each(ctx, keypairs.List(p.Compute, nil), keypairs.ExtractKeyPairs, func(k keypairs.KeyPair) error {
 			return keypairs.Delete(ctx, p.Compute, k.Name, nil).Err
 		}),

@@ -11,6 +11,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/tenant"
 )
@@ -24,6 +25,8 @@ type Shape struct {
 	NoVolumes bool
 	// Pooled takes a floating IP from a pool.
 	Pooled bool
+	// AntiAffinity, if set, is the value of that annotation. All workers are of one MachineDeployment.
+	AntiAffinity string
 	// Secret, if set, gives the machine credentials of its own.
 	Secret string
 }
@@ -37,6 +40,9 @@ func (s Shape) String() string {
 	}
 	if s.Pooled {
 		text += " with a pool address"
+	}
+	if s.AntiAffinity != "" {
+		text += " with " + s.AntiAffinity + " anti-affinity"
 	}
 	return text
 }
@@ -107,11 +113,16 @@ func (w *World) AddMachine(name string, s Shape, edit func(*Machine, *infrav1.Op
 	owner := fixture.NewMachine(Named(name))
 	if s.ControlPlane {
 		owner.Labels[clusterv1.MachineControlPlaneLabel] = ""
+	} else {
+		owner.Labels[clusterv1.MachineDeploymentNameLabel] = "workers"
 	}
 	w.Must(client.IgnoreNotFound(w.Kube.Delete(owner)))
 	w.Must(w.Kube.Create(owner))
 	infra := fixture.NewOpenStackMachine(owner)
 	infra.Spec = s.Spec()
+	if s.AntiAffinity != "" {
+		infra.Annotations = map[string]string{api.AntiAffinityAnnotation: s.AntiAffinity}
+	}
 	m := &Machine{Name: name, Shape: s}
 	edit(m, infra)
 	w.Locked(func() { w.Machines = append(w.Machines, m) })

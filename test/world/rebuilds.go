@@ -18,6 +18,7 @@ import (
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
+	"github.com/capo-candor/candor/test/cloudtest"
 	"github.com/capo-candor/candor/test/faults"
 	"github.com/capo-candor/candor/test/invariants"
 	"github.com/capo-candor/candor/test/simulator"
@@ -61,7 +62,7 @@ func (w *World) RollBack() {
 	direct, options := w.Kube.Direct(w.Ctx), cloud.DefaultOptions()
 	options.Transport = w.Simulator
 	stock := capo.OpenStackServerReconciler{
-		Client: direct, Recorder: &record.FakeRecorder{}, ScopeFactory: cloud.ScopeFactory{Identities: cloud.NewIdentities(direct, direct, nil), Pool: cloud.NewPool(options)},
+		Client: direct, Recorder: &record.FakeRecorder{}, ScopeFactory: cloudtest.ScopeFactory{Identities: cloud.NewIdentities(direct, direct, nil), Pool: cloud.NewPool(options)},
 	}
 	for _, server := range candidates {
 		w.underStock.Store(true)

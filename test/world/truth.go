@@ -136,7 +136,7 @@ func (w *World) flaws(m Machine, cloud simulator.Snapshot) []string {
 	case !IsReady(m.Latest) || !m.Latest.Status.Ready || !strings.HasSuffix(ptr.Deref(m.Latest.Spec.ProviderID, ""), "/"+vm.ID):
 		return []string{"should be ready"}
 	}
-	return slices.Concat(missingParts(m, vm, cloud), w.missingAddresses(m, vm, cloud), w.driftFlaws(m, vm, cloud))
+	return slices.Concat(missingParts(m, vm, cloud), w.missingAddresses(m, vm, cloud), w.driftFlaws(m, vm, cloud), w.groupFlaws(m, vm, cloud))
 }
 
 // isStocksOrphan reports whether stock asked for a server that has no port, and had lost its record before Candor could read it.

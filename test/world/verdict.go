@@ -23,7 +23,7 @@ import (
 // What was written on the way is judged after tearDown.
 func (w *World) Converge(limit time.Duration) {
 	w.Await(limit, func() []string {
-		found := w.Untruths()
+		found := append(w.Untruths(), w.duplicateGroups()...)
 		for _, duplicate := range invariants.CheckRunning(invariants.Evidence{Resources: Where(w.Resources(), w.isTended)}) {
 			found = append(found, duplicate.String())
 		}
@@ -67,6 +67,7 @@ func (w *World) TearDown(limit time.Duration) {
 	evidence := w.evidence()
 	w.report(invariants.CheckDeleted(evidence))
 	w.checkRebuilds(evidence)
+	w.checkNoGroupIsLeft()
 	for _, left := range evidence.Resources {
 		if !w.mayBeLeft(left) {
 			w.Problemf("%s is left", left)

@@ -63,7 +63,7 @@ func StatusLost(before, after client.Object) bool {
 }
 
 // Settings are the annotations that a machine inherits from its template and its Cluster.
-var Settings = []string{api.RetryFailedBuildsAnnotation}
+var Settings = []string{api.RetryFailedBuildsAnnotation, api.AntiAffinityAnnotation}
 
 // SettingsChanged picks a change of one of them.
 func SettingsChanged(before, after client.Object) bool {

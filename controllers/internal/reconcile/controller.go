@@ -98,6 +98,7 @@ func (c *Controller) reconcile(ctx context.Context, run *Run) (ctrl.Result, erro
 	}
 	if run.Paused() {
 		c.Turns.Leave(run.Key)
+		c.Lines.Leave(run.Key)
 		return kube.Outcome(run.SetStatus(ctx, run.subject.ShowPause))
 	}
 
@@ -155,6 +156,7 @@ func (c *Controller) requeue(run *Run, result Result) ctrl.Result {
 func (c *Controller) forget(key client.ObjectKey) {
 	c.Connector.Dependents.Forget(key)
 	c.Turns.Leave(key)
+	c.Lines.Leave(key)
 	c.Watchlist.Forget(key)
 	c.memories.Forget(key)
 	c.Forget(key)

@@ -53,6 +53,7 @@ type Tools struct {
 	Store     *kube.Store
 	Connector *Connector
 	Turns     *pace.Turns
+	Lines     *pace.Lines
 	Events    *report.EventRecorder
 	Watchlist *survey.Watchlist
 	// Wake queues an object, from any goroutine.
@@ -75,6 +76,7 @@ func NewTools(mgr ctrl.Manager, env Environment, config Config) (*Tools, *builde
 		Store:       &kube.Store{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},
 		Connector:   &Connector{identities: env.Identities, pool: env.Pool, Lanes: pace.NewLanes(config.Concurrency, waker.Wake)},
 		Turns:       pace.NewTurns(waker.Wake),
+		Lines:       pace.NewLines(waker.Wake),
 		Events:      report.NewEventRecorder(mgr.GetEventRecorderFor(config.EventSource)),
 		Wake:        waker.Wake,
 		Clock:       clock.RealClock{},

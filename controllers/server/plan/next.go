@@ -44,7 +44,7 @@ type Plan struct {
 
 // Next returns the plan for the facts, and leaves them as they are.
 func Next(f Facts) Plan {
-	d := f.inOrder(stopIfRecordIsUnsaved, stepFor(f))
+	d := f.thenLeaveLine(f.inOrder(stopIfRecordIsUnsaved, stepFor(f)))
 	f = f.after(d)
 	if len(d.actions) > 0 {
 		return Plan{Record: f.Record, Actions: d.actions}
@@ -100,6 +100,7 @@ func prepare(f Facts) decision {
 		settleCreates,
 		deleteDuplicates,
 		requireBuildableSpec,
+		recordGroup,
 		countAttemptsOfPorts,
 		recordVolumes,
 		releaseReservations,
@@ -110,6 +111,7 @@ func prepare(f Facts) decision {
 		deleteFailedVolumes,
 		recordPorts,
 		awaitAddress,
+		awaitPlacement,
 		beginBuild,
 	)
 }
@@ -121,7 +123,7 @@ func build(f Facts) decision {
 		createPorts,
 		createVolumes,
 		awaitVolumes,
-		createServer,
+		inGroup(createServer),
 	)
 }
 
@@ -133,6 +135,7 @@ func observe(f Facts) decision {
 		readServer,
 		takeOverServer,
 		removeLateDuplicates,
+		removeLateGroups,
 		replaceFailedBuild,
 		judgeServer,
 		checkAttachedPorts,
@@ -157,5 +160,5 @@ func remove(f Facts) decision {
 
 // deleteParts deletes each kind whatever happens to the others.
 func deleteParts(f Facts) decision {
-	return f.eachOf(deletePorts, deleteSubports, deleteVolumes, awaitFreedSubports)
+	return f.eachOf(deletePorts, deleteSubports, deleteVolumes, deleteGroups, awaitFreedSubports)
 }

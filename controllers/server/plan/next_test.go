@@ -19,14 +19,15 @@ func TestLookUpsStayLazy(t *testing.T) {
 		want  []string
 	}{
 		"a new machine": {nil, does("connect anywhere", "await the turn to retry", "resolve the spec", "find ports", "find servers",
-			"begin the build", "create port/0", "create the server", "read server new")},
+			"read the wish for a group", "begin the build", "create port/0", "create the server", "read server new")},
 		"at rest": {given{whole(running), hasServed, inStatus}, does("connect", "read server s")},
 		"a verdict is lowered only on Nova's own word": {given{whole(vm("s", 1, "SHUTOFF")), hasServed, inStatus},
 			does("connect", "read server s", "read server s afresh")},
 		"the start of a deletion": {given{whole(running), beingDeleted},
 			does("connect", "read server s", "save the record, then delete server s", "delete server s", "watch the server go")},
 		"its end": {given{serverIsGone, ports(port("p", 1)), beingDeleted},
-			does("connect", "read server s", "find ports", "find servers", "save the record, then delete port p", "delete port p")},
+			does("connect", "read server s", "find ports", "find servers", "save the record, then delete port p", "delete port p",
+				"read the wish for a group")},
 	} {
 		_, got := follow(t, newFacts(c.given...), nil)
 		if diff := cmp.Diff(slices.Concat(does("read the namesakes"), c.want), got); diff != "" {

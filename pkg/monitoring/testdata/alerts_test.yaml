@@ -187,6 +187,21 @@ tests:
               summary: "The infrastructure of ns/a differs from its spec: RouterDrifted."
               description: Run kubectl candor why -n ns a
 
+  - name: a shared host fires once a rollout would be over
+    interval: 1m
+    input_series:
+      - series: candor_control_plane_quorum_at_risk{cluster_namespace="ns", cluster_name="a"}
+        values: 1x40
+    alert_rule_test:
+      - {eval_time: 29m, alertname: CandorQuorumAtRisk}
+      - eval_time: 30m
+        alertname: CandorQuorumAtRisk
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster_namespace: ns, cluster_name: a}
+            exp_annotations:
+              summary: The loss of one host would cost the control plane of ns/a its quorum.
+              description: Run kubectl candor why -n ns a
+
   - name: credentials fire from 14 days ahead
     interval: 1m
     input_series:

@@ -69,13 +69,19 @@ var changesByHand = []episode{
 			r.request(r.project.LoadBalancer, http.MethodDelete, "lbaas/healthmonitors/"+r.id(monitor), nil)
 		})
 	}},
-	{func(a *author) bool { return a.hasBalancer() && !a.addressOnVIP }, func(a *author) {
-		a.byHand("delete the load balancer", func(r *run) {
-			r.request(r.project.LoadBalancer, http.MethodDelete, "lbaas/loadbalancers/"+r.id(balancer)+"?cascade=true", nil)
-		}, endpointLost)
-		// Stock's machines may look before its cluster has the new one.
-		a.then("wait for another resync", func(*run) {})
-	}},
+	{(*author).mayLoseBalancer, (*author).loseBalancer},
+	// A quicker Octavia has the new one within a reconcile, and Ready then shows nothing.
+	{func(a *author) bool { return a.mayLoseBalancer() && a.cloud.name == slowOctavia }, (*author).loseBalancer},
+}
+
+func (a *author) mayLoseBalancer() bool { return a.hasBalancer() && !a.addressOnVIP }
+
+func (a *author) loseBalancer() {
+	a.byHand("delete the load balancer", func(r *run) {
+		r.request(r.project.LoadBalancer, http.MethodDelete, "lbaas/loadbalancers/"+r.id(balancer)+"?cascade=true", nil)
+	}, endpointLost)
+	// Stock's machines may look before its cluster has the new one.
+	a.then("wait for another resync", func(*run) {})
 }
 
 // byHand adds a change, and a step in which the provider may undo it.

@@ -22,7 +22,8 @@ var truths = map[string]func(v *view, object string, caught []string) bool{
 	`API floating IP (\S+) is (detached|attached to something else)$`: func(v *view, _ string, caught []string) bool {
 		for _, r := range v.resources {
 			if r.address == caught[1] {
-				return r.place == "" || caught[2] != "detached" && v.labels[r.place] != vipPort
+				goesWithBalancer := v.labels[r.place] == vipPort && v.lacks(balancer)
+				return r.place == "" || goesWithBalancer || caught[2] != "detached" && v.labels[r.place] != vipPort
 			}
 		}
 		return false

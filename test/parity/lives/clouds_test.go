@@ -7,6 +7,8 @@ import (
 	"github.com/capo-candor/candor/test/simulator"
 )
 
+const slowOctavia = "with a slow Octavia"
+
 // cloudKind is one of the ways in which real clouds are set up.
 type cloudKind struct {
 	name      string
@@ -22,7 +24,7 @@ var clouds = []cloudKind{
 	}},
 	{"with OVN", func(s *simulator.Settings) { s.BalancerProviders = []string{simulator.OVN} }},
 	{"with short pages", func(s *simulator.Settings) { s.PageSize = 3 }},
-	{"with a slow Octavia", func(s *simulator.Settings) { s.BalancerTime = 8 * time.Second }},
+	{slowOctavia, func(s *simulator.Settings) { s.BalancerTime = 8 * time.Second }},
 }
 
 // settings are slow enough for the controllers to see each passing state.

@@ -18,6 +18,8 @@ const (
 	endpointLost trouble = "the API endpoint is lost"
 	addressMoved trouble = "a person has moved the API's address"
 	namesake     trouble = "another management cluster has a namesake"
+	spread       trouble = "machines have the anti-affinity annotation"
+	rolledBack   trouble = "stock has taken over again"
 )
 
 // difference is one way in which Candor departs from stock on purpose.
@@ -38,6 +40,8 @@ var differences = []difference{
 	{"A volume that a person made under the machine's name", buildFailed, func(d deviation) bool {
 		return d.kind == surplus && strings.HasPrefix(d.label, "{volume of restored-")
 	}},
+	{"The annotation `anti-affinity`", spread, func(d deviation) bool { return d == deviation{surplus, wholeGroup, "1 more"} }},
+	{"A server group that Candor made", rolledBack, func(d deviation) bool { return d == deviation{surplus, emptyGroup, "1 more"} }},
 	{"A load balancer that is gone", endpointLost, func(d deviation) bool {
 		return d.kind == notReady && strings.HasPrefix(d.label, "{OpenStackCluster ")
 	}},

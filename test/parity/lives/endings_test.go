@@ -63,6 +63,7 @@ var endings = []episode{
 		a.addNamesake()
 		a.deleteAll()
 	}},
+	{always, (*author).rollBackWithAGroup},
 }
 
 func (a *author) keepAPIAddress() {

@@ -13,8 +13,8 @@ import (
 // This file has the machines and claims that come and go. Package parity draws machines' specs.
 
 type machine struct {
-	name                               string
-	controlPlane, fromPool, dataVolume bool
+	name                                       string
+	controlPlane, fromPool, dataVolume, spread bool
 }
 
 const quotaFault = "Quota exceeded for instances: Requested 1, but already used 3 of 2 instances"

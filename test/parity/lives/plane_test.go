@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/test/fixture"
 	"github.com/capo-candor/candor/test/memkube"
 )
@@ -103,9 +104,15 @@ func (p *plane) createMachine(m machine) {
 	if m.controlPlane {
 		core.Labels[clusterv1.MachineControlPlaneLabel] = ""
 	}
+	if m.spread {
+		core.Labels[clusterv1.MachineDeploymentNameLabel] = spreadPrefix
+	}
 	p.must(p.kube.Create(core))
 
 	infra := fixture.NewOpenStackMachine(core)
+	if m.spread {
+		infra.Annotations = map[string]string{api.AntiAffinityAnnotation: api.SoftAntiAffinity}
+	}
 	if m.fromPool {
 		infra.Spec.FloatingIPPoolRef = fixture.PoolRef(poolName)
 	}

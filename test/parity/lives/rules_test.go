@@ -113,7 +113,7 @@ func (c *comparison) findSurplus() {
 	}
 	for label, count := range excess {
 		if count > 0 {
-			c.report(surplus, label, "")
+			c.report(surplus, label, "%d more", count)
 		}
 	}
 }

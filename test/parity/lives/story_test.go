@@ -66,7 +66,7 @@ type theme struct {
 	episode, ending *episode
 }
 
-var episodes = slices.Concat(edits, mistakes, credentialChanges, changesByHand, cloudTroubles, machineChanges, poolChanges, moves, neighbours)
+var episodes = slices.Concat(edits, mistakes, credentialChanges, changesByHand, cloudTroubles, machineChanges, poolChanges, moves, neighbours, groupChanges)
 
 // themes go round with the seeds, so that any run of so many seeds has them all.
 var themes = func() (all []theme) {
@@ -191,8 +191,16 @@ func (a *author) drawSwaps(from, to int) {
 	if a.Chance(70) || !settled(rollBack) {
 		rollBack = len(a.steps)
 	}
-	for i := range a.steps {
-		a.steps[i].underStock = i < upgrade || i >= rollBack
+	for i := range upgrade {
+		a.steps[i].underStock = true
+	}
+	a.rollBackAt(rollBack)
+}
+
+// rollBackAt gives stock the rest of the story.
+func (a *author) rollBackAt(first int) {
+	for i := first; i < len(a.steps); i++ {
+		a.steps[i].underStock, a.steps[i].troubles = true, append(a.steps[i].troubles, rolledBack)
 	}
 }
 

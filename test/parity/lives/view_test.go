@@ -113,6 +113,9 @@ func (r *run) lookAtSnapshots(v *view) {
 	for _, s := range own.Servers {
 		r.note(v, "server", s.Name, record{"id": s.ID, "name": s.Name, revisionKey: s.Metadata[revisionKey], "flavor": s.Flavor}, revisionKey, "flavor")
 	}
+	for _, g := range own.ServerGroups {
+		r.note(v, "server group", groupState(g, own.Servers), record{"id": g.ID, "name": g.Name})
+	}
 	for _, volume := range own.Volumes {
 		r.note(v, "volume", volume.Name, record{"id": volume.ID, "name": volume.Name}).place = strings.Join(volume.ServerIDs, "")
 	}
@@ -156,8 +159,10 @@ func (r *run) lookAtNeutron(v *view) {
 	for _, port := range r.list(neutron, "ports", "ports") {
 		r.notePort(v, port)
 	}
-	uses := r.addressUses()
-	for _, ip := range r.list(neutron, "floatingips", "floatingips") {
+	uses, ips := r.addressUses(), r.list(neutron, "floatingips", "floatingips")
+	// Spare addresses are numbered in this order, and which was made first is a race.
+	slices.SortStableFunc(ips, func(a, b record) int { return cmp.Compare(v.canonical(a["tags"]), v.canonical(b["tags"])) })
+	for _, ip := range ips {
 		address := ip.text("floating_ip_address")
 		found := r.note(v, "floating IP", cmp.Or(uses[address], "spare"), ip, "port_id", "tags")
 		found.address, found.place = address, ip.text("port_id")

@@ -10,13 +10,14 @@ import (
 )
 
 const (
-	serverKind = "server"
-	volumeKind = "volume"
+	serverKind      = "server"
+	serverGroupKind = "server group"
+	volumeKind      = "volume"
 )
 
 // removalOrder has each kind ahead of what it holds.
 var removalOrder = []string{
-	cloud.FloatingIPKind.Noun(), serverKind, cloud.LoadBalancerKind.Noun(), cloud.TrunkKind.Noun(), cloud.PortKind.Noun(),
+	cloud.FloatingIPKind.Noun(), serverKind, serverGroupKind, cloud.LoadBalancerKind.Noun(), cloud.TrunkKind.Noun(), cloud.PortKind.Noun(),
 	volumeKind, cloud.RouterKind.Noun(), cloud.NetworkKind.Noun(), cloud.SecurityGroupKind.Noun(),
 }
 
@@ -42,6 +43,7 @@ func (in *Inventory) Find(accounts Accounts, named Named) Project {
 	}
 	f.findLiveClusters()
 	f.findServers()
+	f.findServerGroups()
 	f.findVolumes()
 	f.findBalancers()
 	f.findPorts()

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/capo-candor/candor/pkg/cloud"
+	"github.com/capo-candor/candor/pkg/diagnosis"
 )
 
 func (f *finder) unclaimedServers() iter.Seq2[candidate, cloud.Server] {
@@ -38,6 +39,23 @@ func (f *finder) findServers() {
 		if !f.going[server.ID] {
 			f.stayingMachines[server.Name] = true
 		}
+	}
+}
+
+// findServerGroups passes over a group with a member that some object accounts for.
+func (f *finder) findServerGroups() {
+	for _, group := range f.serverGroups {
+		o := stamped(group.Stamp())
+		isClaimed := func(id string) bool { return f.accounts.words[id] }
+		if o.evidence == "" || f.accounts.claims(o, group.ID) || slices.ContainsFunc(group.Members, isClaimed) {
+			continue
+		}
+		c := candidate{Resource: cloud.Resource{ID: group.ID, Name: cloud.Unstamped(group.Name)}, origin: o, kind: serverGroupKind}
+		note := f.unlessIdle(c)
+		if i := slices.IndexFunc(group.Members, func(id string) bool { return !f.going[id] }); i >= 0 {
+			note = fmt.Sprintf("Server %s is in it.", group.Members[i])
+		}
+		f.add(c, "has "+diagnosis.Count(len(group.Members), "member"), note, command("server group delete", group.ID))
 	}
 }
 

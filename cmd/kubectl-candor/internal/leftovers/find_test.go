@@ -44,6 +44,12 @@ func TestFind(t *testing.T) {
 		in.ports[0].Description = in.servers[0].Stamp.AppendTo(stocks)
 		in.volumes[0].Stamp = in.servers[0].Stamp
 	}
+	inGroup := func(members ...string) func(*Inventory) {
+		return func(in *Inventory) {
+			name := cloud.Stamp{Owner: "hash", For: "team/prod"}.AppendTo("workers")
+			in.serverGroups = []cloud.ServerGroup{{ID: "sg", Name: name, Members: members}, {ID: "theirs", Name: "workers"}}
+		}
+	}
 	for name, test := range map[string]struct {
 		change  func(*Inventory)
 		objects []object
@@ -62,6 +68,14 @@ func TestFind(t *testing.T) {
 		},
 		"Nova deletes the volume": {
 			func(in *Inventory) { in.servers[0].Volumes[0].DeleteOnTermination = true }, []object{cluster}, "server delete --wait s; port delete p; v: Nova deletes it with",
+		},
+		"a server group goes after its member": {
+			inGroup("s"), []object{cluster}, "server delete --wait s; server group delete sg; port delete p; volume delete v",
+		},
+		"a server group with a stranger":      {inGroup("x"), []object{cluster, machine}, "sg: Server x is in"},
+		"a server group that an object wants": {inGroup(), []object{cluster, machine, {machineRole, "new", "", "hash"}}, ""},
+		"a server group whose member has an object": {
+			inGroup("s"), []object{cluster, {machineRole, "other", "", "openstack:///s"}}, "",
 		},
 		"an ID that a shell would run": {
 			func(in *Inventory) { in.volumes[0].ID = "$(v)" }, []object{cluster}, "server delete --wait s; port delete p; $(v): The cloud gives it",

@@ -32,6 +32,7 @@ type Inventory struct {
 	connection      *cloud.Connection
 	project, region string
 	servers         []cloud.Server
+	serverGroups    []cloud.ServerGroup
 	volumes         []cloud.Volume
 	ports           []cloud.Port
 	trunks          []cloud.Trunk
@@ -59,6 +60,10 @@ func Survey(ctx context.Context, c *cloud.Connection, progress func(step string)
 		return true
 	})
 	if err != nil {
+		return nil, err
+	}
+	// Credentials that may not list server groups have made none, and nothing else depends on that list.
+	if in.serverGroups, err = c.ServerGroupsNow(ctx); err != nil && !cause.IsRefusal(err) {
 		return nil, err
 	}
 	err = c.EachVolumePage(ctx, func(page []cloud.Volume) bool {

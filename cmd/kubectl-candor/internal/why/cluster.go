@@ -120,7 +120,7 @@ func (e explainer) plans(m members) map[string]plan {
 	for _, deployment := range m.deployments {
 		plans[deployment.Name] = plan{
 			replicas: int(ptr.Deref(deployment.Spec.Replicas, 0)), scalingUp: scalingUp(deployment.Status.Conditions),
-			warnings: labelWarnings(deployment), settled: blind || deployment.DeletionTimestamp != nil,
+			warnings: append(e.templateWarnings(deployment), labelWarnings(deployment)...), settled: blind || deployment.DeletionTimestamp != nil,
 		}
 	}
 	// A hosted control plane has replicas and no Machines.
@@ -133,11 +133,21 @@ func (e explainer) plans(m members) map[string]plan {
 }
 
 func (p plan) apply(group *Group, machines int) {
-	group.Desired, group.Warnings = p.replicas, p.warnings
+	group.Desired, group.Warnings = p.replicas, append(group.Warnings, p.warnings...)
 	if missing := p.replicas - machines; missing > 0 && !p.settled {
 		lead := fmt.Sprintf("Cluster API has yet to create %s", diagnosis.Count(missing, "machine"))
 		group.Causes = append(group.Causes, quote(diagnosis.Pending, "MachinesMissing", lead, p.scalingUp.Message, p.scalingUp.LastTransitionTime))
 	}
+}
+
+// templateWarnings tells why the deployment's template does not resolve, which shows while it has no machines too.
+func (e explainer) templateWarnings(deployment *clusterv1.MachineDeployment) []string {
+	name := deployment.Spec.Template.Spec.InfrastructureRef.Name
+	event := e.latestOfTemplate[client.ObjectKey{Namespace: deployment.Namespace, Name: name}]
+	if event == nil || event.Type != corev1.EventTypeWarning {
+		return nil
+	}
+	return []string{fmt.Sprintf("Its template %s does not resolve (%s), so it may not scale from zero. %s", name, event.Reason, event.Message)}
 }
 
 // labelWarnings names the labels that look meant for the Nodes and stop at the Machines.

@@ -3,6 +3,7 @@ package why
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/diagnosis"
 )
 
@@ -29,14 +31,17 @@ type explainer struct {
 	// warningsOf has each object's Warning Events, the latest first.
 	warningsOf map[types.UID][]corev1.Event
 	// summaryOf has each Cluster's summary Event.
-	summaryOf  map[types.UID]*corev1.Event
-	infraNamed map[types.NamespacedName]*infrav1.OpenStackCluster
+	summaryOf map[types.UID]*corev1.Event
+	// latestOfTemplate has the Event that tells each template's state.
+	latestOfTemplate map[types.NamespacedName]*corev1.Event
+	infraNamed       map[types.NamespacedName]*infrav1.OpenStackCluster
 }
 
 func (s *Snapshot) explainer(now time.Time, joinGrace time.Duration) explainer {
 	e := explainer{
 		Snapshot: s, scope: s.scope(), now: now, joinGrace: joinGrace,
 		warningsOf: map[types.UID][]corev1.Event{}, summaryOf: map[types.UID]*corev1.Event{}, infraNamed: map[types.NamespacedName]*infrav1.OpenStackCluster{},
+		latestOfTemplate: latestByObject(s.templateEvents.Items),
 	}
 	slices.SortStableFunc(s.warnings.Items, func(a, b corev1.Event) int { return b.LastTimestamp.Compare(a.LastTimestamp.Time) })
 	for _, event := range s.warnings.Items {
@@ -49,6 +54,18 @@ func (s *Snapshot) explainer(now time.Time, joinGrace time.Duration) explainer {
 		e.infraNamed[client.ObjectKeyFromObject(&s.infraClusters.Items[i])] = &s.infraClusters.Items[i]
 	}
 	return e
+}
+
+// latestByObject breaks a tie by the order of the writes, since an Event's time has only seconds.
+func latestByObject(events []corev1.Event) map[types.NamespacedName]*corev1.Event {
+	slices.SortFunc(events, func(a, b corev1.Event) int {
+		return cmp.Or(a.LastTimestamp.Compare(b.LastTimestamp.Time), cmp.Compare(len(a.ResourceVersion), len(b.ResourceVersion)), cmp.Compare(a.ResourceVersion, b.ResourceVersion))
+	})
+	latest := map[types.NamespacedName]*corev1.Event{}
+	for i, event := range events {
+		latest[types.NamespacedName{Namespace: event.Namespace, Name: event.InvolvedObject.Name}] = &events[i]
+	}
+	return latest
 }
 
 func sortedKeys(byCluster map[types.NamespacedName]members) []types.NamespacedName {
@@ -195,6 +212,10 @@ func (e explainer) group(name string, machines []diagnosis.Machine) Group {
 		if machine.Ready() {
 			group.Ready = append(group.Ready, machine.Name)
 		}
+	}
+	if risk := diagnosis.QuorumRiskOf(machines); risk != nil {
+		advice := fmt.Sprintf("Set the annotation %s, or a serverGroup, and roll the control plane out.", api.AntiAffinityAnnotation)
+		group.Warnings = append(group.Warnings, risk.String()+" "+advice)
 	}
 	for _, shared := range diagnosis.ByCause(machines) {
 		c := causeOf(shared.Finding)

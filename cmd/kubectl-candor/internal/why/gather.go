@@ -27,16 +27,17 @@ const (
 
 // Snapshot is what could be read of the management cluster.
 type Snapshot struct {
-	target        Target
-	clusters      clusterv1.ClusterList
-	deployments   clusterv1.MachineDeploymentList
-	machines      clusterv1.MachineList
-	infraClusters infrav1.OpenStackClusterList
-	infraMachines infrav1.OpenStackMachineList
-	servers       infrav1alpha1.OpenStackServerList
-	warnings      corev1.EventList
-	summaries     corev1.EventList
-	unreadable    []Unreadable
+	target         Target
+	clusters       clusterv1.ClusterList
+	deployments    clusterv1.MachineDeploymentList
+	machines       clusterv1.MachineList
+	infraClusters  infrav1.OpenStackClusterList
+	infraMachines  infrav1.OpenStackMachineList
+	servers        infrav1alpha1.OpenStackServerList
+	warnings       corev1.EventList
+	summaries      corev1.EventList
+	templateEvents corev1.EventList
+	unreadable     []Unreadable
 	// answers is empty unless the cloud was asked.
 	answers inquiry.Answers
 }
@@ -63,6 +64,7 @@ func (s *Snapshot) sources() []source {
 		{serversResource, &s.servers, members},
 		{eventsResource, &s.warnings, with(client.MatchingFields{"type": corev1.EventTypeWarning})},
 		{eventsResource, &s.summaries, with(client.MatchingFields{"source": diagnosis.EventSource})},
+		{eventsResource, &s.templateEvents, with(client.MatchingFields{"source": diagnosis.TemplateEventSource})},
 	}
 }
 

@@ -1,4 +1,4 @@
-package server
+package kube
 
 import (
 	"context"
@@ -14,7 +14,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/capo-candor/candor/api"
-	"github.com/capo-candor/candor/controllers/internal/kube"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/resolve"
@@ -22,17 +21,23 @@ import (
 
 const imageKind = "Image"
 
-// orcImages watches ORC's Images from the first time that one is needed, so that the manager runs without ORC.
-type orcImages struct {
+// ORCImages watches ORC's Images from the first time that one is needed, so that the manager runs without ORC.
+type ORCImages struct {
 	manager    ctrl.Manager
 	controller ctrlcontroller.Controller
-	dependents *kube.Dependents
+	dependents *Dependents
 
 	mu       sync.Mutex
 	watching bool
 }
 
-func (o *orcImages) id(ctx context.Context, reader client.ObjectKey, name string) (string, *cause.Cause) {
+// NewORCImages has the controller reconcile the dependents of an Image that changes.
+func NewORCImages(manager ctrl.Manager, controller ctrlcontroller.Controller, dependents *Dependents) *ORCImages {
+	return &ORCImages{manager: manager, controller: controller, dependents: dependents}
+}
+
+// ID returns the Glance ID of an Image in the reader's namespace.
+func (o *ORCImages) ID(ctx context.Context, reader client.ObjectKey, name string) (string, *cause.Cause) {
 	o.dependents.Add(reader, cloud.Source{Kind: imageKind, ObjectKey: client.ObjectKey{Namespace: reader.Namespace, Name: name}})
 	// The first read waits for the cache, which never fills without the right to list.
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
@@ -40,7 +45,7 @@ func (o *orcImages) id(ctx context.Context, reader client.ObjectKey, name string
 	var image *orcv1alpha1.Image
 	err := o.watch()
 	if err == nil {
-		image, err = kube.Find[orcv1alpha1.Image](ctx, o.manager.GetClient(), reader.Namespace, name)
+		image, err = Find[orcv1alpha1.Image](ctx, o.manager.GetClient(), reader.Namespace, name)
 	}
 	switch {
 	case meta.IsNoMatchError(err):
@@ -52,7 +57,7 @@ func (o *orcImages) id(ctx context.Context, reader client.ObjectKey, name string
 	}
 }
 
-func (o *orcImages) watch() error {
+func (o *ORCImages) watch() error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.watching {
