@@ -74,8 +74,8 @@ func TestBuildsThatHangHoldUpAGroupForFiveMinutes(t *testing.T) {
 func TestAFullGroupHoldsUpOnlyHardMachines(t *testing.T) {
 	playWithGroups(t, func(w *world.World) {
 		w.Must(w.Project.SetQuota(w.Ctx, tenant.ServerGroupMembers, 1))
-		w.CreateFleet("soft", 4, world.Shape{AntiAffinity: api.SoftAntiAffinity, Rich: true})
-		w.Within(40*time.Second, w.Expect("soft", world.IsReady))
+		w.CreateFleet("soft", 12, world.Shape{AntiAffinity: api.SoftAntiAffinity, Rich: true})
+		w.Within(30*time.Second, w.Expect("soft", world.IsReady))
 		w.ExpectAtMost("Warnings about the quota", len(w.Warnings(api.QuotaExceededReason, "")), 0)
 
 		w.CreateMachine("hard0", hardWorker)

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/capo-candor/candor/api"
-	"github.com/capo-candor/candor/internal/timers"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
 	"github.com/capo-candor/candor/pkg/ownership"
@@ -92,24 +91,25 @@ func awaitPlacement(f Facts) decision {
 }
 
 // thenLeaveLine ends a reconcile. Only an ordinary wait keeps a machine in line, so that one with a problem holds up no other.
-func (f Facts) thenLeaveLine(d decision) decision {
-	f = f.after(d)
-	if len(d.actions) > 0 || f.groupToken() == "" {
-		return d
+// Its actions leave out the last decision's record: with that, the steps would go on where they meant to stop.
+func (f Facts) thenLeaveLine(last decision) decision {
+	hasGroup := f.groupToken() != ""
+	if len(last.actions) > 0 || !hasGroup && f.Loaded.ServerID != "" {
+		return last
 	}
-	if !f.done(ReadPlace{}) {
-		return d.and(f.run(ReadPlace{}))
+	if d := f.run(ReadPlace{}); d.stops() {
+		return d
 	}
 	place := answerTo(f, ReadPlace{})
 	patienceLeft := place.Joined.Add(linePatience).Sub(f.Now)
-	switch mayStay := d.cause.IsWait() && !f.Object.Deleting; {
-	case place.Joined.IsZero(), mayStay && !place.IsFirst:
-		return d
+	mayStay := last.cause.IsWait() && hasGroup && !f.Record.Creates.Group.Outside && !f.Object.Deleting
+	switch {
+	case place.Joined.IsZero(), f.done(LeaveLine{}), mayStay && !place.IsFirst:
+		return last
 	case mayStay && patienceLeft > 0:
-		d.recheck = timers.Sooner(d.recheck, patienceLeft)
-		return d
+		return last.and(decision{recheck: patienceLeft})
 	default:
-		return d.and(f.run(LeaveLine{}))
+		return f.run(LeaveLine{})
 	}
 }
 
@@ -294,9 +294,13 @@ func deleteGroups(f Facts) decision {
 		return d
 	}
 	d, peers := deleteEmptyGroups(f), answerTo(f, CountPeers{})
+	neverJoined := f.Record.Creates.Group.Token == "" || f.Record.Creates.Group.Outside
 	switch {
 	case len(d.actions) > 0:
 		return d
+	case neverJoined && cause.IsRefusal(f.errorOf(FindGroups{})):
+		// Credentials that may not list groups have made none.
+		return proceed
 	case peers.Staying > 0, d.cause == nil && peers.Deleting > 0:
 		// The rest is theirs to do.
 		return proceed

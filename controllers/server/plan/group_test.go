@@ -37,6 +37,8 @@ func place(p Place) edit {
 
 func recordsGroup(r *Record) { r.Creates.Group.Token = groupToken }
 
+func isOutside(f *Facts) { f.Record.Creates.Group = creates.Group{Token: groupToken, Outside: true} }
+
 var (
 	firstInLine = place(Place{Joined: now, IsFirst: true})
 	laterInLine = place(Place{Joined: now})
@@ -71,7 +73,7 @@ func TestBuildingInAGroup(t *testing.T) {
 			does: does("create the server", warning), says: "Provisioning", record: all(tried, recordsGroup, outside), check: func(p Plan) bool { return p.RequeueNow }},
 		"and one that it cannot make": {given: given{wishes(soft)}, fails: noMoreGroups,
 			does: does("create the server group", warning), says: "Provisioning", record: all(tried, recordsGroup, outside)},
-		"it then waits in no line": {given: given{wishes(soft), laterInLine, func(f *Facts) { f.Record.Creates.Group = creates.Group{Token: groupToken, Outside: true} }},
+		"it then waits in no line": {given: given{wishes(soft), laterInLine, isOutside},
 			does: does("create the server"), says: "InstanceBuilding", record: joined},
 	})
 }
@@ -88,6 +90,7 @@ func TestWhoLeavesTheLine(t *testing.T) {
 		"one that has taken long":   {given: given{place(Place{Joined: now.Add(-linePatience), IsFirst: true}), building}, leaves: true},
 		"one that runs":             {given: given{firstInLine, whole(vm("s", 1, cloud.StateActive))}, leaves: true},
 		"one that has a problem":    {given: given{firstInLine}, fails: map[string]error{"resolve the spec": outage}, leaves: true},
+		"one that is built outside": {given: given{firstInLine, building, isOutside}, leaves: true},
 		"one that is being deleted": {given: given{laterInLine, building, beingDeleted}, leaves: true},
 	} {
 		recorded := func(f *Facts) { recordsGroup(&f.Record) }
@@ -95,6 +98,12 @@ func TestWhoLeavesTheLine(t *testing.T) {
 		if slices.Contains(actions, LeaveLine{}.String()) != c.leaves {
 			t.Errorf("%s: %q", name, actions)
 		}
+	}
+}
+
+func TestAPlaceGoesWithAnAnnotationThatWasNeverRecorded(t *testing.T) {
+	if _, actions := follow(t, newFacts(firstInLine), nil); !slices.Contains(actions, LeaveLine{}.String()) {
+		t.Errorf("the actions are %q", actions)
 	}
 }
 
@@ -114,6 +123,8 @@ func TestDeletingAGroup(t *testing.T) {
 		"a stranger's is named": {given: given{groups(group("g", hard, "x"))},
 			does: does("warn: Left in OpenStack: server group g, since it is used by server x."), check: released},
 		"a refusal is a peer's to repeat": {given: given{peers(Peers{Staying: 1})}, fails: refused, does: does("delete server group g"), check: released},
+		"one that never joined needs no list": {given: given{isOutside}, check: released,
+			fails: map[string]error{"find server groups": refusal("", http.StatusForbidden)}},
 		"a refusal outlasts the grace": {given: given{deletion(Deletion{CleanupBegan: ago(600)})}, fails: refused, check: released,
 			does: does("delete server group g", "warn: Left in OpenStack: the server group with candor-owner=group-token in its name, if it exists (Neutron refused it: No.).")},
 	})

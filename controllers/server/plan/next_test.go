@@ -19,7 +19,7 @@ func TestLookUpsStayLazy(t *testing.T) {
 		want  []string
 	}{
 		"a new machine": {nil, does("connect anywhere", "await the turn to retry", "resolve the spec", "find ports", "find servers",
-			"read the wish for a group", "begin the build", "create port/0", "create the server", "read server new")},
+			"read the wish for a group", "begin the build", "create port/0", "create the server", "read server new", "read the place in line")},
 		"at rest": {given{whole(running), hasServed, inStatus}, does("connect", "read server s")},
 		"a verdict is lowered only on Nova's own word": {given{whole(vm("s", 1, "SHUTOFF")), hasServed, inStatus},
 			does("connect", "read server s", "read server s afresh")},
