@@ -150,8 +150,9 @@ func TestAMigrationChangesAControlPlanesHost(t *testing.T) {
 		for _, version := range w.Recorder.History().Servers {
 			recorded = append(recorded, version.Object.Annotations[api.HostAnnotation])
 		}
-		if want := []string{"", before.HostID, w.Knobs.Snapshot().Servers[0].HostID}; !slices.Equal(slices.Compact(recorded), want) {
-			w.Problemf("the hosts on record were %q, want %q", slices.Compact(recorded), want)
+		recorded = slices.Compact(recorded)
+		if want := []string{"", before.HostID, w.Knobs.Snapshot().Servers[0].HostID}; !slices.Equal(recorded, want) {
+			w.Problemf("the hosts on record were %q, want %q", recorded, want)
 		}
 	})
 }

@@ -64,6 +64,8 @@ func TestBuildingInAGroup(t *testing.T) {
 			does: does("create the server group", "create the server"), says: "InstanceBuilding", record: joined},
 		"empty spares go, and one in use stays": {given: given{groups(group("a", hard), group("b", hard, "x"), group("c", soft), group("d", soft, "y"))},
 			does: does("delete server group a", "delete server group c", "create the server"), says: "InstanceBuilding", record: joined},
+		"its create is on record before it is sent": {fails: map[string]error{"save the record, then create the server group": refusal("KubernetesError", 400)},
+			says: "KubernetesError", record: all(tried, recordsGroup, unconfirmed(sent(2, groupTarget, 0)))},
 		"a lost answer stays unconfirmed": {fails: map[string]error{"create the server group": lostAnswer},
 			does: does("create the server group"), says: "CloudUnavailable", record: all(tried, recordsGroup, unconfirmed(sent(2, groupTarget, 0)))},
 		"a hard machine waits for room in its group": {given: given{groups(group("g", hard, "x"))}, fails: groupIsFull,
