@@ -19,7 +19,6 @@ import (
 	"github.com/capo-candor/candor/cmd/kubectl-candor/internal/screen"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
-	"github.com/capo-candor/candor/pkg/diagnosis"
 	"github.com/capo-candor/candor/pkg/stock"
 )
 
@@ -169,7 +168,7 @@ func survey(ctx context.Context, logins []login, progress func(string)) (invento
 		}
 	}
 	for _, trouble := range slices.Sorted(maps.Keys(troubled)) {
-		gaps = append(gaps, fmt.Sprintf("cannot read the project of %s: %s", diagnosis.ListNames(troubled[trouble], mostPlaces), trouble))
+		gaps = append(gaps, fmt.Sprintf("cannot read the project of %s: %s", cause.ListNames(troubled[trouble], mostPlaces), trouble))
 	}
 	return inventories, gaps
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/capo-candor/candor/controllers/internal/wrapper"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
-	"github.com/capo-candor/candor/pkg/diagnosis"
 )
 
 const (
@@ -69,7 +68,7 @@ func (s *subject) nameHolders(ctx context.Context, kind cloud.Kind, relation str
 	for i := range holders {
 		holders[i] += " " + relation
 	}
-	return cause.New(api.DeletionBlockedReason, "The cluster's %s cannot be deleted: %s", kind.Noun(), diagnosis.ListNames(holders, namedHolders)).
+	return cause.New(api.DeletionBlockedReason, "The cluster's %s cannot be deleted: %s", kind.Noun(), cause.ListNames(holders, namedHolders)).
 		WithDetail("port %s", ports[0].ID)
 }
 

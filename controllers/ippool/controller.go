@@ -20,7 +20,6 @@ import (
 	"github.com/capo-candor/candor/controllers/internal/wrapper"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
-	"github.com/capo-candor/candor/pkg/diagnosis"
 	"github.com/capo-candor/candor/pkg/stock"
 )
 
@@ -92,7 +91,7 @@ func (s *subject) addressesInUse(ctx context.Context, err error) *cause.Cause {
 	for _, address := range addresses.Items {
 		claims = append(claims, "IPAddressClaim "+address.Spec.ClaimRef.Name)
 	}
-	return cause.New(api.DeletionBlockedReason, "The pool cannot be deleted: it has given an address to %s", diagnosis.ListNames(claims, namedClaims))
+	return cause.New(api.DeletionBlockedReason, "The pool cannot be deleted: it has given an address to %s", cause.ListNames(claims, namedClaims))
 }
 
 // draft is the copy that upstream changes.
@@ -132,7 +131,7 @@ func (s *subject) FindOwn(ctx context.Context) (found *cloud.Resource, expected 
 	if len(given.Items) == 0 {
 		return nil, "", err
 	}
-	return nil, "floating IPs " + diagnosis.ListNames(known, namedAddresses), err
+	return nil, "floating IPs " + cause.ListNames(known, namedAddresses), err
 }
 
 func (s *subject) OutlivesItsResources() bool { return true }

@@ -91,7 +91,7 @@ func (o owners) identity(server *infrav1alpha1.OpenStackServer) infrav1.OpenStac
 	}
 }
 
-// setting takes one of kube.Settings from the nearest object that has it.
+// setting takes an annotation from the nearest object that has it. kube.SettingsChanged must know it.
 func (s *subject) setting(ctx context.Context, annotation string) (value string, isSet bool) {
 	sources := []map[string]string{s.server.Annotations}
 	if machine := s.owners.machine; machine != nil {

@@ -3,6 +3,7 @@ package cause
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"html"
 	"regexp"
 	"strings"
@@ -110,4 +111,12 @@ func parseEnvelope(body []byte) (key, words string, ok bool) {
 		}
 	}
 	return key, words, words != ""
+}
+
+// ListNames joins the first few names and counts the rest.
+func ListNames(names []string, most int) string {
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 }

@@ -1,6 +1,10 @@
 package diagnosis
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/capo-candor/candor/pkg/cause"
+)
 
 // QuorumRisk is a host whose loss would cost a control plane its quorum.
 type QuorumRisk struct {
@@ -36,5 +40,5 @@ func QuorumRiskOf(machines []Machine) *QuorumRisk {
 
 func (r QuorumRisk) String() string {
 	return fmt.Sprintf("The loss of one host would cost the control plane its quorum: %d of its %d machines share a host (%s).",
-		len(r.Sharing), r.Members, ListNames(r.Sharing, 10))
+		len(r.Sharing), r.Members, cause.ListNames(r.Sharing, 10))
 }

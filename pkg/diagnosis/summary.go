@@ -161,7 +161,7 @@ func render(headline string, clauses []clause, shown, names, messageLimit int) s
 	text.WriteString(headline)
 	for _, c := range clauses[:shown] {
 		if len(c.names) > 0 {
-			fmt.Fprintf(&text, " %s%s:", c.lead, ListNames(c.names, names))
+			fmt.Fprintf(&text, " %s%s:", c.lead, cause.ListNames(c.names, names))
 		}
 		text.WriteString(" " + cause.Truncate(c.message, messageLimit))
 	}
@@ -169,12 +169,4 @@ func render(headline string, clauses []clause, shown, names, messageLimit int) s
 		fmt.Fprintf(&text, " And %s.", Count(hidden, "more cause"))
 	}
 	return text.String()
-}
-
-// ListNames joins the first few names and counts the rest.
-func ListNames(names []string, most int) string {
-	if len(names) <= most {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 }

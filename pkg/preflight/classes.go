@@ -109,19 +109,22 @@ func (o *classObjects) add(result topology.Result, infraName string) error {
 	if plane := result.ControlPlane; plane.MachineTemplate != nil && plane.ConfigTemplate != nil {
 		refs["controlPlaneRef"] = o.instantiate(plane.ConfigTemplate, plane.Owner, fields{
 			"replicas": plane.Replicas, "version": version,
-			"machineTemplate": fields{"spec": fields{"infrastructureRef": o.clone(plane.MachineTemplate, plane.Machine)}},
+			"machineTemplate": fields{
+				"metadata": fields{"annotations": plane.Annotations},
+				"spec":     fields{"infrastructureRef": o.clone(plane.MachineTemplate, plane.Machine)},
+			},
 		})
 	}
 	for i, md := range result.Deployments {
 		o.put(clusterv1.GroupVersion.String(), deploymentKind, md.Owner, nil, o.file, fmt.Sprintf("spec.topology.workers.machineDeployments[%d]", i), fields{
 			"clusterName": o.cluster.Name, "replicas": md.Replicas, "rollout": fields{"strategy": fields{"rollingUpdate": fields{"maxSurge": md.MaxSurge}}},
-			"template": fields{"spec": fields{
+			"template": fields{"metadata": fields{"annotations": md.Annotations}, "spec": fields{
 				"version": version, "failureDomain": md.FailureDomain,
 				"infrastructureRef": o.clone(md.MachineTemplate, md.Machine), "bootstrap": fields{"configRef": o.clone(md.ConfigTemplate, md.Config)},
 			}},
 		})
 	}
-	o.put(o.file.APIVersion, clusterKind, o.cluster.Name, nil, o.file, "", refs)
+	o.put(o.file.APIVersion, clusterKind, o.cluster.Name, o.cluster.Annotations, o.file, "", refs)
 	return o.err
 }
 
@@ -134,7 +137,7 @@ func (o *classObjects) clone(template *topology.Template, name string) reference
 		return reference{}
 	}
 	o.derived[identity{template.GetKind(), o.cluster.Namespace, name}] = &derivation{template, o.file}
-	return o.put(template.GetAPIVersion(), template.GetKind(), name, nil, o.origin(template), "", template.Object["spec"])
+	return o.put(template.GetAPIVersion(), template.GetKind(), name, template.GetAnnotations(), o.origin(template), "", template.Object["spec"])
 }
 
 // instantiate makes the object that a template describes. A control plane stands where its replicas do.

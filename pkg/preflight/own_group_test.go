@@ -42,3 +42,26 @@ func TestAnOwnGroupThatExistsNeedsNoOther(t *testing.T) {
 	must(t, err)
 	p.expect(t, onCluster("soft"))
 }
+
+func TestAClassPassesTheAnnotationOn(t *testing.T) {
+	p := newProject(t)
+	p.manifests = classFile
+	soft := antiAffinity("soft")
+	for where, c := range map[string]struct {
+		edit   []string
+		groups int
+	}{
+		"the Cluster":       {[]string{"kind: Cluster\nmetadata: {", "kind: Cluster\nmetadata: {" + soft + ", "}, 3},
+		"the template":      {[]string{"kind: OpenStackMachineTemplate\nmetadata: {", "kind: OpenStackMachineTemplate\nmetadata: {" + soft + ", "}, 3},
+		"the workers":       {[]string{"{labels: {pool: general}}", "{" + soft + "}"}, 2},
+		"the control plane": {[]string{"    machineInfrastructure:", "    metadata: {" + soft + "}\n    machineInfrastructure:"}, 1},
+	} {
+		needed := map[string]int{}
+		for _, quota := range p.expect(t, c.edit).Quotas {
+			needed[quota.Resource] = quota.Needed
+		}
+		if needed["server_groups"] != c.groups {
+			t.Errorf("on %s, it needs %d server groups, want %d", where, needed["server_groups"], c.groups)
+		}
+	}
+}

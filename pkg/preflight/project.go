@@ -15,7 +15,6 @@ import (
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
-	"github.com/capo-candor/candor/pkg/diagnosis"
 	"github.com/capo-candor/candor/pkg/resolve"
 )
 
@@ -124,7 +123,7 @@ func listed(names []string) string {
 	if len(names) == 0 {
 		return "none"
 	}
-	return diagnosis.ListNames(slices.Sorted(slices.Values(names)), 10)
+	return cause.ListNames(slices.Sorted(slices.Values(names)), 10)
 }
 
 // notAmong opens with the controllers' sentence for a missing input, and goes on with what there is instead.

@@ -52,7 +52,7 @@ func (h Homeless) groupDemand() string {
 	var others []string
 	for _, id := range group.Members {
 		if name := h.NameOf(id); id != h.Actual.ID && name != "" {
-			others = append(others, name)
+			others = append(others, shortened(name))
 		}
 	}
 	slices.Sort(others)
@@ -61,9 +61,9 @@ func (h Homeless) groupDemand() string {
 	case len(others) == 0:
 		return ""
 	case group.Has(cloud.AntiAffinity):
-		return fmt.Sprintf("that has none of %s, for the hard anti-affinity of server group %q", firstFew(others), name)
+		return fmt.Sprintf("that has none of %s, for the hard anti-affinity of server group %q", cause.ListNames(others, mostListed), name)
 	case group.Has(cloud.Affinity):
-		return fmt.Sprintf("that has %s, for the hard affinity of server group %q", firstFew(others), name)
+		return fmt.Sprintf("that has %s, for the hard affinity of server group %q", cause.ListNames(others, mostListed), name)
 	default:
 		return ""
 	}
@@ -81,13 +81,13 @@ func (r Resolver) flavorDemand(ctx context.Context, h Homeless) string {
 	var special []string
 	for _, key := range slices.Sorted(maps.Keys(specs)) {
 		if narrowsHosts.MatchString(key) {
-			special = append(special, key+"="+specs[key])
+			special = append(special, shortened(key+"="+specs[key]))
 		}
 	}
 	if len(special) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("that meets %s, for flavor %q", firstFew(special), shortened(Inputs(&h.Object.Spec).Flavor))
+	return fmt.Sprintf("that meets %s, for flavor %q", cause.ListNames(special, mostListed), shortened(Inputs(&h.Object.Spec).Flavor))
 }
 
 func (r Resolver) imageDemand(ctx context.Context, h Homeless) string {
@@ -103,14 +103,3 @@ func (r Resolver) imageDemand(ctx context.Context, h Homeless) string {
 }
 
 func shortened(text string) string { return cause.Truncate(cause.Clean(text), longestListed) }
-
-func firstFew(items []string) string {
-	var shown []string
-	for _, item := range items[:min(len(items), mostListed)] {
-		shown = append(shown, shortened(item))
-	}
-	if more := len(items) - mostListed; more > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), more)
-	}
-	return strings.Join(shown, ", ")
-}

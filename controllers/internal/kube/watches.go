@@ -62,12 +62,12 @@ func StatusLost(before, after client.Object) bool {
 	return len(before.(report.Object).GetConditions()) > 0 && report.Get(after.(report.Object), api.PausedCondition) == nil
 }
 
-// Settings are the annotations that a machine inherits from its template and its Cluster.
-var Settings = []string{api.RetryFailedBuildsAnnotation, api.AntiAffinityAnnotation}
+// settings are the annotations that a machine inherits from its template and its Cluster.
+var settings = []string{api.RetryFailedBuildsAnnotation, api.AntiAffinityAnnotation}
 
 // SettingsChanged picks a change of one of them.
 func SettingsChanged(before, after client.Object) bool {
-	return AnnotationsChanged(before, after, Settings...)
+	return AnnotationsChanged(before, after, settings...)
 }
 
 // AnnotationsChanged reports whether any of the annotations has come, gone or got another value.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/cmd/kubectl-candor/internal/screen"
+	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/diagnosis"
 )
 
@@ -95,7 +96,7 @@ func (c Cause) node(now time.Time) screen.Node {
 			names[i] += " (deleting)"
 		}
 	}
-	lines := []screen.Line{{Text: c.Message}, screen.Field("Machines", diagnosis.ListNames(names, mostNames))}
+	lines := []screen.Line{{Text: c.Message}, screen.Field("Machines", cause.ListNames(names, mostNames))}
 	if c.State != diagnosis.Pending.String() {
 		retry := retryTexts[c.Retry]
 		switch {

@@ -35,6 +35,8 @@ type Group struct {
 	Replicas      *int32
 	FailureDomain string
 	MaxSurge      *intstr.IntOrString
+	// Annotations are those that its machines get.
+	Annotations map[string]string
 	// MachineTemplate is nil for a control plane without machines.
 	// ConfigTemplate is the template of the bootstrap config, or of the control plane.
 	MachineTemplate, ConfigTemplate *Template
@@ -78,7 +80,7 @@ func Apply(in Input) (result Result, err error) {
 		MachineTemplate: &hooks.ControlPlaneMachineTemplateBuiltins{InfrastructureRef: hooks.ControlPlaneMachineTemplateInfrastructureRefBuiltins{Name: names.Machine}},
 	}}
 	result.ControlPlane = Group{
-		Names: names, Replicas: plane.Replicas,
+		Names: names, Replicas: plane.Replicas, Annotations: builtins.ControlPlane.Metadata.Annotations,
 		MachineTemplate: patched(class.ControlPlane.MachineInfrastructure.TemplateRef, target{controlPlane: true, group: "controlPlane"}, plane.Variables.Overrides, builtins),
 		ConfigTemplate:  patched(class.ControlPlane.TemplateRef, target{controlPlane: true, group: "controlPlane"}, plane.Variables.Overrides, builtins),
 	}
@@ -100,6 +102,7 @@ func Apply(in Input) (result Result, err error) {
 		to := target{workerClass: md.Class, group: fmt.Sprintf("workers.machineDeployments[%d]", index)}
 		result.Deployments = append(result.Deployments, Group{
 			Names: names, Deployment: md.Name, Replicas: md.Replicas, FailureDomain: cmp.Or(md.FailureDomain, of.FailureDomain), MaxSurge: maxSurge(md, of),
+			Annotations:     builtins.MachineDeployment.Metadata.Annotations,
 			MachineTemplate: patched(of.Infrastructure.TemplateRef, to, md.Variables.Overrides, builtins),
 			ConfigTemplate:  patched(of.Bootstrap.TemplateRef, to, md.Variables.Overrides, builtins),
 		})
