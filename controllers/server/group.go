@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -46,8 +47,9 @@ func (s *subject) nodeGroup(ctx context.Context) resolve.NodeGroup {
 		return group
 	}
 	group = group.WithLabels(machine.Labels)
-	// The cache holds the Machines, so the only error is that this one is gone.
-	if owner, _ := kube.Find[clusterv1.Machine](ctx, s.Client, s.Key.Namespace, kube.OwnerName(machine, "Machine")); owner != nil {
+	// The cache holds the Machines, so the only error is that this one is gone. It may still hold an earlier one of this name.
+	owner, _ := kube.Find[clusterv1.Machine](ctx, s.Client, s.Key.Namespace, kube.OwnerName(machine, "Machine"))
+	if owner != nil && metav1.IsControlledBy(machine, owner) {
 		group = group.WithLabels(owner.Labels)
 	}
 	return group

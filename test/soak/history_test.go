@@ -188,6 +188,13 @@ func TestHistoriesThatFoundRareFaults(t *testing.T) {
 		h.restarts = seed%4 == 0
 		replay(t, h, what)
 	}
+	for seed, what := range map[int]string{
+		20899: "a group's deletion lands after a server has joined it",
+		22546: "the cache has a control plane's Machine for a worker of the same name",
+		23241: "the deletion of a late group hangs",
+	} {
+		replay(t, historyOf(seed, slices.Concat(faultKinds, handoverKinds, rebuildKinds, driftKinds, groupKinds)), what)
+	}
 }
 
 func replay(t *testing.T, h history, what string) {

@@ -102,11 +102,11 @@ func (f Facts) thenLeaveLine(last decision) decision {
 	}
 	place := answerTo(f, ReadPlace{})
 	patienceLeft := place.Joined.Add(linePatience).Sub(f.Now)
-	mayStay := last.cause.IsWait() && hasGroup && !f.Record.Creates.Group.Outside && !f.Object.Deleting
+	mayStay := last.cause.IsWait() && hasGroup && (f.Object.Deleting || !f.Record.Creates.Group.Outside)
 	switch {
 	case place.Joined.IsZero(), f.done(LeaveLine{}), mayStay && !place.IsFirst:
 		return last
-	case mayStay && patienceLeft > 0:
+	case mayStay && !f.Object.Deleting && patienceLeft > 0:
 		return last.and(decision{recheck: patienceLeft})
 	default:
 		return f.run(LeaveLine{})
@@ -154,7 +154,9 @@ func (f Facts) chosenGroupID() string {
 		return made.ID
 	}
 	for _, group := range f.ownGroups(FindGroups{AsFirst: true}) {
-		if group.Has(answerTo(f, ReadGroupWish{}).Policy) {
+		deletion := DeleteGroup{ID: group.ID}
+		isGoing := f.succeeded(deletion) || cause.MayStillLand(f.errorOf(deletion))
+		if group.Has(answerTo(f, ReadGroupWish{}).Policy) && !isGoing {
 			return group.ID
 		}
 	}
@@ -246,42 +248,68 @@ type CountPeers struct {
 
 func (CountPeers) String() string { return "count the peers" }
 
-func (f Facts) groupDeletions(list FindGroups, keptID string) (deletions []Action) {
-	for _, group := range f.ownGroups(list) {
-		if group.ID != keptID && f.groupEvidence(group).Allows(ownership.Delete) {
+// emptyGroups picks from a node group's those that may be deleted.
+func (f Facts) emptyGroups(groups []cloud.ServerGroup) (deletions []Action) {
+	for _, group := range groups {
+		if f.groupEvidence(group).Allows(ownership.Delete) {
 			deletions = append(deletions, DeleteGroup{ID: group.ID})
 		}
 	}
 	return deletions
 }
 
-// deleteSpareGroups keeps a server whose create is still on its way from landing in another group than the chosen one.
-func deleteSpareGroups(f Facts) decision {
-	return f.try(f.groupDeletions(FindGroups{AsFirst: true}, f.chosenGroupID())...)
+// duplicateGroups spares the first of each policy, which is the one that machines join.
+func (f Facts) duplicateGroups(groups []cloud.ServerGroup) []Action {
+	var duplicates []cloud.ServerGroup
+	for i, group := range groups {
+		if slices.ContainsFunc(groups[:i], func(earlier cloud.ServerGroup) bool { return slices.Equal(earlier.Policies, group.Policies) }) {
+			duplicates = append(duplicates, group)
+		}
+	}
+	return f.emptyGroups(duplicates)
 }
 
-// deleteEmptyGroups needs the line, since Nova would also delete a group that a server has just joined.
-func deleteEmptyGroups(f Facts) decision {
-	if d := f.run(FindGroups{}); d.stops() || len(f.groupDeletions(FindGroups{}, "")) == 0 {
+// deleteSpareGroups comes ahead of a build. Without duplicates, a server whose create is still on its way cannot land in another group.
+// And an empty group that a peer may have asked to delete is replaced, since that request could land once it has members.
+func deleteSpareGroups(f Facts) decision {
+	groups := f.ownGroups(FindGroups{AsFirst: true})
+	if d := f.run(CountPeers{Token: f.groupToken()}); d.stops() {
 		return d
 	}
-	if d := f.awaitLine(cause.Deleting().RetryIn(f.Timers.BusyPollInterval)); d.stops() {
+	if answerTo(f, CountPeers{}).Deleting > 0 {
+		return f.try(f.emptyGroups(groups)...)
+	}
+	return f.try(f.duplicateGroups(groups)...)
+}
+
+// deleteAsFirst needs the line, since Nova would also delete a group that a server has just joined.
+func (f Facts) deleteAsFirst(pick func([]cloud.ServerGroup) []Action) decision {
+	if d := f.run(FindGroups{}); d.stops() || len(pick(f.ownGroups(FindGroups{}))) == 0 {
+		return d
+	}
+	if d := f.awaitLine(cause.Deleting()); d.stops() {
 		return d
 	}
 	if d := findGroupsAsFirst(f); d.stops() {
 		return d
 	}
-	return f.write(f.groupDeletions(FindGroups{AsFirst: true}, "")...)
+	return f.write(pick(f.ownGroups(FindGroups{AsFirst: true}))...)
 }
 
-// removeLateGroups is for a known server. What it cannot remove goes with the next build or deletion in the node group.
+// removeLateGroups is for a known server, whose readiness it never affects. A lost create stays unconfirmed until this has worked.
 func removeLateGroups(f Facts) decision {
-	if len(f.Loaded.Creates.For(groupTarget).Unconfirmed) == 0 {
+	lost := f.Loaded.Creates.For(groupTarget).Unconfirmed
+	if len(lost) == 0 {
 		return proceed
 	}
-	d := deleteEmptyGroups(f)
+	d := f.deleteAsFirst(f.duplicateGroups)
+	if !d.stops() {
+		return d
+	}
 	d.cause, d.postponed = nil, d.cause
-	return d
+	f, last := f.after(d), lost[len(lost)-1]
+	f.Record.Creates = f.Record.Creates.With(last.Attempt, last.At, groupTarget)
+	return d.and(update(f.Record))
 }
 
 // deleteGroups follows the deletion of the machine's server.
@@ -293,7 +321,7 @@ func deleteGroups(f Facts) decision {
 	if d := f.run(CountPeers{Token: f.groupToken()}); d.stops() {
 		return d
 	}
-	d, peers := deleteEmptyGroups(f), answerTo(f, CountPeers{})
+	d, peers := f.deleteAsFirst(f.emptyGroups), answerTo(f, CountPeers{})
 	neverJoined := f.Record.Creates.Group.Token == "" || f.Record.Creates.Group.Outside
 	switch {
 	case len(d.actions) > 0:
@@ -301,15 +329,15 @@ func deleteGroups(f Facts) decision {
 	case neverJoined && cause.IsRefusal(f.errorOf(FindGroups{})):
 		// Credentials that may not list groups have made none.
 		return proceed
+	case d.cause != nil && !f.graceIsOver():
+		return startGrace(f).and(d)
 	case peers.Staying > 0, d.cause == nil && peers.Deleting > 0:
 		// The rest is theirs to do.
 		return proceed
-	case d.cause == nil:
-		return f.leaveUsedGroups()
-	case f.graceIsOver():
+	case d.cause != nil:
 		return leave("the server group with %s=%s in its name, if it exists (%s)", api.OwnerStampKey, f.groupToken(), d.cause.Text())
 	default:
-		return startGrace(f).and(d)
+		return f.leaveUsedGroups()
 	}
 }
 

@@ -37,6 +37,8 @@ func place(p Place) edit {
 
 func recordsGroup(r *Record) { r.Creates.Group.Token = groupToken }
 
+func inItsRecord(f *Facts) { recordsGroup(&f.Record) }
+
 func isOutside(f *Facts) { f.Record.Creates.Group = creates.Group{Token: groupToken, Outside: true} }
 
 var (
@@ -62,8 +64,11 @@ func TestBuildingInAGroup(t *testing.T) {
 		"others wait in line": {given: given{laterInLine}, says: "WaitingForPlacement", record: recordsGroup},
 		"a stranger's of that name is left alone": {given: given{groups(cloud.ServerGroup{ID: "g", Name: "workers", Policies: []string{hard}})},
 			does: does("create the server group", "create the server"), says: "InstanceBuilding", record: joined},
-		"empty spares go, and one in use stays": {given: given{groups(group("a", hard), group("b", hard, "x"), group("c", soft), group("d", soft, "y"))},
-			does: does("delete server group a", "delete server group c", "create the server"), says: "InstanceBuilding", record: joined},
+		"an empty one is replaced while a peer may be deleting it": {given: given{groups(group("g", hard)), answers(CountPeers{}, Peers{Deleting: 1})},
+			fails: map[string]error{"delete server group g": lostAnswer},
+			does:  does("delete server group g", "create the server group", "create the server"), says: "InstanceBuilding", record: joined},
+		"an empty duplicate goes": {given: given{groups(group("a", hard), group("b", hard, "x"), group("c", soft))},
+			does: does("delete server group a", "create the server"), says: "InstanceBuilding", record: joined},
 		"its create is on record before it is sent": {fails: map[string]error{"save the record, then create the server group": refusal("KubernetesError", 400)},
 			says: "KubernetesError", record: all(tried, recordsGroup, unconfirmed(sent(2, groupTarget, 0)))},
 		"a lost answer stays unconfirmed": {fails: map[string]error{"create the server group": lostAnswer},
@@ -80,6 +85,14 @@ func TestBuildingInAGroup(t *testing.T) {
 	})
 }
 
+func TestALateGroup(t *testing.T) {
+	lost := attempts(1, sent(1, groupTarget, 600))
+	testPlans(t, given{whole(vm("s", 1, cloud.StateActive)), lost, inItsRecord, firstInLine, groups(group("late", hard), group("g", hard, "s"))}, map[string]planCase{
+		"is deleted":            {does: does("delete server group late"), record: settled},
+		"or is looked at again": {fails: map[string]error{"delete server group late": outage}, does: does("delete server group late")},
+	})
+}
+
 func TestWhoLeavesTheLine(t *testing.T) {
 	building := knows(vm("s", 1, cloud.StateBuild))
 	for name, c := range map[string]struct {
@@ -93,10 +106,9 @@ func TestWhoLeavesTheLine(t *testing.T) {
 		"one that runs":             {given: given{firstInLine, whole(vm("s", 1, cloud.StateActive))}, leaves: true},
 		"one that has a problem":    {given: given{firstInLine}, fails: map[string]error{"resolve the spec": outage}, leaves: true},
 		"one that is built outside": {given: given{firstInLine, building, isOutside}, leaves: true},
-		"one that is being deleted": {given: given{laterInLine, building, beingDeleted}, leaves: true},
+		"one that is being deleted": {given: given{firstInLine, building, beingDeleted}, leaves: true},
 	} {
-		recorded := func(f *Facts) { recordsGroup(&f.Record) }
-		_, actions := follow(t, newFacts(append(c.given, wishes(hard), recorded)...), c.fails)
+		_, actions := follow(t, newFacts(append(c.given, wishes(hard), inItsRecord)...), c.fails)
 		if slices.Contains(actions, LeaveLine{}.String()) != c.leaves {
 			t.Errorf("%s: %q", name, actions)
 		}
@@ -112,10 +124,9 @@ func TestAPlaceGoesWithAnAnnotationThatWasNeverRecorded(t *testing.T) {
 func TestDeletingAGroup(t *testing.T) {
 	released := func(p Plan) bool { return p.Released }
 	refused := map[string]error{"delete server group g": refusal("InstanceDeleteFailed", http.StatusConflict)}
-	recorded := func(f *Facts) { recordsGroup(&f.Record) }
 	peers := func(p Peers) edit { return answers(CountPeers{}, p) }
 
-	testPlans(t, given{beingDeleted, serverIsGone, recorded, firstInLine, groups(group("g", hard))}, map[string]planCase{
+	testPlans(t, given{beingDeleted, serverIsGone, inItsRecord, firstInLine, groups(group("g", hard))}, map[string]planCase{
 		"the last deletes it":   {does: does("delete server group g"), check: released},
 		"by the annotation too": {given: given{func(f *Facts) { f.Record.Creates.Group.Token = "" }, wishes(soft)}, does: does("delete server group g"), check: released},
 		"not while another is first": {given: given{laterInLine}, says: "Deleting",
@@ -124,7 +135,7 @@ func TestDeletingAGroup(t *testing.T) {
 		"a peer's server keeps it":     {given: given{groups(group("g", hard, "x")), peers(Peers{Deleting: 1})}, check: released},
 		"a stranger's is named": {given: given{groups(group("g", hard, "x"))},
 			does: does("warn: Left in OpenStack: server group g, since it is used by server x."), check: released},
-		"a refusal is a peer's to repeat": {given: given{peers(Peers{Staying: 1})}, fails: refused, does: does("delete server group g"), check: released},
+		"after the grace, a peer repeats it": {given: given{deletion(Deletion{CleanupBegan: ago(600)}), peers(Peers{Staying: 1})}, fails: refused, does: does("delete server group g"), check: released},
 		"one that never joined needs no list": {given: given{isOutside}, check: released,
 			fails: map[string]error{"find server groups": refusal("", http.StatusForbidden)}},
 		"a refusal outlasts the grace": {given: given{deletion(Deletion{CleanupBegan: ago(600)})}, fails: refused, check: released,
