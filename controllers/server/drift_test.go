@@ -203,3 +203,16 @@ func TestAMachineWithItsOwnCredentialTellsOfItsExpiry(t *testing.T) {
 		r.Within(0, r.Shows(&infrav1.OpenStackMachine{ObjectMeta: world.Named("m")}, api.CredentialsLastingCondition, ""))
 	})
 }
+
+// The list of volumes may show the deletion before that of servers does.
+func TestADeletedServersVolumesAreNoDrift(t *testing.T) {
+	t.Parallel()
+	for after := 6 * time.Minute; after < 7*time.Minute; after += 10 * time.Second {
+		world.MustPlay(t, world.Setup{Ingress: world.NoIngress, Cloud: world.BriskCloud}, func(w *world.World) {
+			w.CreateMachine("m", world.Shape{Rich: true})
+			time.Sleep(after)
+			w.ActOnServer(w.Machine("m"), w.Knobs.Snapshot().Servers[0], "delete")
+			w.Within(90*time.Second, w.Expect("m", world.HasReason(api.InstanceDeletedReason)))
+		})
+	}
+}

@@ -50,9 +50,12 @@ func (h History) Latest(name string) *api.Action {
 // resize is the action after which a History needs its flavors.
 const resize = "resize"
 
-// Attribute adds to the findings about volumes who last detached one.
+// Attribute adds to the findings about volumes who last detached one. It drops them if the server was deleted, which takes its volumes along.
 func (h History) Attribute(found []Finding) []Finding {
 	found = slices.Clone(found)
+	if len(h.Actions) > 0 && h.Actions[0].Action == "delete" {
+		return slices.DeleteFunc(found, func(f Finding) bool { return f.Reason == api.VolumeDriftedReason })
+	}
 	for i, f := range found {
 		if f.Reason == api.VolumeDriftedReason && strings.HasSuffix(f.Text, fromItsServer) {
 			found[i].Text += byWhom(h.Latest("detach_volume"))
