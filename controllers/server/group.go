@@ -22,6 +22,7 @@ func init() {
 	answers((*subject).readPlace)
 	performs((*subject).leaveLine)
 	answers((*subject).findGroups)
+	answers((*subject).askIfGone)
 	answers((*subject).createGroup)
 	performs((*subject).warnOutsideGroup)
 	performs((*subject).deleteGroup)
@@ -72,6 +73,11 @@ func (s *subject) leaveLine(context.Context, plan.LeaveLine) error {
 
 func (s *subject) findGroups(ctx context.Context, _ plan.FindGroups) ([]cloud.ServerGroup, error) {
 	return s.held.cloud.ServerGroupsNow(ctx)
+}
+
+func (s *subject) askIfGone(ctx context.Context, a plan.AskIfGone) (bool, error) {
+	server, err := s.held.cloud.Server(ctx, a.ID)
+	return err == nil && (server == nil || server.Status == cloud.StateDeleted), err
 }
 
 func (s *subject) createGroup(ctx context.Context, a plan.CreateGroup) (*cloud.ServerGroup, error) {

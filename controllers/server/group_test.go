@@ -71,6 +71,17 @@ func TestBuildsThatHangHoldUpAGroupForFiveMinutes(t *testing.T) {
 	})
 }
 
+func TestAGroupGoesWithAMemberThatNeverReachedTheScheduler(t *testing.T) {
+	playWithGroups(t, func(w *world.World) {
+		w.Knobs.Configure(func(s *simulator.Settings) { s.BuildTime, s.ScheduleTime = time.Minute, 30*time.Second })
+		w.CreateMachine("node", hardWorker)
+		w.Within(5*time.Second, w.Expect("node", world.HasReason(api.InstanceBuildingReason)))
+		w.DeleteMachine("node")
+		w.Within(time.Minute, w.Expect("node", world.Never))
+		w.ExpectAtMost("server groups", len(w.OwnGroups()), 0)
+	})
+}
+
 func TestAFullGroupHoldsUpOnlyHardMachines(t *testing.T) {
 	playWithGroups(t, func(w *world.World) {
 		w.Must(w.Project.SetQuota(w.Ctx, tenant.ServerGroupMembers, 1))

@@ -4,11 +4,6 @@ import (
 	"context"
 	"strings"
 
-	"k8s.io/utils/ptr"
-	infrav1alpha1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1alpha1"
-	infrav1 "sigs.k8s.io/cluster-api-provider-openstack/api/v1beta1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
 	"github.com/capo-candor/candor/api"
 	"github.com/capo-candor/candor/pkg/cause"
 	"github.com/capo-candor/candor/pkg/cloud"
@@ -46,19 +41,10 @@ func (s *subject) withDemands(ctx context.Context, why *cause.Cause) *cause.Caus
 	defer cancel()
 	groups, _ := s.held.cloud.ServerGroupsNow(ctx) // The cause stands without them.
 	return resolve.Resolver{Cloud: s.held.cloud}.WithDemands(ctx, why, resolve.Homeless{
-		Object: s.server, Actual: server, Groups: groups, NameOf: func(id string) string { return s.nameOfServer(ctx, id) },
+		Object: s.server, Actual: server, Groups: groups,
+		ReadServer: func(id string) *cloud.Server {
+			other, _ := s.held.cloud.Server(ctx, id) // Nor does it need every member.
+			return other
+		},
 	})
-}
-
-// nameOfServer gives the ID of a server that no object of the namespace has.
-func (s *subject) nameOfServer(ctx context.Context, id string) string {
-	found := &infrav1alpha1.OpenStackServerList{}
-	err := s.Client.List(ctx, found, client.InNamespace(s.Key.Namespace), client.MatchingFields{claimIndex: id}, client.UnsafeDisableDeepCopy)
-	if err != nil || len(found.Items) == 0 {
-		return id
-	}
-	if status := found.Items[0].Status; !status.Ready && ptr.Deref(status.InstanceState, "") == infrav1.InstanceStateError {
-		return ""
-	}
-	return found.Items[0].Name
 }

@@ -20,7 +20,7 @@ type ServerGroup struct {
 	ID, Name string
 	// Policies has one entry.
 	Policies []string
-	// Members are the IDs of its servers, from when Nova accepts them until they are deleted.
+	// Members are the IDs of its servers, from when Nova accepts them. Some may be deleted.
 	Members []string
 }
 

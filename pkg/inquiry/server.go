@@ -118,17 +118,9 @@ func (p *project) judgeState(ctx context.Context, m *machine) bool {
 func (p *project) withDemands(ctx context.Context, why *cause.Cause, m *machine) *cause.Cause {
 	groups, _ := p.connection.ServerGroups(ctx) // The cause stands without them.
 	servers, _ := p.servers()                   // It has worked, or no server would be judged.
-	nameOf := func(id string) string {
-		switch other := servers.byID[id]; {
-		case other == nil:
-			return id
-		case other.HostID == "":
-			return ""
-		default:
-			return other.Name
-		}
-	}
-	return resolve.Resolver{Cloud: p.connection}.WithDemands(ctx, why, resolve.Homeless{Object: m.server, Actual: m.actual, Groups: groups, NameOf: nameOf})
+	return resolve.Resolver{Cloud: p.connection}.WithDemands(ctx, why, resolve.Homeless{
+		Object: m.server, Actual: m.actual, Groups: groups, ReadServer: func(id string) *cloud.Server { return servers.byID[id] },
+	})
 }
 
 // attribute has a closer look tell who brought a cause about.

@@ -30,8 +30,8 @@ type Homeless struct {
 	Actual *cloud.Server
 	// Groups are the project's.
 	Groups []cloud.ServerGroup
-	// NameOf names another server. It returns "" for one that has failed, and so holds no host.
-	NameOf func(id string) string
+	// ReadServer returns another member of its group, or nil.
+	ReadServer func(id string) *cloud.Server
 }
 
 // WithDemands adds them to the cause. It leaves out what cannot be read.
@@ -44,28 +44,28 @@ func (r Resolver) WithDemands(ctx context.Context, why *cause.Cause, server Home
 }
 
 func (h Homeless) groupDemand() string {
-	index := slices.IndexFunc(h.Groups, func(g cloud.ServerGroup) bool { return slices.Contains(g.Members, h.Actual.ID) })
+	index := slices.IndexFunc(h.Groups, func(g cloud.ServerGroup) bool {
+		return slices.Contains(g.Members, h.Actual.ID) && (g.Has(cloud.AntiAffinity) || g.Has(cloud.Affinity))
+	})
 	if index < 0 {
 		return ""
 	}
 	group := h.Groups[index]
-	var others []string
+	var placed []string
 	for _, id := range group.Members {
-		if name := h.NameOf(id); id != h.Actual.ID && name != "" {
-			others = append(others, shortened(name))
+		if other := h.ReadServer(id); id != h.Actual.ID && other != nil && other.HostID != "" && !other.Deleted() {
+			placed = append(placed, shortened(other.Name))
 		}
 	}
-	slices.Sort(others)
-	name := shortened(cloud.Unstamped(group.Name))
+	slices.Sort(placed)
+	members, name := cause.ListNames(placed, mostListed), shortened(cloud.Unstamped(group.Name))
 	switch {
-	case len(others) == 0:
+	case len(placed) == 0:
 		return ""
 	case group.Has(cloud.AntiAffinity):
-		return fmt.Sprintf("that has none of %s, for the hard anti-affinity of server group %q", cause.ListNames(others, mostListed), name)
-	case group.Has(cloud.Affinity):
-		return fmt.Sprintf("that has %s, for the hard affinity of server group %q", cause.ListNames(others, mostListed), name)
+		return fmt.Sprintf("that has none of %s, for the hard anti-affinity of server group %q", members, name)
 	default:
-		return ""
+		return fmt.Sprintf("that has %s, for the hard affinity of server group %q", members, name)
 	}
 }
 

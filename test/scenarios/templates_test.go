@@ -62,6 +62,9 @@ func templatePublishesGPUs(s *harness.Scenario) {
 }
 
 func templateSaysWhatDoesNotResolve(s *harness.Scenario) {
+	if s.Env.Stock {
+		s.T.Skipf("only Candor tells of a template")
+	}
 	const warning = "Its template idle does not resolve"
 	why := []string{"why", "-o", "json"}
 	s.Deployment("idle", 0, harness.Flavor(s.Namespace), harness.Image("late"), harness.RootVolume(25))

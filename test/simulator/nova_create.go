@@ -270,7 +270,7 @@ func (c *call) groupWithRoom(id string) (*serverGroup, *reply) {
 	if !ok {
 		return nil, badRequest("Instance group %s could not be found.", id)
 	}
-	if c.limits(nova, c.project.ID).exceeds("server_group_members", len(group.Members)+1) {
+	if c.limits(nova, c.project.ID).exceeds("server_group_members", len(c.liveMembers(group))+1) {
 		return nil, novaError(http.StatusForbidden, "Quota exceeded, too many servers in group")
 	}
 	return group, nil

@@ -11,6 +11,16 @@ type serverGroup struct {
 	ProjectID string   `json:"project_id"`
 }
 
+// liveMembers leaves out the deleted ones, which count for neither the quota nor the scheduler.
+func (r *region) liveMembers(g *serverGroup) (members []*server) {
+	for _, id := range g.Members {
+		if member := r.servers.byID[id]; member != nil && member.deleted.IsZero() {
+			members = append(members, member)
+		}
+	}
+	return members
+}
+
 var groupKind = kind[*serverGroup]{
 	"/v2.1/os-server-groups", "server_group", "server_groups", func(r *region) *table[*serverGroup] { return &r.groups },
 	func(id string) *reply { return itemNotFound("Instance group %s could not be found.", id) },

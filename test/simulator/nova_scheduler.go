@@ -36,16 +36,16 @@ func (s *server) groupAllows(candidate host) bool {
 	if s.group == nil {
 		return true
 	}
-	return !slices.ContainsFunc(s.group.Members, func(id string) bool {
-		theirs := s.region.servers.byID[id].host
+	return !slices.ContainsFunc(s.region.liveMembers(s.group), func(member *server) bool {
+		theirs := member.host
 		return (s.group.Policy == "anti-affinity" && theirs == candidate) || (s.group.Policy == "affinity" && theirs != host{} && theirs != candidate)
 	})
 }
 
 // membersKnownOn leaves out those that are being built. By default, a host tells the scheduler of a server once that runs.
 func (s *server) membersKnownOn(candidate host) (count int) {
-	for _, id := range s.group.Members {
-		if member := s.region.servers.byID[id]; member.host == candidate && !member.launched.IsZero() {
+	for _, member := range s.region.liveMembers(s.group) {
+		if member.host == candidate && !member.launched.IsZero() {
 			count++
 		}
 	}

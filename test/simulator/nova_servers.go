@@ -185,7 +185,8 @@ func (s *server) destroy() {
 			s.region.startDeletingVolume(a.volume)
 		}
 	}
-	if s.group != nil {
+	// Nova takes a server that has no cell for a member, even once it is deleted.
+	if s.group != nil && s.scheduled {
 		s.group.Members = without(s.group.Members, s.ID)
 	}
 	s.enter(serverState{status: "DELETED", vm: "deleted"})

@@ -65,8 +65,9 @@ func (w *World) abandonedGroups() bool {
 
 func (w *World) checkNoGroupIsLeft() {
 	for _, group := range w.OwnGroups() {
-		named := append(w.Warnings(api.LeftBehindEvent, group.ID), w.Warnings(api.LeftBehindEvent, cloud.StampIn(group.Name).Owner)...)
-		if len(named) == 0 && !w.abandonedGroups() {
+		refused := len(w.Warnings(api.LeftBehindEvent, cloud.StampIn(group.Name).Owner)) > 0
+		isUsed := slices.ContainsFunc(w.Knobs.Snapshot().Servers, func(s simulator.Server) bool { return s.GroupID == group.ID })
+		if named := refused || isUsed && len(w.Warnings(api.LeftBehindEvent, group.ID)) > 0; !named && !w.abandonedGroups() {
 			w.Problemf("server group %s is left", group.Name)
 		}
 	}

@@ -131,10 +131,39 @@ func (a FindGroups) String() string {
 
 func (f Facts) groupEvidence(group cloud.ServerGroup) ownership.Evidence {
 	evidence := ownership.Evidence{Maker: ownership.MakerOf(group.Stamp(), f.groupToken(), false)}
-	if len(group.Members) > 0 {
-		evidence.UsedBy = "server " + group.Members[0]
+	if member := f.firstMember(group); member != "" {
+		evidence.UsedBy = "server " + member
 	}
 	return evidence
+}
+
+// AskIfGone is about a group's member. Nova lists a deleted one for a moment, and for good if it never reached the scheduler.
+type AskIfGone struct {
+	answeredWith[bool]
+	ID string
+}
+
+func (a AskIfGone) String() string { return "ask if member " + a.ID + " is gone" }
+
+// firstMember passes over those that are known to be gone. It is "" if there is no other.
+func (f Facts) firstMember(group cloud.ServerGroup) string {
+	for _, id := range group.Members {
+		if !answerTo(f, AskIfGone{ID: id}) {
+			return id
+		}
+	}
+	return ""
+}
+
+// findGroupsAndMembers lists the groups, and asks about the members of the node group's until each has one that exists.
+func (f Facts) findGroupsAndMembers(list FindGroups) decision {
+	actions := []Action{list}
+	for _, group := range f.ownGroups(list) {
+		if member := f.firstMember(group); member != "" {
+			actions = append(actions, AskIfGone{ID: member})
+		}
+	}
+	return f.run(actions...)
 }
 
 // ownGroups returns the node group's. A lost create or a changed annotation may have left several. The largest is first.
@@ -276,21 +305,24 @@ func deleteSpareGroups(f Facts) decision {
 	if d := f.run(CountPeers{Token: f.groupToken()}); d.stops() {
 		return d
 	}
-	if answerTo(f, CountPeers{}).Deleting > 0 {
-		return f.try(f.emptyGroups(groups)...)
+	if answerTo(f, CountPeers{}).Deleting == 0 {
+		return f.try(f.duplicateGroups(groups)...)
 	}
-	return f.try(f.duplicateGroups(groups)...)
+	if d := f.findGroupsAndMembers(FindGroups{AsFirst: true}); len(d.actions) > 0 {
+		return d
+	}
+	return f.try(f.emptyGroups(groups)...)
 }
 
 // deleteAsFirst needs the line, since Nova would also delete a group that a server has just joined.
 func (f Facts) deleteAsFirst(pick func([]cloud.ServerGroup) []Action) decision {
-	if d := f.run(FindGroups{}); d.stops() || len(pick(f.ownGroups(FindGroups{}))) == 0 {
+	if d := f.findGroupsAndMembers(FindGroups{}); d.stops() || len(pick(f.ownGroups(FindGroups{}))) == 0 {
 		return d
 	}
 	if d := f.awaitLine(cause.Deleting()); d.stops() {
 		return d
 	}
-	if d := findGroupsAsFirst(f); d.stops() {
+	if d := f.findGroupsAndMembers(FindGroups{AsFirst: true}); d.stops() {
 		return d
 	}
 	return f.write(pick(f.ownGroups(FindGroups{AsFirst: true}))...)

@@ -52,10 +52,11 @@ func (f *finder) findServerGroups() {
 		}
 		c := candidate{Resource: cloud.Resource{ID: group.ID, Name: cloud.Unstamped(group.Name)}, origin: o, kind: serverGroupKind}
 		note := f.unlessIdle(c)
-		if i := slices.IndexFunc(group.Members, func(id string) bool { return !f.going[id] }); i >= 0 {
-			note = fmt.Sprintf("Server %s is in it.", group.Members[i])
+		members := slices.DeleteFunc(slices.Clone(group.Members), func(id string) bool { return f.goneServers[id] })
+		if i := slices.IndexFunc(members, func(id string) bool { return !f.going[id] }); i >= 0 {
+			note = fmt.Sprintf("Server %s is in it.", members[i])
 		}
-		f.add(c, "has "+diagnosis.Count(len(group.Members), "member"), note, command("server group delete", group.ID))
+		f.add(c, "has "+diagnosis.Count(len(members), "member"), note, command("server group delete", group.ID))
 	}
 }
 

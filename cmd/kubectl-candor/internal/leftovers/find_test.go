@@ -72,6 +72,12 @@ func TestFind(t *testing.T) {
 		"a server group goes after its member": {
 			inGroup("s"), []object{cluster}, "server delete --wait s; server group delete sg; port delete p; volume delete v",
 		},
+		"a server group whose member is gone": {
+			func(in *Inventory) {
+				inGroup("x")(in)
+				in.goneServers = map[string]bool{"x": true}
+			}, []object{cluster, machine}, "server group delete sg",
+		},
 		"a server group with a stranger":      {inGroup("x"), []object{cluster, machine}, "sg: Server x is in"},
 		"a server group that an object wants": {inGroup(), []object{cluster, machine, {machineRole, "new", "", "hash"}}, ""},
 		"a server group whose member has an object": {

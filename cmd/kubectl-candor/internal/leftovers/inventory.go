@@ -116,7 +116,7 @@ func lacksExtension(ctx context.Context, c *cloud.Connection, alias string) bool
 	return err == nil && !has
 }
 
-// AskAboutUnlistedServers learns which servers that ports name are gone. A list is no proof, since it silently lacks a cell that is down.
+// AskAboutUnlistedServers learns which servers that ports or server groups name are gone. A list is no proof, since it silently lacks a cell that is down.
 func (in *Inventory) AskAboutUnlistedServers(ctx context.Context, accounts Accounts) {
 	ctx, cancel := context.WithTimeout(ctx, proofTime)
 	defer cancel()
@@ -126,21 +126,34 @@ func (in *Inventory) AskAboutUnlistedServers(ctx context.Context, accounts Accou
 	)
 	group.SetLimit(proofsAtOnce)
 	in.goneServers = map[string]bool{}
-	asked := map[string]bool{}
-	for _, port := range unclaimed(cloud.PortKind, in.ports, accounts) {
-		if !in.hasUnlistedServer(port) || asked[port.DeviceID] || ctx.Err() != nil {
-			continue
+	for _, id := range in.unlistedServers(accounts) {
+		if ctx.Err() != nil {
+			break
 		}
-		asked[port.DeviceID] = true
 		group.Go(func() error {
-			server, err := in.connection.Server(ctx, port.DeviceID)
+			server, err := in.connection.Server(ctx, id)
 			mu.Lock()
 			defer mu.Unlock()
-			in.goneServers[port.DeviceID] = err == nil && (server == nil || server.Status == cloud.StateDeleted)
+			in.goneServers[id] = err == nil && (server == nil || server.Status == cloud.StateDeleted)
 			return nil
 		})
 	}
-	_ = group.Wait() // A failure only leaves the server unproven, which the port's note says.
+	_ = group.Wait() // A failure only leaves the server unproven, which a note says.
+}
+
+func (in *Inventory) unlistedServers(accounts Accounts) (ids []string) {
+	for _, port := range unclaimed(cloud.PortKind, in.ports, accounts) {
+		if in.hasUnlistedServer(port) {
+			ids = append(ids, port.DeviceID)
+		}
+	}
+	for _, group := range in.serverGroups {
+		if o := stamped(group.Stamp()); o.evidence != "" && !accounts.claims(o, group.ID) {
+			ids = append(ids, slices.DeleteFunc(slices.Clone(group.Members), in.listsServer)...)
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
 }
 
 func isForAServer(port cloud.Port) bool {
@@ -148,11 +161,15 @@ func isForAServer(port cloud.Port) bool {
 }
 
 func (in *Inventory) hasUnlistedServer(port cloud.Port) bool {
+	return port.DeviceID != "" && isForAServer(port) && !in.listsServer(port.DeviceID)
+}
+
+func (in *Inventory) listsServer(id string) bool {
 	if in.listedServers == nil {
 		in.listedServers = map[string]bool{}
 		for _, server := range in.servers {
 			in.listedServers[server.ID] = true
 		}
 	}
-	return port.DeviceID != "" && isForAServer(port) && !in.listedServers[port.DeviceID]
+	return in.listedServers[id]
 }
