@@ -34,6 +34,7 @@ var differences = []difference{
 	{section: machines, subject: "A refused create of a server or volume, as for a full quota"},
 	{section: machines, subject: "A server that Nova accepts and then fails for a quota"},
 	{section: machines, subject: "Any other failed build"},
+	{section: machines, subject: "The annotation `anti-affinity`"},
 	{section: machines, subject: "A running machine without a Node"},
 	{section: machines, subject: "A server that is stopped, in ERROR or gone"},
 	{section: machines, subject: "A server's create whose answer is lost"},
@@ -67,6 +68,7 @@ var differences = []difference{
 	{section: machines, subject: "An image or group that is made again before the server is"},
 	{section: machines, subject: "A paused OpenStackMachine"},
 	{section: machines, subject: "`--watch-filter`"},
+	{section: machines, subject: "A template's status, with `AutoScaleFromZero`"},
 	{section: machines, subject: "ORC is not installed"},
 
 	// Package lives has the excuses for clusters and pools.
@@ -97,6 +99,7 @@ var differences = []difference{
 	{section: deletion, subject: "A detached volume, with the server gone already"},
 	{section: deletion, subject: "A volume that a person made under the machine's name"},
 	{section: deletion, subject: "An unused port of the machine, where status records another in its place"},
+	{section: deletion, subject: "A server group that Candor made"},
 	{section: deletion, subject: "The IP claim"},
 	{section: deletion, subject: "`identityRef` changed on the cluster or machine"},
 
