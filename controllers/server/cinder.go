@@ -102,6 +102,5 @@ func (s *subject) leadsNowhere(ctx context.Context, attachment cloud.Attachment)
 	if attachment.Status != "reserved" || attachment.ServerID == "" {
 		return false, nil
 	}
-	server, err := s.held.cloud.Server(ctx, attachment.ServerID)
-	return server == nil || server.Status == cloud.StateDeleted, err
+	return s.held.cloud.ServerIsGone(ctx, attachment.ServerID)
 }

@@ -76,8 +76,7 @@ func (s *subject) findGroups(ctx context.Context, _ plan.FindGroups) ([]cloud.Se
 }
 
 func (s *subject) askIfGone(ctx context.Context, a plan.AskIfGone) (bool, error) {
-	server, err := s.held.cloud.Server(ctx, a.ID)
-	return err == nil && (server == nil || server.Status == cloud.StateDeleted), err
+	return s.held.cloud.ServerIsGone(ctx, a.ID)
 }
 
 func (s *subject) createGroup(ctx context.Context, a plan.CreateGroup) (*cloud.ServerGroup, error) {

@@ -165,8 +165,10 @@ func (c *controller) announce(ctx context.Context, template *infrav1.OpenStackMa
 			c.events.Warn(ctx, template, why.Reason, "%s", why.Message)
 			memory.said, memory.saidAt = why.Message, time.Now()
 		}
-	case found != nil && memory.said != found.String():
-		c.events.Note(template, api.CapacityPublishedEvent, "%s", cause.Truncate(found.String(), api.MaxMessageBytes))
-		memory.said = found.String()
+	case found != nil:
+		if message := found.String(); memory.said != message {
+			c.events.Note(template, api.CapacityPublishedEvent, "%s", cause.Truncate(message, api.MaxMessageBytes))
+			memory.said = message
+		}
 	}
 }

@@ -132,6 +132,12 @@ func (c *Connection) Server(ctx context.Context, id string) (*Server, error) {
 	return optional(one[Server](ctx, c, nova("to show the server", "", "server", pathOf("servers", id)), "server"))
 }
 
+// ServerIsGone is true only on Nova's own word. A soft-deleted server is not gone, since it can be restored.
+func (c *Connection) ServerIsGone(ctx context.Context, id string) (bool, error) {
+	server, err := c.Server(ctx, id)
+	return err == nil && (server == nil || server.Status == StateDeleted), err
+}
+
 // ServerFilter narrows a list of servers.
 type ServerFilter struct {
 	// NamePrefix is matched without regard to case.

@@ -53,7 +53,10 @@ func (h Homeless) groupDemand() string {
 	group := h.Groups[index]
 	var placed []string
 	for _, id := range group.Members {
-		if other := h.ReadServer(id); id != h.Actual.ID && other != nil && other.HostID != "" && !other.Deleted() {
+		if id == h.Actual.ID {
+			continue
+		}
+		if other := h.ReadServer(id); other != nil && other.HostID != "" && !other.Deleted() {
 			placed = append(placed, shortened(other.Name))
 		}
 	}

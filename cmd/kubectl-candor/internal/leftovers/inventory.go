@@ -131,11 +131,11 @@ func (in *Inventory) AskAboutUnlistedServers(ctx context.Context, accounts Accou
 			break
 		}
 		group.Go(func() error {
-			server, err := in.connection.Server(ctx, id)
+			gone, err := in.connection.ServerIsGone(ctx, id)
 			mu.Lock()
 			defer mu.Unlock()
-			in.goneServers[id] = err == nil && (server == nil || server.Status == cloud.StateDeleted)
-			return nil
+			in.goneServers[id] = gone
+			return err
 		})
 	}
 	_ = group.Wait() // A failure only leaves the server unproven, which a note says.
